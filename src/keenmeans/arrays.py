@@ -1,0 +1,24 @@
+"""Names for the array types that pass between modules."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int64]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Kernels get users' data this way, so that one compilation serves all."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def plain(array: Array, dtype: Any = np.float64) -> Array:
+    """`array` as a kernel takes it: contiguous, aligned, read-only, and copied only if need be."""
+    array = np.ascontiguousarray(array, dtype)
+    return frozen(array if array.flags.aligned else array.copy())

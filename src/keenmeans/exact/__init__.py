@@ -1,0 +1,1 @@
+"""One column: the proven optimum. docs/one-column.md explains the method."""

@@ -1,0 +1,137 @@
+"""From cuts to the table of classes, and from values to labels."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Labels
+from ..native.jit import generic, implements, inlined, inner, kernel, reordered
+from ..native.vectors import Pointer, load, pointer, reinterpret, spread, store, where
+from .objectives import Absolute, boundary, count_below, point_cost
+
+# Rows of a class table, which has one column a class. A class takes the values up to its LIMIT.
+CENTER, COST, WEIGHT, LOW, HIGH, LIMIT = range(6)
+TABLE_ROWS = 6
+
+
+@inlined
+def merge_equal(values: Pointer, given: Pointer, weighted: bool, n: int, weights: Pointer) -> int:
+    """Move the distinct ascending values of positive weight to the front. Returns their number."""
+    count, previous, weight = 0, np.nan, 0.0
+    for i in range(n):
+        value = values[i] + 0.0  # turns -0.0 into 0.0
+        own = given[i] if weighted else 1.0
+        if own > 0:
+            fresh = value != previous
+            count += fresh
+            weight = own + where(fresh, 0.0, weight)
+            values[count - 1], weights[count - 1], previous = value, weight, value
+    return count
+
+
+@reordered
+def weighted_offset(values: Pointer, weights: Pointer, n: int, anchor: float, shrink: float) -> float:
+    """The weighted mean of the values less `anchor`, all times `shrink`."""
+    weight = moment = 0.0
+    for i in range(n):
+        weight += weights[i]
+    for i in range(n):
+        moment += weighted_gap(values[i], anchor, shrink, weights[i], weight)
+    return moment
+
+
+@inlined
+def weighted_gap(value: float, anchor: float, shrink: float, weight: float, whole: float) -> float:
+    """Apart from its caller, so that these products keep the order that cannot overflow."""
+    return (value * shrink - anchor * shrink) * (weight / whole)
+
+
+@generic
+def locate_center(
+    costs: Any, values: Pointer, weights: Pointer, n: int, shrink: float
+) -> tuple[float, float]:
+    """The centre of n values as a member and an offset from it, which is multiplied by `shrink`."""
+    anchor, heaviest = values[0], weights[0]
+    for i in range(1, n):
+        if weights[i] > heaviest:
+            anchor, heaviest = values[i], weights[i]
+    return anchor, weighted_offset(values, weights, n, anchor, shrink)
+
+
+@implements(locate_center, Absolute)
+def locate_median(
+    costs: Any, values: Pointer, weights: Pointer, n: int, shrink: float
+) -> tuple[float, float]:
+    low, high, below, above = 0, n - 1, weights[0], weights[n - 1]
+    while low < high:
+        if below == above and low + 1 == high:
+            return values[low], 0.5 * (values[high] * shrink - values[low] * shrink)
+        if below < above:
+            low += 1
+            below += weights[low]
+        else:
+            high -= 1
+            above += weights[high]
+    return values[low], 0.0
+
+
+@inner
+def describe(
+    costs: Any, values: Pointer, weights: Pointer, cuts: Pointer, k: int, table: Pointer, width: int
+) -> None:
+    """Fill k columns of a class table that is `width` wide, from the members themselves."""
+    for j in range(k):
+        first, stop = cuts[j], cuts[j + 1]
+        shrink = where(values[stop - 1] - values[first] < np.inf, 1.0, 0.5)
+        anchor, offset = locate_center(costs, values + first, weights + first, stop - first, shrink)
+        center = min(max((anchor * shrink + offset) / shrink, values[first]), values[stop - 1])
+        cost = weight = 0.0
+        for i in range(first, stop):
+            gap = (values[i] * shrink - anchor * shrink) - offset
+            cost += point_cost(costs, weights[i], gap, values[i], center)
+            weight += weights[i]
+        if shrink < 1:
+            cost *= point_cost(costs, 1.0, 1 / shrink, 1.0, 1.0)
+        table[CENTER * width + j], table[COST * width + j] = center, cost
+        table[LOW * width + j], table[HIGH * width + j] = values[first], values[stop - 1]
+        table[WEIGHT * width + j], table[LIMIT * width + j] = weight, np.inf
+        if j:
+            limit = boundary(costs, table[CENTER * width + j - 1], center)
+            limit = limit if limit < values[first] else float_before(values[first])
+            table[LIMIT * width + j - 1] = max(limit, values[first - 1])
+
+
+@inlined
+def float_before(value: float) -> float:
+    if value == 0:
+        return -5e-324
+    return float(reinterpret(reinterpret(value) + where(value > 0, -1, 1)))
+
+
+@inner
+def label_by_limits(values: Pointer, n: int, limits: Pointer, k: int, labels: Pointer) -> None:
+    """Label each value with the number of limits, of k that end in infinity, below it."""
+    done = 0
+    if k <= 48 and n >= 16:
+        while done < n:
+            at = min(done, n - 16)
+            lanes = load(values + at, 16)
+            count = spread(0, lanes)
+            for j in range(k - 1):
+                count = where(lanes > limits[j], count + 1, count)
+            store(labels + at, count)
+            done += 16
+    for i in range(done, n):
+        labels[i] = count_below(limits, k, values[i])
+
+
+@kernel
+def label_values(values: Floats, limits: Floats, labels: Labels) -> bool:
+    """Label values by the classes' limits. Returns whether all of them were finite."""
+    source = pointer(values)
+    label_by_limits(source, len(values), pointer(limits), len(limits), pointer(labels))
+    finite = True
+    for i in range(len(values)):
+        finite &= abs(source[i]) < math.inf
+    return finite

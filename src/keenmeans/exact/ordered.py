@@ -1,0 +1,179 @@
+"""The optimum of distinct ascending values, by the quickest route that is sure of its answer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Floats, Indices
+from .classes import CENTER, COST, TABLE_ROWS, WEIGHT
+from .merged import scale_gaps
+from .penalty import search_penalty
+from .pruning import workspace_size
+from .rows import kernels_for, merge_sorted
+
+POWERS = {"squared": 2, "absolute": 1}  # scaling the values by s scales these costs by s ** power
+SCALED_COST = -36  # log2 of a cost once scaled: low enough that WIDEST_GAP outweighs it
+
+
+class Narrowed(NamedTuple):
+    cuts: Indices | None  # an optimal partition, if that is certain
+    possible: Array  # otherwise, whether each of the n + 1 places can be an optimal cut
+    cost: float  # at least the optimum
+
+
+def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The distinct values of positive weight, ascending, and their total weights."""
+    if weights is None:
+        values, weights = np.sort(values), np.empty(0)
+    else:
+        order = np.argsort(values)
+        values, weights = values[order], weights[order]
+    merged = np.empty(len(values))
+    count = merge_sorted(values, weights, merged)
+    return values[:count], merged[:count]
+
+
+def worth_pruning(n: int, k: int) -> bool:
+    """Pruning's tables grow with k², the penalty search's work with n."""
+    return k <= 64 or (k <= 512 and k * k <= 4 * n)
+
+
+def narrow(
+    objective: str, values: Floats, weights: Floats, k: int, known_cost: float = math.inf
+) -> Narrowed:
+    n = len(values)
+    if k >= n or not worth_pruning(n, k):
+        return Narrowed(None, np.ones(n + 1, bool), math.inf)
+    cuts, possible = np.zeros(k + 1, np.int64), np.empty(n + 1, bool)
+    memory = np.empty(workspace_size(n, k))
+    cost = kernels_for(objective).narrow(values, weights, k, known_cost, memory, cuts, possible)
+    return Narrowed(cuts if cuts[-1] else None, possible, cost)
+
+
+def tabulate(objective: str, values: Floats, weights: Floats, cuts: Indices) -> Floats:
+    table = np.empty((TABLE_ROWS, len(cuts) - 1))
+    kernels_for(objective).tabulate(values, weights, cuts, table)
+    return table
+
+
+def log_distances(values: Floats, others: Floats) -> Floats:
+    """log2 |values - others|, also where the difference overflows."""
+    with np.errstate(over="ignore", divide="ignore"):
+        result: Floats = np.log2(np.abs(values - others))
+    huge = np.flatnonzero(result == np.inf)
+    result[huge] = 1 + np.log2(np.abs(values[huge] / 2 - others[huge] / 2))
+    return result
+
+
+def log_cost_bound(objective: str, values: Floats, weights: Floats, cuts: Indices) -> float:
+    """log2 of a little more than the cost of a partition, which need not fit in a float64."""
+    table = tabulate(objective, values, weights, cuts)
+    cost = sum(table[COST].tolist())
+    if 1e-280 < cost < math.inf or objective not in POWERS:
+        return math.log2(max(cost, 1e-280)) + 0.01
+    centers = np.repeat(table[CENTER], np.diff(cuts))
+    terms = np.log2(weights) + POWERS[objective] * log_distances(values, centers)
+    return float(terms.max() + np.log2(np.exp2(terms - terms.max()).sum())) + 0.01
+
+
+def log_cut_worth(objective: str, lows: Floats, highs: Floats, weights: Floats) -> Floats:
+    """log2 of at most the cost of leaving each gap between neighbouring ranges uncut."""
+    lighter = np.log2(np.minimum(weights[1:], weights[:-1]))
+    return lighter - 1 + POWERS[objective] * log_distances(lows[1:], highs[:-1])
+
+
+def first_guess(objective: str, values: Floats, weights: Floats, k: int) -> float:
+    """`log_cost_bound` of the better of two cheap partitions: equal counts, and the widest gaps."""
+    n = len(values)
+    guesses = [np.arange(k + 1) * n // k]
+    if objective in POWERS:
+        worth = log_cut_worth(objective, values, values, weights)
+        guesses.append(np.sort([0, *(np.argpartition(-worth, k - 1)[: k - 1] + 1), n]))
+    return min(log_cost_bound(objective, values, weights, cuts) for cuts in guesses)
+
+
+def close_gaps(
+    objective: str, lows: Floats, highs: Floats, weights: Floats, log_cost: float
+) -> tuple[Floats, float]:
+    """New places for ascending ranges that have the same optimum, but cancel less.
+
+    A gap that costs more than 2 ** log_cost to leave uncut is cut in every optimum, and still is
+    when narrowed to cost only a few times that. Returns the new lows, and the square root of the
+    factor by which all other distances were scaled. `weights` bounds each range's end values'.
+    """
+    power = POWERS[objective]
+    root_factor = 2.0 ** round(np.clip((math.log2(weights.max()) - log_cost) / power / 2, -1000, 1000))
+    excess = log_cut_worth(objective, lows, highs, weights) - log_cost
+    starts = np.flatnonzero(np.append(True, excess > 2))
+    sizes = np.diff(starts, append=len(lows))
+    with np.errstate(all="ignore"):  # what does not fit makes `narrow` give up, which is safe
+        origins = np.repeat(lows[starts], sizes)
+        lengths = (highs[starts + sizes - 1] - lows[starts]) * root_factor * root_factor
+        lighter = np.minimum(weights[starts[1:]], weights[starts[1:] - 1])
+        narrowed = np.exp2((log_cost + 3 - np.log2(lighter)) / power + 2 * math.log2(root_factor))
+        offsets = np.append(0.0, np.cumsum(lengths[:-1] + narrowed))
+        offsets -= offsets[np.argmax(sizes)]
+        return (lows - origins) * root_factor * root_factor + np.repeat(offsets, sizes), root_factor
+
+
+def _narrow_closed(objective: str, values: Floats, weights: Floats, k: int, log_cost: float) -> Array:
+    closed, _ = close_gaps(objective, values, values, weights, log_cost)
+    with np.errstate(all="ignore"):
+        light = weights / weights.max()
+        closed_result = narrow(objective, closed, light, k)
+    if closed_result.cuts is not None:
+        closed_result.possible[closed_result.cuts] = True
+    return closed_result.possible
+
+
+def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Indices:
+    """The ends of the min(k, n) classes of an optimal partition of n distinct ascending values."""
+    n = len(values)
+    if k == 1 or k >= n:
+        return np.array([0, n]) if k == 1 else np.arange(n + 1)
+    cuts, possible, cost = narrow(objective, values, weights, k)
+    if cuts is not None:
+        return cuts
+    log_cost = math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
+    if objective in POWERS and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
+        possible &= _narrow_closed(objective, values, weights, k, log_cost)
+    places, gaps = np.flatnonzero(possible), np.empty(n + 1)
+    while len(places) > k + 1:
+        shift = round((SCALED_COST - log_cost) / POWERS[objective] / 2) if objective in POWERS else 0
+        shift = max(-1020, min(shift, 1020))
+        scale_gaps(values, 2.0**shift, gaps)
+        bound = 2.0 ** (log_cost + 2 * shift * POWERS.get(objective, 0))
+        cuts = search_penalty(objective, values, weights, gaps, places, k, bound)
+        expected, log_cost = log_cost, log_cost_bound(objective, values, weights, cuts)
+        if log_cost > expected - 20:
+            return cuts
+    return places
+
+
+def weight_exponent(heaviest: float, lightest: float, n: int) -> int:
+    """A power of two to divide n weights by, so that their sums and ratios stay within float64."""
+    top, bottom = math.frexp(heaviest)[1], math.frexp(lightest)[1]
+    if top < 64 and bottom > -64:
+        return 0
+    return max(min(top, bottom + 1000), top + n.bit_length() - 1020)
+
+
+def solve_unsorted(objective: str, values: Floats, weights: Floats | None, k: int) -> Floats:
+    """The class table of finite values. It has fewer than k columns if they have too few."""
+    exponent = 0
+    if weights is not None:
+        positive = weights > 0
+        exponent = weight_exponent(weights.max(), weights.min(where=positive, initial=np.inf), len(weights))
+        if exponent:
+            weights = np.maximum(np.ldexp(weights, -exponent), positive * 5e-324)
+    values, weights = distinct_values(values, weights)
+    cuts = optimal_cuts(objective, values, weights, k)
+    table = tabulate(objective, values, weights, cuts)
+    if exponent:
+        with np.errstate(over="ignore"):
+            unscaled = tabulate(objective, values, np.ldexp(weights, exponent), cuts)[COST]
+            rescaled = np.ldexp(table[COST], exponent)
+            table[COST] = np.where(np.isfinite(unscaled), unscaled, rescaled)
+            table[WEIGHT] = np.ldexp(table[WEIGHT], exponent)
+    return table

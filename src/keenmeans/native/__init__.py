@@ -1,0 +1,1 @@
+"""What kernels share: compilation, its cache, pointers, vectors and threads."""

@@ -1,0 +1,79 @@
+"""The decorators that compile.
+
+Kernels allocate nothing: Python owns every array, and compiled code reads and writes them through
+pointers. That needs no reference counting, which halves compile time and speeds up small calls.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import overload
+
+from .cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The defaults are spelt out because a callee inherits whatever it leaves unset from its caller.
+OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "fastmath": False,
+    "forceinline": False,
+}
+
+
+def _for_compiled_callers(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS | options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first use, a function that Python calls. It releases the GIL and is cached."""
+    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code calls."""
+    return _for_compiled_callers(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `inner`, for a small function that must melt into its caller's loop."""
+    return _for_compiled_callers(function, forceinline=True)
+
+
+def reordered(function: Function) -> Function:
+    """Like `inner`, with leave to reorder sums, which lets them be vectorised."""
+    return _for_compiled_callers(function, fastmath={"reassoc", "contract"})
+
+
+_IMPLEMENTATIONS: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
+
+
+def generic(declaration: Function) -> Function:
+    """Declare a compiled function that dispatches on the named-tuple class of its first argument.
+
+    The declaration's own body serves every class that has no implementation of its own.
+    """
+    by_class = _IMPLEMENTATIONS[declaration] = {}
+
+    def select(*argument_types: Any) -> Callable[..., Any]:
+        return by_class.get(argument_types[0].instance_class, declaration)
+
+    select.__signature__ = inspect.signature(declaration)  # type: ignore[attr-defined]
+    overload(declaration, jit_options={**OPTIONS, "forceinline": True}, strict=False)(select)
+    return declaration
+
+
+def implements(declaration: Callable[..., Any], *classes: type) -> Callable[[Function], Function]:
+    """Register a function as the implementation of a `generic` for these classes."""
+
+    def register(function: Function) -> Function:
+        _IMPLEMENTATIONS[declaration].update(dict.fromkeys(classes, function))
+        return function
+
+    return register
