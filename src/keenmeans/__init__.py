@@ -1,0 +1,58 @@
+"""k-means: the proven optimum on one column, and a better answer sooner on several.
+
+Names are loaded on first use, so that importing the package costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import breaks, cluster
+    from .discretizer import KMeansDiscretizer
+    from .estimator import KMeans
+    from .quantization import dequantize, quantize
+    from .result import Clustering
+    from .selection import Choice, choose_k
+    from .storage import load
+    from .summary import Summary
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Choice": "selection",
+    "Clustering": "result",
+    "KMeans": "estimator",
+    "KMeansDiscretizer": "discretizer",
+    "Summary": "summary",
+    "breaks": "api",
+    "choose_k": "selection",
+    "cluster": "api",
+    "dequantize": "quantization",
+    "load": "storage",
+    "quantize": "quantization",
+}
+
+__all__ = [
+    "Choice",
+    "Clustering",
+    "KMeans",
+    "KMeansDiscretizer",
+    "Summary",
+    "breaks",
+    "choose_k",
+    "cluster",
+    "dequantize",
+    "load",
+    "quantize",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

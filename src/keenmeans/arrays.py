@@ -22,3 +22,8 @@ def plain(array: Array, dtype: Any = np.float64) -> Array:
     """`array` as a kernel takes it: contiguous, aligned, read-only, and copied only if need be."""
     array = np.ascontiguousarray(array, dtype)
     return frozen(array if array.flags.aligned else array.copy())
+
+
+def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The narrower float type that holds what float64 would."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64

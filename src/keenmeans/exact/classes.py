@@ -1,6 +1,5 @@
 """From cuts to the table of classes, and from values to labels."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -127,11 +126,13 @@ def label_by_limits(values: Pointer, n: int, limits: Pointer, k: int, labels: Po
 
 
 @kernel
-def label_values(values: Floats, limits: Floats, labels: Labels) -> bool:
-    """Label values by the classes' limits. Returns whether all of them were finite."""
-    source = pointer(values)
-    label_by_limits(source, len(values), pointer(limits), len(limits), pointer(labels))
-    finite = True
+def label_values(values: Floats, limits: Floats, labels: Labels) -> None:
+    label_by_limits(pointer(values), len(values), pointer(limits), len(limits), pointer(labels))
+
+
+@kernel
+def widen_ranges(values: Floats, labels: Labels, ranges: Floats) -> None:
+    """Stretch each class's (lowest, highest) to take in its values."""
     for i in range(len(values)):
-        finite &= abs(source[i]) < math.inf
-    return finite
+        j = labels[i]
+        ranges[0, j], ranges[1, j] = min(ranges[0, j], values[i]), max(ranges[1, j], values[i])

@@ -77,10 +77,10 @@ def log_cost_bound(objective: str, values: Floats, weights: Floats, cuts: Indice
     return float(terms.max() + np.log2(np.exp2(terms - terms.max()).sum())) + 0.01
 
 
-def log_cut_worth(objective: str, lows: Floats, highs: Floats, weights: Floats) -> Floats:
-    """log2 of at most the cost of leaving each gap between neighbouring ranges uncut."""
+def log_cut_worth(objective: str, values: Floats, weights: Floats) -> Floats:
+    """log2 of no more than the cost of leaving each gap uncut."""
     lighter = np.log2(np.minimum(weights[1:], weights[:-1]))
-    return lighter - 1 + POWERS[objective] * log_distances(lows[1:], highs[:-1])
+    return lighter - 1 + POWERS[objective] * log_distances(values[1:], values[:-1])
 
 
 def first_guess(objective: str, values: Floats, weights: Floats, k: int) -> float:
@@ -88,43 +88,28 @@ def first_guess(objective: str, values: Floats, weights: Floats, k: int) -> floa
     n = len(values)
     guesses = [np.arange(k + 1) * n // k]
     if objective in POWERS:
-        worth = log_cut_worth(objective, values, values, weights)
-        guesses.append(np.sort([0, *(np.argpartition(-worth, k - 1)[: k - 1] + 1), n]))
+        widest = np.argpartition(-log_cut_worth(objective, values, weights), k - 1)[: k - 1]
+        guesses.append(np.concatenate([[0], np.sort(widest) + 1, [n]]))
     return min(log_cost_bound(objective, values, weights, cuts) for cuts in guesses)
 
 
-def close_gaps(
-    objective: str, lows: Floats, highs: Floats, weights: Floats, log_cost: float
-) -> tuple[Floats, float]:
-    """New places for ascending ranges that have the same optimum, but cancel less.
+def close_gaps(objective: str, values: Floats, weights: Floats, log_cost: float) -> Floats:
+    """Other values, of moderate size, that have the same optimal cuts but cancel less.
 
     A gap that costs more than 2 ** log_cost to leave uncut is cut in every optimum, and still is
-    when narrowed to cost only a few times that. Returns the new lows, and the square root of the
-    factor by which all other distances were scaled. `weights` bounds each range's end values'.
+    when narrowed to cost only a few times that.
     """
     power = POWERS[objective]
-    root_factor = 2.0 ** round(np.clip((math.log2(weights.max()) - log_cost) / power / 2, -1000, 1000))
-    excess = log_cut_worth(objective, lows, highs, weights) - log_cost
-    starts = np.flatnonzero(np.append(True, excess > 2))
-    sizes = np.diff(starts, append=len(lows))
+    shift = round(np.clip((math.log2(weights.max()) - log_cost) / power, -2000, 2000))
+    starts = np.flatnonzero(np.append(True, log_cut_worth(objective, values, weights) > log_cost + 2))
+    sizes = np.diff(starts, append=len(values))
+    lighter = np.minimum(weights[starts[1:]], weights[starts[1:] - 1])
     with np.errstate(all="ignore"):  # what does not fit makes `narrow` give up, which is safe
-        origins = np.repeat(lows[starts], sizes)
-        lengths = (highs[starts + sizes - 1] - lows[starts]) * root_factor * root_factor
-        lighter = np.minimum(weights[starts[1:]], weights[starts[1:] - 1])
-        narrowed = np.exp2((log_cost + 3 - np.log2(lighter)) / power + 2 * math.log2(root_factor))
-        offsets = np.append(0.0, np.cumsum(lengths[:-1] + narrowed))
-        offsets -= offsets[np.argmax(sizes)]
-        return (lows - origins) * root_factor * root_factor + np.repeat(offsets, sizes), root_factor
-
-
-def _narrow_closed(objective: str, values: Floats, weights: Floats, k: int, log_cost: float) -> Array:
-    closed, _ = close_gaps(objective, values, values, weights, log_cost)
-    with np.errstate(all="ignore"):
-        light = weights / weights.max()
-        closed_result = narrow(objective, closed, light, k)
-    if closed_result.cuts is not None:
-        closed_result.possible[closed_result.cuts] = True
-    return closed_result.possible
+        inside = np.ldexp(values - np.repeat(values[starts], sizes), shift)
+        narrowed = np.exp2((log_cost + 3 - np.log2(lighter)) / power + shift)
+        offsets = np.append(0.0, np.cumsum(inside[starts[1:] - 1] + narrowed))
+        closed: Floats = inside + np.repeat(offsets - offsets[np.argmax(sizes)], sizes)
+    return closed
 
 
 def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Indices:
@@ -137,7 +122,11 @@ def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Ind
         return cuts
     log_cost = math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
     if objective in POWERS and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
-        possible &= _narrow_closed(objective, values, weights, k, log_cost)
+        closed = close_gaps(objective, values, weights, log_cost)
+        cuts, also_possible, _ = narrow(objective, closed, weights / weights.max(), k)
+        if cuts is not None:
+            return cuts
+        possible &= also_possible
     places, gaps = np.flatnonzero(possible), np.empty(n + 1)
     while len(places) > k + 1:
         shift = round((SCALED_COST - log_cost) / POWERS[objective] / 2) if objective in POWERS else 0
@@ -159,14 +148,18 @@ def weight_exponent(heaviest: float, lightest: float, n: int) -> int:
     return max(min(top, bottom + 1000), top + n.bit_length() - 1020)
 
 
+def shrink_weights(weights: Floats, exponent: int) -> Floats:
+    """Divide by 2 ** exponent, keeping positive weights positive."""
+    return np.maximum(np.ldexp(weights, -exponent), (weights > 0) * 5e-324) if exponent else weights
+
+
 def solve_unsorted(objective: str, values: Floats, weights: Floats | None, k: int) -> Floats:
     """The class table of finite values. It has fewer than k columns if they have too few."""
     exponent = 0
     if weights is not None:
-        positive = weights > 0
-        exponent = weight_exponent(weights.max(), weights.min(where=positive, initial=np.inf), len(weights))
-        if exponent:
-            weights = np.maximum(np.ldexp(weights, -exponent), positive * 5e-324)
+        lightest = weights.min(where=weights > 0, initial=np.inf)
+        exponent = weight_exponent(weights.max(), lightest, len(weights))
+        weights = shrink_weights(weights, exponent)
     values, weights = distinct_values(values, weights)
     cuts = optimal_cuts(objective, values, weights, k)
     table = tabulate(objective, values, weights, cuts)

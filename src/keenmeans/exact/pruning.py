@@ -179,7 +179,7 @@ def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: floa
         work.alive[c] = 0
     previous, behind = work.rows, work.rows + (work.cell_limit + 2)
     previous[0] = 0.0
-    starts = (end - end, end - end)
+    starts = (0, 0)
     for j in range(k - 1, 0, -1):
         ends = max(end - last[j], starts[0]), end - first[j]
         fill_layer(mirrored, previous, starts, ends, np.inf, behind, work.split)
@@ -249,7 +249,7 @@ def prune(
     effort = 0
     while True:
         finest, size = True, 1
-        work.weights[0], work.sums[0] = exact_state(costs, n - n)
+        work.weights[0], work.sums[0] = exact_state(costs, 0)
         work.weights[m + 1], work.sums[m + 1] = exact_state(costs, n)
         for c in range(1, m + 1):
             if work.right[c] == work.left[c] + 1:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.types import unliteral
 from numba.extending import overload
 
 from .cache import KernelCache
@@ -26,7 +27,11 @@ OPTIONS = {
 
 
 def _for_compiled_callers(function: Function, **options: Any) -> Function:
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS | options)(function))
+    dispatcher = numba.njit(no_cpython_wrapper=True, **OPTIONS | options)(function)
+    resolve = dispatcher.get_call_template
+    # Numba would compile a copy for every constant argument, and for a counter's first value.
+    dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:

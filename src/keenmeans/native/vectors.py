@@ -63,6 +63,27 @@ def pointer(typing: Any, array: Any) -> Any:
 
 
 @intrinsic
+def pointers(typing: Any, record: Any) -> Any:
+    """A named tuple with each of its arrays, at any depth, replaced by a pointer."""
+
+    def retype(kind: Any) -> Any:
+        if isinstance(kind, types.BaseNamedTuple):
+            return types.BaseTuple.from_types([retype(t) for t in kind], kind.instance_class)
+        return types.CPointer(kind.dtype) if isinstance(kind, types.Array) else kind
+
+    def convert(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseNamedTuple):
+            fields = [builder.extract_value(value, i) for i in range(len(kind))]
+            fields = [convert(context, builder, *pair) for pair in zip(kind, fields, strict=True)]
+            return context.make_tuple(builder, retype(kind), fields)
+        if isinstance(kind, types.Array):
+            return context.make_array(kind)(context, builder, value).data
+        return value
+
+    return retype(record)(record), lambda context, builder, _, args: convert(context, builder, record, *args)
+
+
+@intrinsic
 def as_integers(typing: Any, address: Any) -> Any:
     """The same address as a pointer to int64, so that one work array can hold both."""
     result = types.CPointer(types.int64)
@@ -89,12 +110,28 @@ def load(typing: Any, address: Any, lanes: Any) -> Any:
 
 def _convert(context: Any, builder: Any, value: Any, source: VectorType, element: Any) -> Any:
     target = context.get_value_type(VectorType(element, source.lanes))
-    if source.element == element:
+    if source.element.bitwidth == element.bitwidth:
         return value
     grows = element.bitwidth > source.element.bitwidth
     if isinstance(element, types.Float):
         return (builder.fpext if grows else builder.fptrunc)(value, target)
     return (builder.sext if grows else builder.trunc)(value, target)
+
+
+@intrinsic
+def doubled(typing: Any, vector: Any) -> Any:
+    """The lanes as float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _convert(context, builder, args[0], vector, types.float64)
+
+    return VectorType(types.float64, vector.lanes)(vector), emit
+
+
+@intrinsic
+def fill(typing: Any, scalar: Any, model: Any) -> Any:
+    """`scalar`, converted, in every lane of a vector like `model`."""
+    return model(scalar, model), lambda context, builder, _, args: widen(context, builder, args[0], scalar, model)
 
 
 @intrinsic

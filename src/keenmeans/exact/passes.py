@@ -1,0 +1,143 @@
+"""The squared-cost optimum from a few passes, without sorting or holding the column.
+
+The column is known as cells. Moving each cell's weight to its two ends, keeping its mean, gives a
+small column whose pruning shows which cells an optimal cut can fall inside. The next pass looks
+closer at those alone. When there are none, the cells' means have the column's own optimum.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from ..arrays import Array, Floats, Indices
+from .classes import CENTER, COST, HIGH, LIMIT, LOW, TABLE_ROWS, WEIGHT
+from .histogram import Block, Cells, cells_between, cells_on_grid, grid_for, join_cells, single_values
+from .ordered import narrow, optimal_cuts, tabulate
+from .pruning import ACCURACY
+
+# Runs a visitor over every part of a column and merges the results.
+Fold: TypeAlias = Callable[[Callable[[Iterable[Block]], Cells], Callable[[Sequence[Cells]], Cells]], Cells]
+
+MOST_COLLECTED = 1 << 19
+FEWEST_BINS, MOST_BINS = 1 << 14, 1 << 19
+MOST_CELLS = 1 << 22
+
+
+def _cuts_of_means(cells: Cells, k: int) -> tuple[Indices, float]:
+    """The best cuts between cells, and the weighted square of the most that rounding moved them."""
+    origin = cells.lows[len(cells.lows) // 2]
+    with np.errstate(all="ignore"):
+        spans = cells.highs - cells.lows
+        means = (cells.lows - origin) + cells.heads
+        blur = float(cells.weights @ np.square(2.0**-52 * (np.abs(means) + 1e3 * spans)))
+        if not np.all(means[1:] > means[:-1]) or not blur < math.inf:
+            means = np.fmin(np.fmax(cells.lows + cells.heads, cells.lows), cells.highs)
+            blur = math.inf
+    return optimal_cuts("squared", means, cells.weights, k), blur
+
+
+def _spread(cells: Cells) -> tuple[Floats, Floats, Indices, float]:
+    """Values and weights at the cells' ends, where each cell's first is, and the cost so added."""
+    wide = cells.highs > cells.lows
+    firsts = np.cumsum(wide + 1) - wide - 1
+    values, weights = np.empty((2, len(wide) + np.count_nonzero(wide)))
+    spans = cells.highs - cells.lows
+    share = np.clip(cells.heads / np.where(wide, spans, 1.0), 1e-30, 1 - 1e-16) * wide
+    values[firsts + wide], weights[firsts + wide] = cells.highs, cells.weights * share
+    values[firsts], weights[firsts] = cells.lows, cells.weights * (1 - share)
+    added = cells.weights @ (share * (1 - share) * spans * spans) - cells.errors.sum()
+    return values, np.maximum(weights, 5e-324), firsts, float(added)
+
+
+def _is_near_optimal(cells: Cells, k: int, cost: float) -> bool:
+    """Whether the spread column's exact optimum, a lower bound, vouches for `cost`."""
+    values, weights, _, added = _spread(cells)
+    if added > 1e3 * ACCURACY * cost:
+        return False
+    least = tabulate("squared", values, weights, optimal_cuts("squared", values, weights, k))[COST].sum()
+    return bool(cost - (least - added) <= 2 * ACCURACY * cost)
+
+
+def _open_cells(cells: Cells, k: int, stalled: bool) -> tuple[Indices, Array]:
+    """The best cuts between the cells, and which cells might hide a better one."""
+    wide = cells.highs > cells.lows
+    if not wide.any():
+        return optimal_cuts("squared", cells.lows, cells.weights, k), wide
+    cuts, blur = _cuts_of_means(cells, k)
+    cost = sum(cells.grouped(cuts[:-1]).errors.tolist())
+    if len(wide) <= k or not 1e-280 < cost < 1e280:
+        return cuts, wide & (k > 1 or not cost < math.inf)
+    if k == 1 or (stalled and _is_near_optimal(cells, k, cost)):
+        return cuts, np.zeros_like(wide)
+    if blur > (ACCURACY / 2) ** 2 * cost:
+        return cuts, wide
+    values, weights, firsts, added = _spread(cells)
+    return cuts, wide & narrow("squared", values, weights, k, cost + added).possible[firsts + 1]
+
+
+def _bounds_of(cells: Cells, chosen: Array) -> Floats:
+    """Just below each run of chosen cells, then its top; infinity closes the list."""
+    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    bounds = np.full(len(changes) + 1, np.inf)
+    with np.errstate(over="ignore"):
+        bounds[:-1:2] = np.nextafter(cells.lows[changes[::2]], -np.inf)
+    bounds[1::2] = cells.highs[changes[1::2] - 1]
+    return bounds
+
+
+def _edges_inside(cells: Cells, bins: int) -> Floats:
+    """Edges that part each cell evenly, the looser the finer, and at every power of two."""
+    half_spans = cells.highs / 2 - cells.lows / 2
+    looseness = np.cbrt(cells.weights / cells.weights.max() * np.square(half_spans / max(half_spans.max(), 5e-324)))
+    parts = 2 + (bins / 2 * (looseness / max(looseness.sum(), 5e-324) + 1 / len(looseness))).astype(np.int64)
+    owners = np.repeat(np.arange(len(parts)), parts)
+    share = (np.arange(len(owners)) - np.repeat(np.cumsum(parts) - parts, parts) + 1) / parts[owners]
+    edges = cells.lows[owners] * (1 - share) + cells.highs[owners] * share
+    powers = np.ldexp(1.0, np.arange(-1074, 1024))
+    return np.unique(np.concatenate([edges, cells.lows, cells.highs, powers, -powers, [np.inf]]))
+
+
+def _class_table(classes: Cells) -> Floats:
+    table = np.empty((TABLE_ROWS, len(classes.lows)))
+    centers = np.clip(classes.lows + classes.heads, classes.lows, classes.highs)
+    table[CENTER], table[COST], table[WEIGHT] = centers, classes.errors, classes.weights
+    table[LOW], table[HIGH], table[LIMIT, -1] = classes.lows, classes.highs, np.inf
+    before_next = np.nextafter(classes.lows[1:], -np.inf)
+    table[LIMIT, :-1] = np.clip(centers[:-1] / 2 + centers[1:] / 2, classes.highs[:-1], before_next)
+    return table
+
+
+def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[Floats, Floats] | None:
+    """The class table and each class's number of values, given any sample of the column.
+
+    Unless `patient`, returns None where pruning does not bite, as sorting is then quicker.
+    """
+    cells = fold(partial(cells_on_grid, grid=grid_for(np.unique(sample), k)), join_cells)
+    bins, stalled, total = FEWEST_BINS, False, cells.counts.sum()
+    while True:
+        cuts, unsettled = _open_cells(cells, k, stalled)
+        if not unsettled.any():
+            if not (cells.highs > cells.lows).any():
+                table = tabulate("squared", cells.lows, cells.weights, cuts)
+                return table, np.add.reduceat(cells.counts, cuts[:-1])
+            classes = cells.grouped(cuts[:-1])
+            return _class_table(classes), classes.counts
+        inside = cells.counts[unsettled].sum()
+        if not patient and inside > cells.counts.sum() / 3:
+            return None
+        if len(cells.lows) > MOST_CELLS:
+            raise ValueError(
+                f"k={k} on this column needs more than {MOST_CELLS:,} groups of values in memory "
+                "to prove the optimum; lower k, round the values, or load the column whole"
+            )
+        stalled = len(cells.lows) > FEWEST_BINS and inside > total / 4
+        bins, total = min(MOST_BINS, 32 * bins if stalled else max(bins, 256 * k)), inside
+        bounds = _bounds_of(cells, unsettled)
+        if inside <= MOST_COLLECTED:
+            visit = partial(single_values, bounds=bounds)
+        else:
+            visit = partial(cells_between, bounds=bounds, edges=_edges_inside(cells.select(unsettled), bins))
+        cells = join_cells([cells.select(~unsettled), fold(visit, join_cells)])

@@ -1,0 +1,25 @@
+"""Random numbers for compiled code: SplitMix64 (Steele, Lea and Flood, 2014)."""
+
+import numpy as np
+
+from .jit import inlined
+from .vectors import Pointer
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_11, _27, _30, _31 = (np.uint64(bits) for bits in (11, 27, 30, 31))
+
+
+@inlined
+def scramble(bits: np.uint64) -> np.uint64:
+    """A one-to-one mixing of 64 bits that keeps 0."""
+    bits = (bits ^ (bits >> _30)) * _FIRST
+    bits = (bits ^ (bits >> _27)) * _SECOND
+    return bits ^ (bits >> _31)
+
+
+@inlined
+def uniform(state: Pointer) -> float:
+    """The next number in [0, 1) from one uint64 of state."""
+    state[0] += GOLDEN
+    return float(np.int64(scramble(state[0]) >> _11)) * 2.0**-53

@@ -1,0 +1,1 @@
+"""Several columns: search, then converge. docs/several-columns.md explains the method."""

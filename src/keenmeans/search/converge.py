@@ -1,0 +1,88 @@
+"""The last step of every fit: Lloyd's iteration in float64, on the rows as given."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Array, Floats, Labels
+from ..options import Options, Start
+from .distinct import Distinct
+from .moments import Moments
+from .partition import fill_empty
+
+MOST_STEPS = 300  # after a search, which leaves next to nothing to do
+
+
+class Problem(Protocol):
+    """Distinct weighted rows, dense or sparse."""
+
+    n: int
+    distinct: Distinct
+
+    def search(self, k: int, options: Options) -> Labels: ...
+    def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]: ...
+    def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]: ...
+    def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments: ...
+
+
+class Solution(NamedTuple):
+    """Every label is its row's nearest centre, and no cluster is empty."""
+
+    labels: Labels
+    centers: Floats
+    moments: Moments
+    converged: bool
+    steps: int
+
+
+def ascending(centers: Floats) -> Array:
+    """The lexicographic order of the rows."""
+    order = np.argsort(centers[:, 0])
+    if (centers[order[1:], 0] != centers[order[:-1], 0]).all():
+        return order
+    return np.array(sorted(range(len(centers)), key=centers.tolist().__getitem__))
+
+
+def _assign(problem: Problem, centers: Floats, keep_order: bool, spherical: bool) -> tuple[Labels, Floats]:
+    """The nearest centres, after moving any that no row is nearest to onto a far row."""
+    k = len(centers)
+    for _ in range(k + 1):
+        nearest, distances = problem.nearest(centers, np.arange(k) if keep_order else ascending(centers))
+        labels = nearest.copy()
+        empty = np.bincount(labels, minlength=k) == 0
+        if not empty.any():
+            break
+        fill_empty(labels, k, distances)
+        centers = np.where(empty[:, None], problem.moments(labels, k).centers(spherical), centers)
+    return labels, centers
+
+
+def solve(problem: Problem, k: int, start: Start | None, options: Options) -> Solution:
+    """Cluster into k clusters, numbered as `start` is or else in ascending order."""
+    spherical, steps, last_step = options.objective == "cosine", 0, False
+    trivial = k == 1 or (k >= problem.n and (start is None or k > problem.n))
+    if trivial:
+        k, start = min(k, problem.n), None
+        labels = np.arange(problem.n, dtype=np.int32) % k
+    elif start is None:
+        labels, last_step = problem.search(k, options), options.effort == "fast"
+    else:
+        labels, steps, last_step = problem.approach(start, options)
+    moments = problem.moments(labels, k)
+    centers, settled = moments.centers(spherical), trivial
+    while not settled:
+        options.progress("converging", 1.0)
+        previous, steps = labels, steps + 1
+        labels, centers = _assign(problem, centers, start is not None, spherical)
+        if settled := np.array_equal(labels, previous):
+            break
+        moments = problem.moments(labels, k)
+        if last_step or steps >= (start.most_steps if start else MOST_STEPS):
+            break
+        before, centers = centers, moments.centers(spherical)
+        last_step = bool(start and start.tolerance and np.square(centers - before).sum() <= start.tolerance)
+    if start is None:
+        order = ascending(centers)
+        labels = np.argsort(order).astype(np.int32)[labels]
+        centers, moments = centers[order], Moments(*(field[order] for field in moments))
+    return Solution(labels, centers, moments, settled or last_step, max(steps, 1))

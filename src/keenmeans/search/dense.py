@@ -1,0 +1,141 @@
+"""Dense rows as a problem to solve: their distinct form, working copy, means and labels."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..arrays import Array, Floats, Labels
+from ..native.threads import parallel_map, spans
+from ..options import Options, Start
+from .assignment import Assignment
+from .cloud import DOT_FORM_FROM, Cloud, clusters_at, new_cloud
+from .distinct import hash_rows, merge_rows
+from .divide import clusters_of, divide
+from .exactly import add_moments, copy_scaled, heaviest_members
+from .explore import explore
+from .frame import Frame, exact_frame, frame_around
+from .moments import Moments, moments_from_sums
+from .partition import Partition, resolves
+from .placing import CHUNK_CELLS, Ruler
+from .rows import Rows
+
+MOMENT_PARTS = 16  # fixed, so that the order of summation does not depend on the threads
+
+
+class Dense:
+    def __init__(self, rows: Rows, weights: Floats | None, threads: int) -> None:
+        first, second = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64)
+        rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
+        self.rows, self.threads = rows, threads
+        self.distinct = merge_rows(first, second, weights)
+        self.n = len(self.distinct.rows)
+        self.frame: Frame
+        self.assignment: Assignment
+
+    def read(self, which: Labels) -> Array:
+        return self.rows.read(self.distinct.rows[which])
+
+    def _copy(self, frame: Frame, dtype: type) -> Cloud:
+        rows, d = self.rows, self.rows.d
+        self.frame = Frame(np.zeros(d), 1.0) if rows.transform.unit else frame
+        cloud = new_cloud(self.n, d, dtype, self.distinct.weights, False, rows.transform.unit)
+
+        def fill(span: slice) -> None:
+            picked = rows.pick(self.distinct.rows[span])
+            copy_scaled(*picked, *self.frame, cloud.points[span.start * d :], cloud.norms[span])
+
+        rows.each_chunk(fill, self.n)
+        return cloud
+
+    def _clouds(self) -> Iterator[tuple[Cloud, bool]]:
+        """Working copies, from the quickest to the most precise, and whether each is the last."""
+        cloud = self._copy(frame_around(self.rows.read(self.distinct.rows[:31])), np.float32)
+        if cloud.norms.max() < 1e30:
+            if cloud.d >= DOT_FORM_FROM:
+                yield cloud._replace(by_dot=True), False
+            yield cloud, False
+        del cloud
+
+        def extremes(span: slice) -> Array:
+            chunk = self.rows.read(self.distinct.rows[span])
+            return np.array([chunk.min(axis=0), chunk.max(axis=0)], np.float64)
+
+        found = np.concatenate(self.rows.each_chunk(extremes, self.n))
+        yield self._copy(exact_frame(found.min(axis=0), found.max(axis=0)), np.float64), True
+
+    def _first_resolved(self, attempt: Callable[[Cloud, bool], Partition | None]) -> Partition:
+        return next(filter(None, (attempt(cloud, last) for cloud, last in self._clouds())))
+
+    def search(self, k: int, options: Options) -> Labels:
+        partition = self._first_resolved(lambda cloud, last: explore(cloud, k, options, last))
+        self.assignment = partition.assignment
+        return partition.labels
+
+    def cells(self, k: int, seed: int) -> Labels:
+        """The labels of a quick division into k < n cells."""
+        for cloud, last in self._clouds():
+            labels = divide(cloud, k, seed, self.threads)
+            if last:
+                break
+            cells = clusters_of(cloud, labels, k, self.threads)
+            probe = slice(0, 256)  # rows are in hash order, so these are a fair sample
+            gaps = cloud.points[: cloud.n * cloud.d].reshape(-1, cloud.d)[probe] - cells.centers[labels[probe], : cloud.d]
+            if resolves(cloud, float(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum())):
+                break
+        return labels
+
+    def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]:
+        """Lloyd's iteration on the working copy, short of its last step.
+
+        Returns the labels, the steps taken, and whether the next is within the tolerance.
+        """
+        k = len(start.centers)
+        cloud, _ = next(self._clouds())
+        self.assignment = Assignment(cloud, k, self.threads)
+        labels = self.nearest(start.centers, np.arange(k))[0].copy()
+        partition, before, steps = Partition(cloud, labels, k, self.assignment), start.centers, 0
+        for steps in range(min(start.most_steps, 2000)):
+            options.progress("Lloyd's iteration", steps / (steps + 50))
+            centers = self.frame.leave(partition.centers)
+            if start.tolerance and np.square(centers - before).sum() <= start.tolerance:
+                return labels, steps, True
+            if steps + 1 == start.most_steps:
+                break
+            self.nearest(centers, np.arange(k))
+            if not partition.follow(hold_doubtful=False)[0]:
+                break
+            before = centers
+        return labels, steps, False
+
+    def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]:
+        """Each row's nearest centre, the first in `order` of any that tie, and roughly how far."""
+        assignment = self.assignment
+        assignment.update(clusters_at(assignment.cloud, self.frame.enter(centers)))
+        Ruler(centers[order]).settle_doubts(self.read, assignment, order)
+        return assignment.bounds.nearest, assignment.bounds.near
+
+    def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments:
+        rows, (index, weights, _, _) = self.rows, self.distinct
+        members = np.full(k, -1, np.int32)
+        heaviest_members(weights, labels, members)
+        anchors = self.read(members).astype(np.float64)
+
+        def add_up(part: slice) -> Floats:
+            sums = np.zeros((k, 2 * rows.d + 1))
+            for chunk in rows.chunks(part.stop - part.start):
+                span = slice(part.start + chunk.start, part.start + chunk.stop)
+                add_moments(*rows.pick(index[span]), weights[span], labels[span], anchors, factor, sums)
+            return sums
+
+        size = max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(self.n / MOMENT_PARTS))
+        sums, *others = parallel_map(add_up, spans(self.n, size), rows.threads)
+        with np.errstate(all="ignore"):
+            for other in others:
+                sums += other
+        found = moments_from_sums(sums, anchors, factor)
+        if factor == 1 and not np.isfinite(sums).all():
+            overflowed = ~np.isfinite(sums).all(axis=1)
+            for field, shrunk in zip(found, self.moments(labels, k, 2.0**-600), strict=True):
+                field[overflowed] = shrunk[overflowed]
+        return found

@@ -1,0 +1,217 @@
+"""Divide a cloud into any number of cells, in a few passes. It seeds the search and summarises.
+
+Each cell with a quota above one is split several ways around centres fitted to a sample of it, and
+its quota is shared out by error. Far rows are the likeliest in the sample, so unlike a uniform
+sample of the whole, small far groups get cells of their own.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Floats, Indices, Labels
+from ..native.chance import scramble, uniform
+from ..native.jit import inlined, kernel
+from ..native.threads import parallel_map
+from ..native.vectors import BLOCK, doubled, iota, load, pointers, spread, store, total
+from .cloud import Cloud, Clusters, add_row, clear_cluster, new_cloud, new_clusters, sum_clusters, update_center
+from .nearest import nearest_two, pack_block
+from .region import Region, draw, measure, new_region, pack_region, place_center, slot
+
+FAN_OUT = 32
+SAMPLE_PER_CHILD = 8
+SAMPLE = FAN_OUT * SAMPLE_PER_CHILD + BLOCK
+
+
+class Division(NamedTuple):
+    """Cell c holds the rows order[starts[c]:starts[c + quotas[c]]] and owns that many numbers."""
+
+    order: Labels
+    errors: Array  # by position in `order`: the squared distance to the cell's centre
+    starts: Indices
+    quotas: Indices
+    labels: Labels  # scratch by position, until the end
+    spare_order: Labels
+    spare_errors: Array
+
+
+class Tally(NamedTuple):
+    odds: Floats
+    closest: Floats
+    errors: Floats
+    priorities: Floats
+    sizes: Indices
+    quotas: Indices
+
+
+@inlined
+def sample_cell(cloud: Any, division: Any, region: Any, start: int, stop: int, size: int) -> int:
+    """Draw about `size` rows, half by weight and half by error, weighted to stand for the cell."""
+    mass = error = 0.0
+    for i in range(start, stop):
+        weight = cloud.weights[division.order[i]]
+        mass, error = mass + weight, error + weight * division.errors[i]
+    by_mass, by_error = 0.5 * size / mass, 0.5 * size / (error + 1e-300)
+    count, credit = 0, uniform(region.chance)
+    for i in range(start, stop):
+        weight = cloud.weights[division.order[i]]
+        odds = min(1.0, weight * (by_mass + by_error * division.errors[i])) if stop - start > size else 1.0
+        credit += odds
+        if credit >= 1:
+            credit -= 1
+            region.rows[count], region.weights[count] = division.order[i], weight / odds
+            count += 1
+    return count
+
+
+@inlined
+def fit_sample(cloud: Any, region: Any, tally: Any, count: int, k: int) -> None:
+    """Place k centres on the packed sample: k-means++, then two steps of Lloyd's iteration."""
+    clusters, whole = region.clusters, 0.0
+    for i in range((count + 15) & -16):
+        tally.odds[i], tally.closest[i] = region.weights[i], np.inf
+        whole += region.weights[i]
+    for j in range(k - 1, -1, -1):  # each is tried in place 0, where `measure` looks
+        row = region.rows[draw(tally.odds, count, whole, region.chance)]
+        place_center(cloud, clusters, j, clusters.centers, row, 1.0)
+        place_center(cloud, clusters, 0, clusters.centers, row, 1.0)
+        measure(cloud, region, count, 1)
+        wholes = spread(0.0, iota(16))
+        for i in range(0, count, 16):
+            closest = min(load(tally.closest + i, 16), doubled(load(region.found + slot(i), 16)))
+            store(tally.closest + i, closest)
+            store(tally.odds + i, closest * load(region.weights + i, 16))
+            wholes += load(tally.odds + i, 16)
+        whole = total(wholes)
+    for _ in range(2):
+        measure(cloud, region, count, k)
+        for j in range(k):
+            clear_cluster(clusters, j)
+        for i in range(count):
+            add_row(cloud, clusters, region.rows[i], region.weights[i], region.numbers[slot(i)], 1)
+        for j in range(k):
+            update_center(cloud, clusters, j)
+
+
+@inlined
+def assign_cell(cloud: Any, division: Any, region: Any, tally: Any, start: int, stop: int, k: int) -> None:
+    for j in range(k):
+        tally.sizes[j], tally.errors[j] = 0, 0.0
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        for i in range(count):
+            region.rows[i] = division.order[at + i]
+        pack_block(cloud, region.rows, count, region.blocks)
+        nearest_two(cloud, region.clusters, k, region.blocks, region.found, region.numbers)
+        for i in range(count):
+            j, row = region.numbers[i], region.rows[i]
+            division.labels[at + i], division.spare_order[at + i] = j, row
+            division.spare_errors[at + i] = region.found[i]
+            tally.sizes[j] += 1
+            tally.errors[j] += cloud.weights[row] * region.found[i]
+    if tally.sizes[division.labels[start]] == stop - start:  # too close to tell apart: deal them out
+        for j in range(k):
+            tally.sizes[j] = (stop - start - j + k - 1) // k
+        for i in range(start, stop):
+            division.labels[i] = (i - start) % k
+
+
+@inlined
+def share_quota(tally: Any, k: int, quota: int, d: int) -> None:
+    """Give each child that has rows one cell, and each further cell to the one it helps most."""
+    for j in range(k):
+        tally.quotas[j] = tally.sizes[j] > 0
+        tally.priorities[j] = tally.errors[j] if tally.sizes[j] > 1 else -1.0
+        quota -= tally.quotas[j]
+    for _ in range(quota):
+        best = 0
+        for j in range(1, k):
+            if tally.priorities[j] > tally.priorities[best]:
+                best = j
+        share = tally.quotas[best] = tally.quotas[best] + 1
+        falloff = share * (share if d <= 2 else math.sqrt(share))
+        tally.priorities[best] = tally.errors[best] / falloff if share < tally.sizes[best] else -1.0
+
+
+@kernel
+def split_cells(
+    cloud: Cloud, division: Division, region: Region, tally: Tally, cell: int, seed: int, once: bool
+) -> None:
+    """Split a cell, and unless `once` all that descend from it."""
+    rows, cells, work, counts = pointers(cloud), pointers(division), pointers(region), pointers(tally)
+    last = cell + cells.quotas[cell]
+    while cell < last:
+        quota = cells.quotas[cell]
+        if quota == 1:
+            cell += 1
+            continue
+        start, stop = cells.starts[cell], cells.starts[cell + quota]
+        levels = math.ceil(math.log(quota) / math.log(FAN_OUT) - 1e-9)
+        k = min(FAN_OUT, math.ceil(quota ** (1 / levels) - 1e-9))
+        work.chance[0] = scramble(np.uint64(seed) + scramble(np.uint64(cell * 65537 + quota)))
+        count = sample_cell(rows, cells, work, start, stop, max(SAMPLE_PER_CHILD * k, BLOCK) - 1)
+        pack_region(rows, work, count)
+        fit_sample(rows, work, counts, count, k)
+        assign_cell(rows, cells, work, counts, start, stop, k)
+        share_quota(counts, k, quota, cloud.d)
+        child, position = cell, start
+        for j in range(k):
+            if counts.sizes[j]:
+                cells.starts[child], cells.quotas[child] = position, counts.quotas[j]
+            child += counts.quotas[j]
+            counts.sizes[j], position = position, position + counts.sizes[j]
+        for i in range(start, stop):
+            position = counts.sizes[cells.labels[i]]
+            counts.sizes[cells.labels[i]] += 1
+            cells.order[position], cells.errors[position] = cells.spare_order[i], cells.spare_errors[i]
+        if once:
+            return
+
+
+def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
+    """Labels that divide the cloud into exactly k <= n cells, none empty."""
+    n = cloud.n
+    starts, quotas = np.full(k + 1, n), np.zeros(k, np.int64)
+    starts[0], quotas[0] = 0, k
+    order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
+    division = Division(
+        order, cloud.norms.copy(), starts, quotas, labels, np.empty_like(order), np.empty_like(cloud.norms)
+    )
+
+    def split(cells: Any, once: bool = False) -> None:
+        region = new_region(cloud, SAMPLE, FAN_OUT, 0)
+        floats, integers = np.empty((4, SAMPLE)), np.empty((2, FAN_OUT), np.int64)
+        tally = Tally(floats[0], floats[1], floats[2], floats[3], integers[0], integers[1])
+        for cell in cells:
+            split_cells(cloud, division, region, tally, cell, seed, once)
+
+    if threads == 1:
+        split([0])
+    else:
+        split([0], once=True)
+        pending = iter(np.flatnonzero(quotas > 1).tolist())
+        parallel_map(split, [pending] * threads, threads)
+    labels[order] = np.repeat(np.arange(k, dtype=np.int32), starts[1:] - starts[:-1])
+    return labels
+
+
+def clusters_of(cloud: Cloud, labels: Labels, k: int, threads: int) -> Clusters:
+    """The clusters that `labels` describe. Each is summed by one thread, in row order."""
+    clusters, parts = new_clusters(cloud, k), min(threads, k) if cloud.d > 16 else 1
+    parallel_map(
+        lambda i: sum_clusters(cloud, clusters, labels, k * i // parts, k * (i + 1) // parts),
+        range(parts),
+        threads,
+    )
+    return clusters
+
+
+def summarise(cloud: Cloud, size: int, seed: int, threads: int) -> Cloud:
+    """A smaller cloud: the weighted means of `size` cells."""
+    cells = clusters_of(cloud, divide(cloud, size, seed, threads), size, threads)
+    summary = new_cloud(size, cloud.d, cloud.points.dtype, cells.inertia, cloud.by_dot, cloud.spherical)
+    summary.points[: size * cloud.d].reshape(size, cloud.d)[:] = cells.centers[:, : cloud.d]
+    summary.norms[:] = cells.norms
+    np.maximum(cells.inertia, 1e-300, out=cells.inertia)  # opposite unit rows sum to nothing
+    return summary

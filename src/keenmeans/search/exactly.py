@@ -1,0 +1,135 @@
+"""What is worked out in float64 from the rows as given: means, costs and distances."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Array, Floats, Labels
+from ..native.jit import inlined, inner, kernel, reordered
+from ..native.vectors import Pointer, fma, iota, load, pointer, root, spread, store
+
+PANEL = 16  # centres measured at a time
+
+
+@reordered
+def squared_gap(cells: Pointer, center: Pointer, d: int, factor: float) -> float:
+    squares = 0.0
+    for f in range(d):
+        gap = scaled_gap(cells[f], center[f], factor)
+        squares += gap * gap
+    return squares
+
+
+@inlined
+def scaled_gap(value: float, origin: float, factor: float) -> float:
+    """(value - origin) · factor for a power of two, in the order that cannot overflow early."""
+    return (np.float64(value) * min(factor, 1.0) - origin * min(factor, 1.0)) * max(factor, 1.0)
+
+
+@inner
+def distance_between(cells: Pointer, center: Pointer, d: int) -> float:
+    """The Euclidean distance, also where its square is out of range."""
+    squares = squared_gap(cells, center, d, np.float64(1.0))
+    if 1e-280 < squares < 1e280:
+        return math.sqrt(squares)
+    factor = 2.0**600 if squares < 1 else 2.0**-600
+    return math.sqrt(squared_gap(cells, center, d, factor)) / factor
+
+
+@kernel
+def copy_scaled(values: Array, rows: Labels, origin: Floats, factor: float, points: Array, norms: Array) -> None:
+    """Set `points` to (values[rows] - origin) · factor, and `norms` to their squared lengths."""
+    d, start = len(origin), pointer(origin)
+    for i in range(len(rows)):
+        cells, target = pointer(values) + pointer(rows)[i] * d, pointer(points) + i * d
+        for f in range(d):
+            target[f] = scaled_gap(cells[f], start[f], factor)
+        pointer(norms)[i] = squared_gap(cells, start, d, factor)
+
+
+@kernel
+def add_moments(
+    values: Array, rows: Labels, weights: Floats, labels: Labels, anchors: Floats, factor: float, moments: Floats
+) -> None:
+    """Add the rows' weighted offsets from their anchors, times `factor`, to `moments`.
+
+    A row of `moments` is a cluster's d sums, its d sums of squares, and its weight.
+    """
+    d = anchors.shape[1]
+    for i in range(len(rows)):
+        j, weight = pointer(labels)[i], pointer(weights)[i]
+        cells, anchor = pointer(values) + pointer(rows)[i] * d, pointer(anchors) + j * d
+        sums = pointer(moments) + j * (2 * d + 1)
+        for f in range(d):
+            gap = scaled_gap(cells[f], anchor[f], factor)
+            sums[f] += weight * gap
+            sums[d + f] += weight * gap * gap
+        sums[2 * d] += weight
+
+
+@kernel
+def heaviest_members(weights: Floats, labels: Labels, members: Labels) -> None:
+    """Set members[j], which starts at -1, to the first of cluster j's heaviest rows."""
+    weight, member = pointer(weights), pointer(members)
+    for row in range(len(labels)):
+        j = pointer(labels)[row]
+        if member[j] < 0 or weight[row] > weight[member[j]]:
+            member[j] = row
+
+
+@kernel
+def own_distances(values: Array, centers: Floats, labels: Labels, distances: Floats) -> None:
+    d = centers.shape[1]
+    for i in range(len(labels)):
+        center = pointer(centers) + max(labels[i], 0) * d
+        distances[i] = distance_between(pointer(values) + i * d, center, d)
+
+
+def panels_of(centers: Floats) -> Floats:
+    """The centres as `all_distances` takes them: PANEL at a time, feature-major."""
+    k, d = centers.shape
+    panels = np.zeros((-(-k // PANEL) * PANEL, d))
+    panels[:k] = centers
+    return np.ascontiguousarray(panels.reshape(-1, PANEL, d).transpose(0, 2, 1))
+
+
+@kernel
+def all_distances(values: Array, centers: Floats, panels: Floats, squares: Floats, distances: Array) -> None:
+    """Fill the (n, k) Euclidean distances, by differences. `squares` is 4 · PANEL of scratch."""
+    (n, k), d, scratch = distances.shape, centers.shape[1], pointer(squares)
+    for row in range(0, n, 4):
+        x0, x1 = pointer(values) + row * d, pointer(values) + min(row + 1, n - 1) * d
+        x2, x3 = pointer(values) + min(row + 2, n - 1) * d, pointer(values) + min(row + 3, n - 1) * d
+        for first in range(0, k, PANEL):
+            s0 = s1 = s2 = s3 = spread(0.0, iota(PANEL))
+            for f in range(d):
+                panel = load(pointer(panels) + (first * d + f * PANEL), PANEL)
+                g0, g1, g2, g3 = panel - x0[f], panel - x1[f], panel - x2[f], panel - x3[f]
+                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
+            store(scratch, root(s0))
+            store(scratch + PANEL, root(s1))
+            store(scratch + 2 * PANEL, root(s2))
+            store(scratch + 3 * PANEL, root(s3))
+            for i in range(min(4, n - row)):
+                for j in range(min(PANEL, k - first)):
+                    distance = scratch[i * PANEL + j]
+                    if not 1e-140 < distance < 1e140:
+                        center = pointer(centers) + (first + j) * d
+                        distance = distance_between(pointer(values) + (row + i) * d, center, d)
+                    pointer(distances)[(row + i) * k + first + j] = distance
+
+
+@kernel
+def least_columns(distances: Floats, columns: Labels) -> None:
+    """Fill each row of `columns` with where its least distances are, least first."""
+    k, count = distances.shape[1], columns.shape[1]
+    for row in range(len(columns)):
+        distance, kept = pointer(distances) + row * k, pointer(columns) + row * count
+        for j in range(k):
+            at = min(j, count)
+            while at and distance[j] < distance[kept[at - 1]]:
+                if at < count:
+                    kept[at] = kept[at - 1]
+                at -= 1
+            if at < count:
+                kept[at] = j

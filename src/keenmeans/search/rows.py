@@ -1,0 +1,72 @@
+"""Reading dense rows of any dtype and layout, a bounded chunk at a time."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from ..arrays import Array, Floats, Labels, exact_float, frozen, plain
+from ..native.threads import parallel_map, spans
+from ..transform import Transform
+from .exactly import own_distances
+from .placing import CHUNK_CELLS, Ruler
+
+Result = TypeVar("Result")
+
+
+class Rows:
+    """An (n, d) array seen through a transform, as contiguous read-only float32 or float64."""
+
+    def __init__(self, values: Array, transform: Transform, threads: int) -> None:
+        self.n, self.d = values.shape
+        self.values, self.transform = values, transform
+        self.threads = threads if values.size > 2 * CHUNK_CELLS else 1
+        self.dtype = exact_float(values.dtype)
+        native = values.dtype == self.dtype and values.flags.c_contiguous and values.flags.aligned
+        self.ready: Array | None = None
+        if native and transform.is_identity:
+            self.ready = frozen(values)
+        elif values.size <= 4 * CHUNK_CELLS:
+            self.ready = self.read(slice(None))
+
+    def read(self, which: slice | Labels) -> Array:
+        source = self.values if self.ready is None else self.ready
+        if isinstance(which, slice):
+            chunk = source[which]
+        else:
+            chunk = source.take(which, axis=0) if source.flags.c_contiguous else source[which]
+        if self.ready is not None:
+            return frozen(chunk)
+        return plain(chunk, self.dtype) if self.transform.is_identity else frozen(self.transform.apply(chunk))
+
+    def pick(self, rows: Labels) -> tuple[Array, Labels]:
+        """An array and where `rows` are in it, which spares a copy when none is needed."""
+        if self.ready is not None:
+            return self.ready, rows
+        return self.read(rows), np.arange(len(rows), dtype=np.int32)
+
+    def chunks(self, count: int) -> list[slice]:
+        return spans(count, CHUNK_CELLS // self.d * (1 if self.ready is None else 4))
+
+    def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
+        return parallel_map(function, self.chunks(count), self.threads)
+
+    def nearest(self, centers: Floats) -> Labels:
+        """Each row's nearest centre by float64 distance, the first of any that tie."""
+        labels, ruler = np.empty(self.n, np.int32), Ruler(centers)
+
+        def label(span: slice) -> None:
+            labels[span] = ruler.nearest(self.read(span))
+
+        parallel_map(label, spans(self.n, max(256, CHUNK_CELLS // self.d)), self.threads)
+        return labels
+
+    def distances_to(self, centers: Floats) -> Callable[[slice, Array], None]:
+        """A function that fills in the distances from a span of rows to every centre."""
+        ruler = Ruler(centers)
+        return lambda span, out: ruler.fill_distances(self.read(span), out)
+
+    def own_distances(self, centers: Floats, labels: Labels) -> Floats:
+        found = np.empty(self.n)
+        self.each_chunk(lambda span: own_distances(self.read(span), frozen(centers), labels[span], found[span]), self.n)
+        return found
