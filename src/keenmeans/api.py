@@ -84,9 +84,8 @@ def cluster(
     if isinstance(k, str) and k == "auto":
         from .selection import DEFAULT_KS, choose_among
 
-        if init is not None:
-            raise ValueError('init cannot be combined with k="auto", as it fixes the number of clusters')
-        return choose_among(Job(data, weights, options), DEFAULT_KS).best()
+        choice = choose_among(Job(data, weights, options), DEFAULT_KS, init)
+        return choice[choice.k]
     k = positive_integer("k", k)
     with options.progress:
         job = Job(data, weights, options)

@@ -27,3 +27,10 @@ def plain(array: Array, dtype: Any = np.float64) -> Array:
 def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
     """The narrower float type that holds what float64 would."""
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def aligned(size: int, dtype: Any) -> Array:
+    """Uninitialised memory that starts on a cache line."""
+    raw = np.empty(size + 16, dtype)
+    skip = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
+    return raw[skip : skip + size]

@@ -1,6 +1,7 @@
 """The one way from checked options and any input to a model and its labels."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from .arrays import plain
 from .inputs import MOST_ROWS, Table, nothing_to_cluster, read_table, read_weights, warn
@@ -11,6 +12,9 @@ from .pieces import ArraySource, Source
 from .sources import missing_rows, open_data
 from .spec import Place, Spec, find_missing
 from .transform import Transform
+
+if TYPE_CHECKING:
+    from .several_columns import Prepared
 
 
 def check_k(k: int, rows: int) -> None:
@@ -39,7 +43,6 @@ class Job:
         self.spec = Spec(options.objective, options.missing, transform, header.flat, header.columns, header.time)
         self.weights = read_weights(weights, n) if self.in_memory else None
         self.source: Source | None = None if isinstance(opened, Table) else opened
-        self._prepared: Any = None
 
     def start_from(self, centers: Any, k: int) -> Start:
         """Checked starting centres, in the data's own units."""
@@ -58,28 +61,30 @@ class Job:
     def pieces(self) -> Source:
         return self.source or ArraySource(self.table, self.weights, self.options.threads)
 
-    def _fit_in_memory(self, k: int, start: Start | None) -> tuple[Model, Any]:
+    @property
+    def is_exact(self) -> bool:
+        return self.d == 1 and self.spec.objective != "cosine"
+
+    @cached_property
+    def prepared(self) -> "Prepared":
         from .several_columns import Prepared
 
-        if self._prepared is None:
-            values, weights = self.table.values, self.weights
-            missing = missing_rows(values, self.spec, self.options.threads)
-            rows = values.shape[0] - (0 if missing is None else int(missing.sum()))
-            if not rows or (weights is not None and not (weights if missing is None else weights[~missing]).any()):
-                raise nothing_to_cluster(rows)
-            self._prepared = Prepared(values, weights, missing, self.spec, self.options)
-        fitted: tuple[Model, Any] = self._prepared.fit(k, start)
-        return fitted
+        values, weights = self.table.values, self.weights
+        missing = missing_rows(values, self.spec, self.options.threads)
+        rows = values.shape[0] - (0 if missing is None else int(missing.sum()))
+        if not rows or (weights is not None and not (weights if missing is None else weights[~missing]).any()):
+            raise nothing_to_cluster(rows)
+        return Prepared(values, weights, missing, self.spec, self.options)
 
     def fit(self, k: int, start: Start | None = None, labelled: bool = True) -> tuple[Model, Any]:
         """The model and, if `labelled` or they come free, the labels."""
         if self.in_memory:
             check_k(k, self.table.values.shape[0])
         labels = None
-        if self.d == 1 and start is None and self.spec.objective != "cosine":
+        if self.is_exact and start is None:
             model = fit_column(self.pieces(), self.in_memory, self.spec, k, self.options.scale)
         elif self.source is None:
-            model, labels = self._fit_in_memory(k, start)
+            model, labels = self.prepared.fit(k, start)
         else:
             from .chunked.several import fit_by_passes
 

@@ -38,7 +38,7 @@ class Model(NamedTuple):
     def label(self, piece: Piece) -> Labels:
         """Check a piece's rows and label them, the missing with -1."""
         labels = np.empty(len(piece.values), np.int32)
-        for block in piece.blocks(self.spec, BLOCK_CELLS if self.ranges else 16 * BLOCK_CELLS):
+        for block in piece.blocks(self.spec, BLOCK_CELLS if self.ranges else 4 * BLOCK_CELLS):
             target = labels[block.span]
             found = target if block.missing is None else np.empty(len(block.values), np.int32)
             if self.ranges:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Array, Floats, Labels, plain
 from .exact.classes import COST, LIMIT, TABLE_ROWS, WEIGHT, label_values, widen_ranges
-from .exact.histogram import Block, Cells
+from .exact.histogram import Block
 from .exact.ordered import POWERS, shrink_weights, solve_unsorted, weight_exponent
 from .exact.passes import solve_by_passes
 from .exact.pruning import workspace_size
@@ -81,7 +81,7 @@ def _weighty_blocks(piece: Piece, spec: Spec, exponent: int) -> Iterator[Block]:
         yield plain(spec.transform.apply(column) if spec.transform.log else column), weights
 
 
-def _visit_blocks(piece: Piece, visit: Callable[[Iterable[Block]], Cells], spec: Spec, exponent: int) -> Cells:
+def _visit_blocks(piece: Piece, visit: Callable[[Iterable[Block]], Any], spec: Spec, exponent: int) -> Any:
     return visit(_weighty_blocks(piece, spec, exponent))
 
 
@@ -97,7 +97,7 @@ def _by_passes(source: Source, spec: Spec, k: int, patient: bool) -> tuple[Float
         raise nothing_to_cluster(survey.rows)
     exponent = weight_exponent(survey.heaviest, survey.lightest, survey.rows)
 
-    def fold(visit: Any, merge: Any) -> Cells:
+    def fold(visit: Any, merge: Any) -> Any:
         return source.fold(partial(_visit_blocks, visit=visit, spec=spec, exponent=exponent), merge)
 
     found = solve_by_passes(fold, spec.transform.apply(survey.sample), k, patient)

@@ -8,6 +8,7 @@ from .progress import Progress
 
 EFFORTS = ("fast", "default", "thorough")
 ONE_COLUMN_OBJECTIVES = ("absolute", "kl", "itakura-saito")
+OBJECTIVES = ("squared", "cosine", *ONE_COLUMN_OBJECTIVES)
 
 
 class Start(NamedTuple):
@@ -39,7 +40,7 @@ def read_options(
     threads: Any = None,
     progress: Any = None,
 ) -> Options:
-    one_of("objective", objective, ("squared", "cosine", *ONE_COLUMN_OBJECTIVES))
+    one_of("objective", objective, OBJECTIVES)
     one_of("effort", effort, EFFORTS)
     one_of("missing", missing, ("raise", "skip"))
     one_of("scale", scale, (True, False))

@@ -14,7 +14,7 @@ from .spec import Place, Spec, find_missing
 
 Result = TypeVar("Result")
 
-BLOCK_CELLS = 1 << 16  # a converted block stays in the cache
+BLOCK_CELLS = 1 << 18  # small enough for the cache, large enough that threads seldom want the GIL
 PIECE_CELLS = 1 << 23
 MOST_LABELS_IN_MEMORY = 1 << 26
 

@@ -83,8 +83,14 @@ class NewRows:
             distances[labels < 0] = np.nan
         return labels, distances
 
+    def costs(self) -> tuple[Labels, Floats]:
+        """The labels, and each row's cost at unit weight."""
+        labels, distances = self.placed()
+        with np.errstate(over="ignore"):
+            return labels, np.square(distances) if self.model.spec.objective == "squared" else distances
+
     def _distance_spans(self, rows: Any) -> list[slice]:
-        return spans(rows.n, max(64, 2 * BLOCK_CELLS // max(self.model.points.shape[0], min(rows.d, 1024))))
+        return spans(rows.n, max(64, BLOCK_CELLS // max(self.model.points.shape[0], min(rows.d, 1024))))
 
     def all_distances(self, dtype: Any) -> Array:
         """The Euclidean distance from every row to every centre."""

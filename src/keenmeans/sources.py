@@ -13,6 +13,10 @@ from .spec import Place, Spec, find_missing
 LARGE_FILE = 1 << 26  # bytes; a smaller mapped file is treated as an array
 
 
+def is_large_file(data: Any) -> bool:
+    return isinstance(data, np.memmap) and data.nbytes > LARGE_FILE and data.dtype.kind in "biuf"
+
+
 def open_data(
     data: Any, weights: Any, threads: int, wanted: tuple[str, ...] | None = None, any_shape: bool = False
 ) -> Table | Source:
@@ -25,7 +29,7 @@ def open_data(
         if any_shape and hasattr(data, "chunks") and data.ndim > 1:
             data, weights = data.ravel(), None if weights is None else weights.ravel()
         return DaskSource(data, weights, wanted)
-    if not (isinstance(data, np.memmap) and data.nbytes > LARGE_FILE and data.dtype.kind in "biuf"):
+    if not is_large_file(data):
         return read_table(data, wanted, any_shape)
     values = np.asarray(data).ravel("K" if weights is None else "C") if any_shape else np.asarray(data)
     if values.ndim > 2:
@@ -43,7 +47,7 @@ def missing_rows(values: Any, spec: Spec, threads: int) -> Array | None:
         from .search.sparse_rows import find_missing_sparse
 
         return find_missing_sparse(values, spec)
-    parts = spans(len(values), 8 * BLOCK_CELLS // max(values.shape[1], 1))
+    parts = spans(len(values), 2 * BLOCK_CELLS // max(values.shape[1], 1))
     found = parallel_map(lambda span: find_missing(values[span], spec, Place(span.start)), parts, threads)
     if all(part is None for part in found):
         return None

@@ -64,7 +64,7 @@ def _summarise(piece: Piece, spec: Spec, size: int, seed: int) -> Summary:
 def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> Totals:
     k, d = centers.shape
     totals = Totals(np.zeros((k, 2 * d + 1)), np.zeros(k, np.int64))
-    for _, _, values, weights in piece.blocks(spec, 8 * BLOCK_CELLS):
+    for _, _, values, weights in piece.blocks(spec, 2 * BLOCK_CELLS):
         rows = Rows(values, spec.transform, 1)
         labels = rows.nearest(centers)
         totals.sizes[:] += np.bincount(labels, minlength=k)

@@ -9,17 +9,17 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels
+from ..arrays import Array, Floats, Indices, Labels, aligned, frozen
 from ..native.jit import kernel
-from ..native.vectors import pointer, reinterpret, where
+from ..native.vectors import iota, load, pointer, pointers, reinterpret, spread, store, where
 from .classes import label_values
 from .ordered import distinct_values
 
 Block: TypeAlias = tuple[Floats, Floats | None]  # finite values and their weights
 
-_NO_WEIGHTS = np.empty(0)
-_NO_WEIGHTS.setflags(write=False)
-_COUNT, _WEIGHT, _ANCHOR, _SUM, _SQUARES, _LOW, _HIGH = range(7)
+TAIL_BINS, TAIL_SHIFT = 3072, 45  # 128 bins to each of 24 doublings
+_NO_WEIGHTS = frozen(np.empty(0))
+_COUNT, _WEIGHT, _SUM, _SQUARES, _ANCHOR, _LOW, _HIGH = range(7)
 
 
 class Cells(NamedTuple):
@@ -35,21 +35,36 @@ class Cells(NamedTuple):
     def select(self, which: Array) -> Self:
         return type(self)(*(field[which] for field in self))
 
-    def grouped(self, starts: Indices) -> Self:
+    def grouped(self, starts: Indices) -> "Cells":
         """Merge each run of cells that begins at one of `starts`."""
-        lengths = np.diff(starts, append=len(self.lows))
-        weights, lows = np.add.reduceat(self.weights, starts), np.minimum.reduceat(self.lows, starts)
-        with np.errstate(all="ignore"):  # a cell too wide for float64 gets refined
-            means = (self.lows - np.repeat(lows, lengths)) + self.heads
-            heads = np.add.reduceat(self.weights / np.repeat(weights, lengths) * means, starts)
-            gaps = means - np.repeat(heads, lengths)
-            errors = np.add.reduceat(self.errors + self.weights * gaps * gaps, starts)
-        counts, highs = np.add.reduceat(self.counts, starts), np.maximum.reduceat(self.highs, starts)
-        return type(self)(counts, weights, lows, highs, heads, errors)
+        merged = Cells(*np.empty((6, len(starts))))
+        merge_cells(self, np.append(starts, len(self.lows)), merged)
+        return merged
+
+
+@kernel
+def merge_cells(cells: Cells, ends: Indices, merged: Cells) -> None:
+    """Merge cells, which are in the order of their lows, between consecutive `ends`."""
+    counts, weights, lows, highs, heads, errors = pointers(cells)
+    for run in range(len(ends) - 1):
+        first, stop = ends[run], ends[run + 1]
+        count = weight = head = error = 0.0
+        low, high = lows[first], highs[first]
+        for i in range(first, stop):
+            count, weight, high = count + counts[i], weight + weights[i], max(high, highs[i])
+        for i in range(first, stop):
+            head += weights[i] / weight * ((lows[i] - low) + heads[i])
+        for i in range(first, stop):
+            gap = (lows[i] - low) + heads[i] - head
+            error += errors[i] + weights[i] * gap * gap
+        merged.counts[run], merged.weights[run], merged.errors[run] = count, weight, error
+        merged.lows[run], merged.highs[run], merged.heads[run] = low, high, head
 
 
 def join_cells(parts: Sequence[Cells]) -> Cells:
     """All the cells in ascending order, with those that overlap merged."""
+    if len(parts) == 1:
+        return parts[0]
     cells = Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
     cells = cells.select(np.argsort(cells.lows, kind="stable"))
     apart = cells.lows[1:] > np.maximum.accumulate(cells.highs)[:-1]
@@ -57,49 +72,59 @@ def join_cells(parts: Sequence[Cells]) -> Cells:
 
 
 class Grid(NamedTuple):
-    """Bins of one width near `origin`, and of a width in proportion to the distance beyond `knee`."""
+    """Bins of one width near `origin`, and in proportion to the distance beyond `knee`.
+
+    Past the `fine` bins on either side, which cover a sample, coarser ones catch long tails.
+    """
 
     origin: float
     knee: float
     shift: int  # the low bits of a distance that do not count
-    below: int  # bins under the origin
-    size: int
+    fine: int
+
+    @property
+    def size(self) -> int:
+        return 2 * (self.fine + TAIL_BINS)
 
 
 def grid_for(sample: Floats, k: int) -> Grid:
     """A grid with enough bins wherever the ascending, distinct `sample` has values."""
     origin = float(sample[len(sample) // 2])
-    distances = np.abs(sample / 2 - origin / 2)
-    knee = min(max(2 * float(np.sort(distances)[len(sample) * 3 // 4]), 1e-300), 1e300)
-    octaves = [min(12, math.ceil(math.log2(1 + min(2 * float(end) / knee, 1e9))) + 2) for end in distances[[0, -1]]]
-    bits = min(14, max(9, (24 * k).bit_length() + 1))
-    return Grid(origin, knee, 52 - bits, octaves[0] << bits, sum(octaves) << bits)
+    distances = np.sort(np.abs(sample / 2 - origin / 2))
+    knee = min(max(2 * float(distances[len(sample) * 3 // 4]), 1e-300), 1e300)
+    octaves = math.log2(1 + min(2.5 * float(distances[-1]) / knee, 15.0))
+    bits = min(14, max(11, (64 * k).bit_length()))
+    return Grid(origin, knee, 52 - bits, int(octaves * 2**bits))
 
 
 @kernel
 def bin_values(values: Floats, grid: Grid, bins: Labels) -> None:
-    """A float's bits rise with it, linearly within each power of two, so they serve as the bin."""
-    source, target = pointer(values), pointer(bins)
+    """A float's bits rise with it, evenly within each power of two, so they serve as the bin."""
+    source, target, side = pointer(values), pointer(bins), grid.fine + TAIL_BINS
     for i in range(len(values)):
         offset = source[i] - grid.origin
-        steps = (reinterpret(abs(offset) + grid.knee) - reinterpret(grid.knee)) >> grid.shift
-        target[i] = min(max(grid.below + where(offset < 0, ~steps, steps), 0), grid.size - 1)
+        bits = reinterpret(abs(offset) + grid.knee) - reinterpret(grid.knee)
+        beyond = max(bits - (grid.fine << grid.shift), 0) >> TAIL_SHIFT
+        steps = min(bits >> grid.shift, grid.fine + min(beyond, TAIL_BINS - 1))
+        target[i] = side + where(offset < 0, ~steps, steps)
 
 
 @kernel
 def tally(values: Floats, weights: Floats, bins: Labels, table: Floats) -> None:
     """Add values to the rows of `table`, which measure from the first value that they met."""
-    for i in range(len(values)):
-        value, row = pointer(values)[i], pointer(table) + 8 * pointer(bins)[i]
+    lane, quarter = iota(8), (len(values) + 3) >> 2
+    for step in range(4 * quarter):
+        i = (step & 3) * quarter + (step >> 2)  # neighbours often share a bin, and would wait on it
+        if i >= len(values):
+            continue
+        value, address = pointer(values)[i], pointer(table) + 8 * pointer(bins)[i]
         weight = pointer(weights)[i] if len(weights) else 1.0
-        if row[_COUNT] == 0:
-            row[_ANCHOR] = row[_LOW] = row[_HIGH] = value
-        offset = value - row[_ANCHOR]
-        row[_COUNT] += 1
-        row[_WEIGHT] += weight
-        row[_SUM] += weight * offset
-        row[_SQUARES] += weight * offset * offset
-        row[_LOW], row[_HIGH] = where(value < row[_LOW], value, row[_LOW]), where(value > row[_HIGH], value, row[_HIGH])
+        if address[_COUNT] == 0:
+            address[_ANCHOR] = address[_LOW] = address[_HIGH] = value
+        row, offset = load(address, 8), spread(value, lane) - address[_ANCHOR]
+        term = where(lane > _COUNT, weight, 1.0) * where(lane > _WEIGHT, offset, 1.0) * where(lane > _SUM, offset, 1.0)
+        extremes = where(lane > _LOW, max(row, value), min(row, value))
+        store(address, where(lane < _ANCHOR, row + term, where(lane > _ANCHOR, extremes, row)))
 
 
 @kernel
@@ -117,15 +142,17 @@ def _within(blocks: Iterable[Block], bounds: Floats) -> Iterable[Block]:
         labels, positions = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
         label_values(values, bounds, labels)
         positions = positions[: odd_positions(labels, positions)]
-        values, weights = values[positions], None if weights is None else weights[positions]
-        values.setflags(write=False)
-        if weights is not None:
-            weights.setflags(write=False)
-        yield values, weights
+        yield frozen(values[positions]), None if weights is None else frozen(weights[positions])
+
+
+def _new_table(bins: int) -> Floats:
+    table = aligned(8 * bins, np.float64).reshape(bins, 8)  # a row is one cache line
+    table[:] = 0
+    return table
 
 
 def _cells_of(table: Floats) -> Cells:
-    counts, weights, anchors, sums, squares, lows, highs, _ = table[table[:, _COUNT] > 0].T
+    counts, weights, sums, squares, anchors, lows, highs, _ = table.compress(table[:, _COUNT] > 0, axis=0).T.copy()
     with np.errstate(all="ignore"):
         offsets = sums / weights
         heads, errors = (anchors - lows) + offsets, np.maximum(squares - sums * offsets, 0.0)
@@ -133,7 +160,7 @@ def _cells_of(table: Floats) -> Cells:
 
 
 def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
-    table = np.zeros((grid.size, 8))
+    table = _new_table(grid.size)
     for values, weights in blocks:
         bins = np.empty(len(values), np.int32)
         bin_values(values, grid, bins)
@@ -143,7 +170,7 @@ def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
 
 def cells_between(blocks: Iterable[Block], bounds: Floats, edges: Floats) -> Cells:
     """Cells of the values within `bounds`, parted at the ascending `edges`, which end in infinity."""
-    table = np.zeros((len(edges), 8))
+    table = _new_table(len(edges))
     for values, weights in _within(blocks, bounds):
         bins = np.empty(len(values), np.int32)
         label_values(values, edges, bins)
@@ -151,11 +178,17 @@ def cells_between(blocks: Iterable[Block], bounds: Floats, edges: Floats) -> Cel
     return _cells_of(table)
 
 
-def single_values(blocks: Iterable[Block], bounds: Floats) -> Cells:
-    """A cell for each distinct value within `bounds`."""
-    found = list(_within(blocks, bounds))
-    values = np.concatenate([np.empty(0), *(values for values, _ in found)])
-    given = [weights for _, weights in found if weights is not None]
+def values_within(blocks: Iterable[Block], bounds: Floats) -> Block:
+    return join_values(list(_within(blocks, bounds)))
+
+
+def join_values(parts: Sequence[Block]) -> Block:
+    weights = [weights for _, weights in parts if weights is not None]
+    return np.concatenate([np.empty(0), *(part[0] for part in parts)]), np.concatenate(weights) if weights else None
+
+
+def single_values(values: Floats, weights: Floats | None) -> Cells:
+    """A cell for each distinct value."""
     distinct, counts = distinct_values(values, None)
-    weights = distinct_values(values, np.concatenate(given))[1] if given else counts
+    weights = counts if weights is None else distinct_values(values, weights)[1]
     return Cells(counts, weights, distinct, distinct, np.zeros(len(counts)), np.zeros(len(counts)))

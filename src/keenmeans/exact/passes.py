@@ -8,18 +8,18 @@ closer at those alone. When there are none, the cells' means have the column's o
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..arrays import Array, Floats, Indices
 from .classes import CENTER, COST, HIGH, LIMIT, LOW, TABLE_ROWS, WEIGHT
-from .histogram import Block, Cells, cells_between, cells_on_grid, grid_for, join_cells, single_values
+from .histogram import Block, Cells, cells_between, cells_on_grid, grid_for, join_cells, join_values, single_values, values_within
 from .ordered import narrow, optimal_cuts, tabulate
 from .pruning import ACCURACY
 
 # Runs a visitor over every part of a column and merges the results.
-Fold: TypeAlias = Callable[[Callable[[Iterable[Block]], Cells], Callable[[Sequence[Cells]], Cells]], Cells]
+Fold: TypeAlias = Callable[[Callable[[Iterable[Block]], Any], Callable[[Sequence[Any]], Any]], Any]
 
 MOST_COLLECTED = 1 << 19
 FEWEST_BINS, MOST_BINS = 1 << 14, 1 << 19
@@ -32,11 +32,16 @@ def _cuts_of_means(cells: Cells, k: int) -> tuple[Indices, float]:
     with np.errstate(all="ignore"):
         spans = cells.highs - cells.lows
         means = (cells.lows - origin) + cells.heads
-        blur = float(cells.weights @ np.square(2.0**-52 * (np.abs(means) + 1e3 * spans)))
+        blur = float((cells.weights * np.square(np.abs(means) + 1e3 * spans)).sum() * 2.0**-104)
         if not np.all(means[1:] > means[:-1]) or not blur < math.inf:
             means = np.fmin(np.fmax(cells.lows + cells.heads, cells.lows), cells.highs)
             blur = math.inf
     return optimal_cuts("squared", means, cells.weights, k), blur
+
+
+def _is_sharp(blur: float, cost: float) -> bool:
+    """Moving the values by a weighted square of `blur` changes a cost by 2 √(blur · cost)."""
+    return 1e-280 < cost < 1e280 and blur <= (ACCURACY / 2) ** 2 * cost
 
 
 def _spread(cells: Cells) -> tuple[Floats, Floats, Indices, float]:
@@ -48,7 +53,7 @@ def _spread(cells: Cells) -> tuple[Floats, Floats, Indices, float]:
     share = np.clip(cells.heads / np.where(wide, spans, 1.0), 1e-30, 1 - 1e-16) * wide
     values[firsts + wide], weights[firsts + wide] = cells.highs, cells.weights * share
     values[firsts], weights[firsts] = cells.lows, cells.weights * (1 - share)
-    added = cells.weights @ (share * (1 - share) * spans * spans) - cells.errors.sum()
+    added = (cells.weights * share * (1 - share) * spans * spans - cells.errors).sum()
     return values, np.maximum(weights, 5e-324), firsts, float(added)
 
 
@@ -72,7 +77,7 @@ def _open_cells(cells: Cells, k: int, stalled: bool) -> tuple[Indices, Array]:
         return cuts, wide & (k > 1 or not cost < math.inf)
     if k == 1 or (stalled and _is_near_optimal(cells, k, cost)):
         return cuts, np.zeros_like(wide)
-    if blur > (ACCURACY / 2) ** 2 * cost:
+    if not _is_sharp(blur, cost):
         return cuts, wide
     values, weights, firsts, added = _spread(cells)
     return cuts, wide & narrow("squared", values, weights, k, cost + added).possible[firsts + 1]
@@ -100,14 +105,18 @@ def _edges_inside(cells: Cells, bins: int) -> Floats:
     return np.unique(np.concatenate([edges, cells.lows, cells.highs, powers, -powers, [np.inf]]))
 
 
-def _class_table(classes: Cells) -> Floats:
+def _classes(cells: Cells, cuts: Indices) -> tuple[Floats, Floats]:
+    """The class table, and each class's number of values."""
+    classes = cells.grouped(cuts[:-1])
+    if np.array_equal(cells.lows, cells.highs):
+        return tabulate("squared", cells.lows, cells.weights, cuts), classes.counts
     table = np.empty((TABLE_ROWS, len(classes.lows)))
     centers = np.clip(classes.lows + classes.heads, classes.lows, classes.highs)
     table[CENTER], table[COST], table[WEIGHT] = centers, classes.errors, classes.weights
     table[LOW], table[HIGH], table[LIMIT, -1] = classes.lows, classes.highs, np.inf
     before_next = np.nextafter(classes.lows[1:], -np.inf)
     table[LIMIT, :-1] = np.clip(centers[:-1] / 2 + centers[1:] / 2, classes.highs[:-1], before_next)
-    return table
+    return table, classes.counts
 
 
 def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[Floats, Floats] | None:
@@ -115,16 +124,12 @@ def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[
 
     Unless `patient`, returns None where pruning does not bite, as sorting is then quicker.
     """
-    cells = fold(partial(cells_on_grid, grid=grid_for(np.unique(sample), k)), join_cells)
+    cells: Cells = fold(partial(cells_on_grid, grid=grid_for(np.unique(sample), k)), join_cells)
     bins, stalled, total = FEWEST_BINS, False, cells.counts.sum()
     while True:
         cuts, unsettled = _open_cells(cells, k, stalled)
         if not unsettled.any():
-            if not (cells.highs > cells.lows).any():
-                table = tabulate("squared", cells.lows, cells.weights, cuts)
-                return table, np.add.reduceat(cells.counts, cuts[:-1])
-            classes = cells.grouped(cuts[:-1])
-            return _class_table(classes), classes.counts
+            return _classes(cells, cuts)
         inside = cells.counts[unsettled].sum()
         if not patient and inside > cells.counts.sum() / 3:
             return None
@@ -135,9 +140,13 @@ def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[
             )
         stalled = len(cells.lows) > FEWEST_BINS and inside > total / 4
         bins, total = min(MOST_BINS, 32 * bins if stalled else max(bins, 256 * k)), inside
-        bounds = _bounds_of(cells, unsettled)
-        if inside <= MOST_COLLECTED:
-            visit = partial(single_values, bounds=bounds)
-        else:
-            visit = partial(cells_between, bounds=bounds, edges=_edges_inside(cells.select(unsettled), bins))
-        cells = join_cells([cells.select(~unsettled), fold(visit, join_cells)])
+        bounds, settled = _bounds_of(cells, unsettled), cells.select(~unsettled)
+        if inside > MOST_COLLECTED:
+            edges = _edges_inside(cells.select(unsettled), bins)
+            cells = join_cells([settled, fold(partial(cells_between, bounds=bounds, edges=edges), join_cells)])
+            continue
+        cells = join_cells([settled, single_values(*fold(partial(values_within, bounds=bounds), join_values))])
+        cuts, blur = _cuts_of_means(cells, k)
+        found = _classes(cells, cuts)
+        if _is_sharp(blur, sum(found[0][COST].tolist())):
+            return found

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Labels
+from ..arrays import Array, Floats, Labels, aligned
 from ..native.jit import kernel
 from ..native.threads import parallel_map, spans
 from ..native.vectors import BLOCK, load, pointer, pointers, root, store
-from .cloud import Cloud, Clusters, aligned, move_row, padded, transfer_margin, update_center
+from .cloud import Cloud, Clusters, move_row, padded, transfer_margin, update_center
 from .nearest import GROUP, nearest_two, pack_block
 
 WORK_PER_TASK = 1 << 27  # multiply-adds: a few milliseconds

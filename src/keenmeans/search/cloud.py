@@ -53,13 +53,6 @@ class Clusters(NamedTuple):
     inertia: Floats  # how much weight a centre acts with: its mass or, on the sphere, |sum|
 
 
-def aligned(size: int, dtype: Any) -> Array:
-    """Uninitialised memory that starts on a cache line."""
-    raw = np.empty(size + 16, dtype)
-    skip = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
-    return raw[skip : skip + size]
-
-
 def padded(d: int) -> int:
     return -(-d // WIDTH) * WIDTH
 

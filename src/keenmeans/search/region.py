@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Labels
+from ..arrays import Array, Floats, Labels, aligned
 from ..native.chance import uniform
 from ..native.jit import inlined, inner
 from ..native.vectors import BLOCK, Pointer, bitmask, doubled, fma, iota, load, lowest_bit, spread, store, total
@@ -12,7 +12,6 @@ from .cloud import (
     WIDTH,
     Cloud,
     Clusters,
-    aligned,
     features,
     move_row,
     new_clusters,
