@@ -89,13 +89,13 @@ def cluster(
     k = positive_integer("k", k)
     with options.progress:
         job = Job(data, weights, options)
-        start = None if init is None else job.start_from(_centers_of(init, job), k)
+        start = None if init is None else job.start_from(centers_of(init, job), k)
         model, labels = job.fit(k, start)
     warn_about(model, k)
     return Clustering(model, labels)
 
 
-def _centers_of(init: Any, job: Job) -> Any:
+def centers_of(init: Any, job: Job) -> Any:
     if not isinstance(init, Clustering):
         return init
     if init.columns is None or job.spec.columns is None or job.d == 1:

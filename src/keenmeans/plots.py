@@ -14,7 +14,7 @@ from .summary import standard_scores, telling_columns
 from .text import column_names, printable
 
 with needing("plot", "plotting"):
-    from matplotlib import colormaps, pyplot, ticker
+    from matplotlib import colormaps, dates, pyplot, ticker
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -72,6 +72,8 @@ def _histogram(ax: Axes, model: Model, values: Floats, labels: Labels, name: str
     ax.vlines(shown(between), 0, 1, transform=ax.get_xaxis_transform(), colors="0.2", linestyles="--", linewidths=1)
     if transform.log:
         _log_axis(ax, "x")
+    if model.spec.time:
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     ax.set_xlabel(name, **VERBATIM)
     ax.set(ylabel="rows", ylim=(0, None))
 

@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Array, Floats, Labels
-from .model import Model
+from .fitting import Job
+from .model import Model, rows_of
 from .native.threads import parallel_map, spans
+from .search.rows import Rows
+
+REFERENCE = 500  # rows that set the spread of data without groups
+SAMPLE = 10_000
+CLEAR_SILHOUETTE = 0.6  # in every cluster, this shows groups even among very few rows
+NO_VALLEY = 0.8
 
 
 def bic(model: Model, values: Floats, weights: Floats, counts: Array, threads: int) -> float:
@@ -93,3 +100,64 @@ def valley_depth(model: Model, sample: Sample) -> tuple[float, float]:
             first, between, second = (weights[np.abs(along - place) < 0.15].sum() for place in (0, 0.5, 1))
             middle, ends = middle + between, ends + min(first, second)
     return middle / max(ends, 1e-9), math.sqrt(middle + ends + 1) / max(ends, 1e-9)
+
+
+def shapeless_like(rows: Any, n: int) -> Floats:
+    """n uniform rows with the principal variances of these, which are dense or sparse."""
+    if isinstance(rows, np.ndarray):
+        centred = rows - rows.mean(axis=0, dtype=np.float64)
+        centred /= np.abs(centred).max() or 1.0
+        products = centred.T @ centred if rows.shape[1] < len(rows) else centred @ centred.T
+    else:
+        products = (rows @ rows.T).toarray()
+        products += products.mean() - products.mean(axis=0) - products.mean(axis=1, keepdims=True)
+    widths = np.sqrt(np.maximum(np.linalg.eigvalsh(products), 0.0))
+    return np.random.default_rng(0).random((n, len(widths))) * widths
+
+
+class Judge:
+    """Scores fits on the job's distinct rows."""
+
+    def __init__(self, job: Job) -> None:
+        self.options, self.one_column = job.options, job.is_exact
+        if self.one_column:
+            column, weights = job.table.values[:, 0].astype(np.float64), job.weights
+            kept = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
+            self.values, self.counts = np.unique(column[kept], return_counts=True)
+            self.weights = self.counts.astype(np.float64)
+            if weights is not None:
+                shares = np.bincount(np.searchsorted(self.values, column[kept]), weights[kept] / weights.max())
+                self.weights = np.maximum(shares * (self.counts.sum() / shares.sum()), 1e-300)
+            step = len(self.values) // SAMPLE + 1
+            self.rows, weights = self.values[::step, None], self.weights[::step]
+        else:
+            distinct = job.prepared.problem.distinct  # in hash order, so its start is a fair sample
+            self.rows, weights = job.table.values[distinct.rows[:SAMPLE]], distinct.weights[:SAMPLE]
+        self.sample_weights: Floats = weights / weights.mean()
+
+    def assess(self, model: Model) -> tuple[float, bool, bool]:
+        """The score, whether the groups are clear, and whether there is any sign of them."""
+        k, score = len(model.sizes), 0.0
+        if self.one_column:
+            score = bic(model, self.values, self.weights, self.counts, self.options.threads)
+        if k == 1:
+            return score, False, False
+        sample = measure_sample(model, rows_of(self.rows, model.spec, 1), self.sample_weights)
+        widths = silhouettes(model, sample) * sample.weights
+        depth, error = valley_depth(model, sample)
+        apart = np.bincount(sample.labels, widths, k) > CLEAR_SILHOUETTE * np.bincount(sample.labels, sample.weights, k)
+        clear = bool(apart.all() or depth + 2 * error < NO_VALLEY)
+        return score if self.one_column else float(widths.mean()), clear, clear or depth + error < NO_VALLEY
+
+    def beats_chance(self, model: Model, silhouette: float) -> bool:
+        """Whether the same k does worse on data that has this spread but no groups.
+
+        With many columns or few rows, a fit carves out valleys of its own.
+        """
+        rows, n, k = rows_of(self.rows[:REFERENCE], model.spec, 1), self.rows.shape[0], len(model.sizes)
+        points = rows.read(slice(None)) if isinstance(rows, Rows) else rows.matrix
+        shapeless = shapeless_like(points, min(n, max(4 * REFERENCE, 20 * k)))
+        options = self.options._replace(objective="squared", effort="fast", scale=False, log=False)
+        fitted = Job(shapeless, None, options).fit(k)[0]
+        sample = measure_sample(fitted, rows_of(shapeless, fitted.spec, 1), np.ones(len(shapeless)))
+        return bool(silhouette > silhouettes(fitted, sample).mean() + 0.02 + 0.3 / math.sqrt(n))

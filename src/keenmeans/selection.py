@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .arrays import Array, Floats
+from .arrays import Array
 from .fitting import Job
 from .inputs import positive_integer, warn
-from .model import Model, rows_of
+from .model import Model
 from .options import read_options
 from .result import Clustering
-from .scores import bic, measure_sample, silhouettes, valley_depth
+from .scores import Judge
 from .text import html_table, shown_values, text_table
 
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 
 DEFAULT_KS = range(1, 11)
 MOST_KS = 10_000
-SAMPLE = 10_000
-CLEAR_SILHOUETTE = 0.6  # in every cluster, this shows groups even among very few rows
-NO_VALLEY = 0.8
 
 
 class Choice(Mapping[int, Clustering]):
@@ -68,41 +65,6 @@ class Choice(Mapping[int, Clustering]):
         return html_table(" ".join([f"The best k is {self.k}.", *self.notes]), self._columns())
 
 
-class Judge:
-    """Scores fits on the job's distinct rows."""
-
-    def __init__(self, job: Job) -> None:
-        self.threads, self.one_column = job.options.threads, job.is_exact
-        if self.one_column:
-            column, weights = job.table.values[:, 0].astype(np.float64), job.weights
-            kept = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
-            self.values, self.counts = np.unique(column[kept], return_counts=True)
-            self.weights = self.counts.astype(np.float64)
-            if weights is not None:
-                shares = np.bincount(np.searchsorted(self.values, column[kept]), weights[kept] / weights.max())
-                self.weights = np.maximum(shares * (self.counts.sum() / shares.sum()), 1e-300)
-            step = len(self.values) // SAMPLE + 1
-            self.rows, weights = self.values[::step, None], self.weights[::step]
-        else:
-            distinct = job.prepared.problem.distinct  # in hash order, so its start is a fair sample
-            self.rows, weights = job.table.values[distinct.rows[:SAMPLE]], distinct.weights[:SAMPLE]
-        self.sample_weights: Floats = weights / weights.mean()
-
-    def assess(self, model: Model) -> tuple[float, bool, bool]:
-        """The score, whether the groups are clear, and whether there is any sign of them."""
-        k, score = len(model.sizes), 0.0
-        if self.one_column:
-            score = bic(model, self.values, self.weights, self.counts, self.threads)
-        if k == 1:
-            return score, False, False
-        sample = measure_sample(model, rows_of(self.rows, model.spec, 1), self.sample_weights)
-        widths = silhouettes(model, sample) * sample.weights
-        depth, error = valley_depth(model, sample)
-        apart = np.bincount(sample.labels, widths, k) > CLEAR_SILHOUETTE * np.bincount(sample.labels, sample.weights, k)
-        clear = bool(apart.all() or depth + 2 * error < NO_VALLEY)
-        return score if self.one_column else float(widths.mean()), clear, clear or depth + error < NO_VALLEY
-
-
 def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
     if init is not None:
         raise ValueError("init cannot be combined with choosing k, as it fixes the number of clusters")
@@ -132,16 +94,17 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
     ranks = scores if job.is_exact else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
     best = max(range(len(tried)), key=lambda i: ranks[i])
     k = tried[best]
-    if not clear[best]:
+    grouped = job.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
+    if not (is_clear := clear[best] and grouped):
         notes.append("The data has no clear groups: the clusters run into each other.")
-        if not job.is_exact and not hinted[best] and tried[0] == 1 and k > 1:
+        if not grouped and tried[0] == 1 and k > 1:
             notes[0] += f" To divide it anyway, k={k} has the best silhouette."
             k = 1
     if len(tried) > 1 and (k == wanted[-1] or k == tried[0] > 1):
         notes.append(f"The best k, {k}, is at the end of the range tried; a wider range may find a better one.")
     for note in notes:
         warn(note)
-    return Choice(fits, "bic" if job.is_exact else "silhouette", list(scores), k, clear[best], notes)
+    return Choice(fits, "bic" if job.is_exact else "silhouette", list(scores), k, is_clear, notes)
 
 
 def choose_k(data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any) -> Choice:

@@ -100,7 +100,10 @@ class Summary:
 
     def __repr__(self) -> str:
         columns = self._columns()
-        return f"{self._caption()}\n\n{text_table(columns, () if self._model.ranges else [len(columns) - 1])}"
+        if self._model.ranges:
+            return f"{self._caption()}\n\n{text_table(columns)}"
+        # A table of its own for the words keeps the lines short enough for a terminal.
+        return "\n\n".join([self._caption(), text_table(columns[:-1]), text_table([columns[0], columns[-1]], [1])])
 
     def _repr_html_(self) -> str:
         return html_table(self._caption(), self._columns())

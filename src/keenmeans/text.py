@@ -28,9 +28,10 @@ def plain_value(value: float, time: bool) -> Any:
 def shown_values(values: Sequence[float], time: bool = False) -> list[str]:
     """The values with five digits, or as many more as it takes to keep them apart."""
     if time:
-        whole = np.round(values)
-        distinct = len(set(whole.tolist())) == len(set(values))
-        return [plain_value(value, True).replace("T", " ") for value in (whole if distinct else values)]
+        times = as_times(np.array(values))
+        daily = (times == times.astype("datetime64[D]")).all()
+        unit: Any = "D" if daily else "s" if len(set(np.floor(values))) == len(set(values)) else "us"
+        return [str(text).replace("T", " ") for text in np.datetime_as_string(times, unit)]
     for digits in range(5, 18):
         texts = [f"{v:,.0f}" if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:,.{digits}g}" for v in values]
         if len(set(texts)) >= len(set(values)):

@@ -1,0 +1,41 @@
+"""The command line. It imports the solvers only once a command runs, so that help is quick."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from .messages import say
+
+    say(f"error: {message}")
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    from .app import app
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    try:
+        status = app(arguments or sys.argv[1:] or ["--help"], prog_name="keenmeans", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 1)
+    except (ValueError, TypeError, ImportError) as error:
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("out of memory; a Parquet or .npy file is worked through in chunks", 1)
+    except Exception as error:
+        if hasattr(error, "format_message"):  # a usage error, whose class Typer keeps private
+            _fail(f"{error.format_message()} See --help.", 2)
+        if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error).lower():
+            sys.exit(130)
+        if "duckdb" in type(error).__module__:
+            _fail(str(error).splitlines()[0], 1)
+        raise
+    if status:
+        sys.exit(status)

@@ -1,0 +1,31 @@
+"""What the commands' options come to."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Reading(NamedTuple):
+    """The input, and whatever the user has said about its form."""
+
+    path: str
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    header_row: int | None = None
+    na: list[str] | None = None
+
+
+class Picking(NamedTuple):
+    """Which columns to use."""
+
+    columns: list[str] | None = None
+    exclude: list[str] | None = None
+    weights: str | None = None
+    by: str | None = None
+
+
+class Outputs(NamedTuple):
+    as_json: bool = False
+    table: str | None = None
+    model: Path | None = None
+    plot: Path | None = None
