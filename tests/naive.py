@@ -37,7 +37,9 @@ def group_cost(points, objective):
 def cost_of_labels(values, labels, weights=None, objective="squared"):
     values, labels = np.asarray(values), np.asarray(labels)
     groups = [
-        weighted_points(values[labels == j], None if weights is None else np.asarray(weights)[labels == j])
+        weighted_points(
+            values[labels == j], None if weights is None else np.asarray(weights)[labels == j]
+        )
         for j in np.unique(labels)
     ]
     return sum(group_cost(points, objective) for points in groups if points)

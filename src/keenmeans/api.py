@@ -125,7 +125,10 @@ def breaks(
     >>> breaks([1.3, 50, 51, 52, 100, 101], 3, round=True).tolist()
     [0.0, 30.0, 80.0, 110.0]
     """
-    k, options = positive_integer("k", k), read_options(scale=scale, log=log, missing="skip", threads=threads)
+    k, options = (
+        positive_integer("k", k),
+        read_options(scale=scale, log=log, missing="skip", threads=threads),
+    )
     if round not in (True, False):
         raise ValueError(f"round must be True or False, not {round!r}")
     plain_call = weights is None and not (log or scale)
@@ -134,7 +137,9 @@ def breaks(
     else:
         if weights is not None and not hasattr(weights, "dask") and np.ndim(weights) > 1:
             if np.shape(weights) != np.shape(values):
-                raise ValueError(f"weights must have the values' shape, {np.shape(values)}, not {np.shape(weights)}")
+                raise ValueError(
+                    f"weights must have the values' shape, {np.shape(values)}, not {np.shape(weights)}"
+                )
             weights = weight_array(weights).reshape(-1)
         job = Job(values, weights, options, any_shape=True)
         if job.d > 1:
@@ -143,5 +148,7 @@ def breaks(
         warn_about(model, k)
     assert model.ranges is not None
     lows, highs, _ = model.ranges
-    edges = round_breaks(lows, highs, model.spec.time) if round else np.concatenate([lows[:1], highs])
+    edges = (
+        round_breaks(lows, highs, model.spec.time) if round else np.concatenate([lows[:1], highs])
+    )
     return as_times(edges) if model.spec.time else edges

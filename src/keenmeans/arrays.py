@@ -32,5 +32,5 @@ def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 def aligned(size: int, dtype: Any) -> Array:
     """Uninitialised memory that starts on a cache line."""
     raw = np.empty(size + 16, dtype)
-    skip = -raw.__array_interface__["data"][0] % 64 // raw.itemsize
+    skip = -raw.ctypes.data % 64 // raw.itemsize
     return raw[skip : skip + size]

@@ -18,7 +18,12 @@ with needing("sklearn", "keenmeans.KMeansDiscretizer"):
     from scipy import sparse
     from sklearn.base import BaseEstimator, TransformerMixin
     from sklearn.utils._param_validation import Interval, Options, StrOptions
-    from sklearn.utils.validation import _check_feature_names_in, check_array, check_is_fitted, validate_data
+    from sklearn.utils.validation import (
+        _check_feature_names_in,
+        check_array,
+        check_is_fitted,
+        validate_data,
+    )
 
 
 def _edges(model: Model) -> Floats:
@@ -59,15 +64,22 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Array:
-        checked: Array = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        checked: Array = validate_data(
+            self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+        )
         return checked
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._validate_params()
         X = self._checked(X, reset=True)
-        (n, d), options = X.shape, read_options(missing="skip", threads=1 if X.shape[1] > 1 else None)
+        (n, d), options = (
+            X.shape,
+            read_options(missing="skip", threads=1 if X.shape[1] > 1 else None),
+        )
         if np.shape(self.n_bins) not in ((), (d,)):
-            raise ValueError(f"n_bins must be a number, or one for each of the {d} features, not {self.n_bins!r}")
+            raise ValueError(
+                f"n_bins must be a number, or one for each of the {d} features, not {self.n_bins!r}"
+            )
         wanted = [positive_integer("n_bins", k, least=2) for k in np.broadcast_to(self.n_bins, d)]
         weights = read_weights(sample_weight, n)
 
@@ -84,14 +96,18 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.bin_edges_[f], self.bin_centers_[f] = _edges(model), model.centers[:, 0]
         self.n_bins_ = np.array([len(model.sizes) for model in models])
         if short := np.flatnonzero(self.n_bins_ < wanted).tolist():
-            warn(f"features {short} have fewer distinct values than n_bins, so they get one bin for each")
+            warn(
+                f"features {short} have fewer distinct values than n_bins, so they get one bin for each"
+            )
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
         X = self._checked(X, reset=False)
         (n, d), dtype = X.shape, self.dtype or X.dtype
-        limits = [np.append(np.nextafter(edges[1:-1], -np.inf), np.inf) for edges in self.bin_edges_]
+        limits = [
+            np.append(np.nextafter(edges[1:-1], -np.inf), np.inf) for edges in self.bin_edges_
+        ]
         codes = np.empty((n, d), dtype if self.encode == "ordinal" else np.int32)
 
         def encode_span(span: slice) -> None:
@@ -109,15 +125,21 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         columns, starts = codes.reshape(-1), np.arange(0, n * d + 1, d)
         if missing.any():
             columns, starts = codes[~missing], np.append(0, np.cumsum(d - missing.sum(axis=1)))
-        hot = sparse.csr_matrix((np.ones(len(columns), dtype), columns, starts), (n, self.n_bins_.sum()))
+        hot = sparse.csr_matrix(
+            (np.ones(len(columns), dtype), columns, starts), (n, self.n_bins_.sum())
+        )
         return hot if self.encode == "onehot" else hot.toarray()
 
     def inverse_transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = check_array(X, accept_sparse="csc", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan")
+        X = check_array(
+            X, accept_sparse="csc", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+        )
         ordinal, ends = self.encode == "ordinal", np.cumsum(self.n_bins_)
         if X.shape[1] != (len(ends) if ordinal else ends[-1]):
-            raise ValueError(f"X must have {len(ends) if ordinal else ends[-1]} columns, not {X.shape[1]}")
+            raise ValueError(
+                f"X must have {len(ends) if ordinal else ends[-1]} columns, not {X.shape[1]}"
+            )
         values = np.empty((X.shape[0], len(ends)), X.dtype)
         for f, centers in enumerate(self.bin_centers_):
             k = len(centers)
@@ -134,5 +156,9 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         names = _check_feature_names_in(self, input_features)
         if self.encode != "ordinal":
-            names = [f"{name}_{float(j)}" for name, k in zip(names, self.n_bins_, strict=True) for j in range(k)]
+            names = [
+                f"{name}_{float(j)}"
+                for name, k in zip(names, self.n_bins_, strict=True)
+                for j in range(k)
+            ]
         return np.array(names, object)

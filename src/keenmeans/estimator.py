@@ -16,7 +16,12 @@ from .queries import NewRows
 from .sources import is_large_file
 
 with needing("sklearn", "keenmeans.KMeans"):
-    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        TransformerMixin,
+    )
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_random_state
     from sklearn.utils._param_validation import Interval, StrOptions
@@ -97,7 +102,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         seed = self.random_state or 0
         options = read_options(
             self.objective,
-            "thorough" if not isinstance(self.n_init, str) and self.n_init >= THOROUGH_FROM else self.effort,
+            "thorough"
+            if not isinstance(self.n_init, str) and self.n_init >= THOROUGH_FROM
+            else self.effort,
             seed=seed if isinstance(seed, numbers.Integral) else chance.randint(2**31),
             progress=True if self.verbose else None,
         )
@@ -109,7 +116,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             model, self.labels_ = job.fit(k) if searching else self._classic(job, X, chance)
         found = len(model.sizes)
         if found < k:
-            warnings.warn(f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}).", ConvergenceWarning, stacklevel=2)
+            warnings.warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}).",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         if job.spec.columns is not None:
             self.feature_names_in_ = np.array(job.spec.columns, object)
         self.n_features_in_, self._n_features_out, self._model = job.d, k, model
@@ -121,7 +132,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """The best of `n_init` runs of Lloyd's iteration."""
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
         if drawn and not job.in_memory:
-            raise ValueError(f"init={self.init!r} needs the data in memory; use the default or an array of centres")
+            raise ValueError(
+                f"init={self.init!r} needs the data in memory; use the default or an array of centres"
+            )
         tolerance = 0.0
         if self.tol:
             whole = job.fit(1, labelled=False)[0]
@@ -130,7 +143,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         def run() -> tuple[Model, Any]:
             centers = self.init(X, k, random_state=chance) if callable(self.init) else self.init
             if isinstance(self.init, str):
-                odds = np.ones(X.shape[0]) if job.weights is None else job.weights / job.weights.max() + 1e-300
+                odds = (
+                    np.ones(X.shape[0])
+                    if job.weights is None
+                    else job.weights / job.weights.max() + 1e-300
+                )
                 centers = X[chance.choice(X.shape[0], size=k, replace=False, p=odds / odds.sum())]
             start = job.start_from(centers.toarray() if is_sparse(centers) else centers, k)
             return job.fit(k, start._replace(most_steps=self.max_iter, tolerance=tolerance))
@@ -147,9 +164,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _rows(self, X: Any) -> NewRows:
         check_is_fitted(self)
-        X, model, centers = self._checked(X, reset=False), self._model, np.asarray(self.cluster_centers_)
+        X, model, centers = (
+            self._checked(X, reset=False),
+            self._model,
+            np.asarray(self.cluster_centers_),
+        )
         if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
-            model = model._replace(centers=centers.astype(np.float64), points=centers.astype(np.float64), ranges=None)
+            model = model._replace(
+                centers=centers.astype(np.float64), points=centers.astype(np.float64), ranges=None
+            )
         return NewRows(model, X, None)
 
     def predict(self, X: Any) -> Labels:

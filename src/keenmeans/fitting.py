@@ -31,27 +31,43 @@ class Job:
         self.table = header = opened if isinstance(opened, Table) else opened.header
         n, self.d = header.values.shape
         if not self.d or (self.in_memory and not n):
-            raise ValueError(f"there is nothing to cluster: the data has shape {(n,) if header.flat else (n, self.d)}")
+            raise ValueError(
+                f"there is nothing to cluster: the data has shape {(n,) if header.flat else (n, self.d)}"
+            )
         if options.objective in ONE_COLUMN_OBJECTIVES and (self.d > 1 or not self.in_memory):
-            needs = f"one column, not {self.d}" if self.d > 1 else "all the data in memory, not chunked or mapped from a large file"
+            needs = (
+                f"one column, not {self.d}"
+                if self.d > 1
+                else "all the data in memory, not chunked or mapped from a large file"
+            )
             raise ValueError(f"objective={options.objective!r} needs {needs}")
         if header.time and (options.log or options.objective not in ("squared", "absolute")):
-            raise ValueError(f"times cannot be clustered with {'log=True' if options.log else f'objective={options.objective!r}'}")
+            raise ValueError(
+                f"times cannot be clustered with {'log=True' if options.log else f'objective={options.objective!r}'}"
+            )
         if n > MOST_ROWS:
-            raise ValueError(f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; use a memmap or Dask")
+            raise ValueError(
+                f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; use a memmap or Dask"
+            )
         transform = Transform(log=options.log, unit=options.objective == "cosine")
-        self.spec = Spec(options.objective, options.missing, transform, header.flat, header.columns, header.time)
+        self.spec = Spec(
+            options.objective, options.missing, transform, header.flat, header.columns, header.time
+        )
         self.weights = read_weights(weights, n) if self.in_memory else None
         self.source: Source | None = None if isinstance(opened, Table) else opened
 
     def start_from(self, centers: Any, k: int) -> Start:
         """Checked starting centres, in the data's own units."""
         if self.spec.objective in ONE_COLUMN_OBJECTIVES:
-            raise ValueError(f"init cannot be combined with objective={self.spec.objective!r}, which is always solved exactly")
+            raise ValueError(
+                f"init cannot be combined with objective={self.spec.objective!r}, which is always solved exactly"
+            )
         try:
             values = read_table(centers, self.spec.columns).values
             if values.shape != (k, self.d):
-                raise ValueError(f"it must have shape {(k, self.d)}, k centres of the data's width, not {values.shape}")
+                raise ValueError(
+                    f"it must have shape {(k, self.d)}, k centres of the data's width, not {values.shape}"
+                )
             if find_missing(values, self.spec._replace(missing="skip"), Place()) is not None:
                 raise ValueError("it has a missing value (NaN)")
         except (TypeError, ValueError) as error:
@@ -72,7 +88,9 @@ class Job:
         values, weights = self.table.values, self.weights
         missing = missing_rows(values, self.spec, self.options.threads)
         rows = values.shape[0] - (0 if missing is None else int(missing.sum()))
-        if not rows or (weights is not None and not (weights if missing is None else weights[~missing]).any()):
+        if not rows or (
+            weights is not None and not (weights if missing is None else weights[~missing]).any()
+        ):
             raise nothing_to_cluster(rows)
         return Prepared(values, weights, missing, self.spec, self.options)
 
@@ -97,6 +115,8 @@ class Job:
 def warn_about(model: Model, k: int) -> None:
     """Tell the user where the result is not what was asked for."""
     if len(model.sizes) < k:
-        warn(f"k={k} is more than the number of distinct rows, so there are only {len(model.sizes)} clusters")
+        warn(
+            f"k={k} is more than the number of distinct rows, so there are only {len(model.sizes)} clusters"
+        )
     if not model.converged:
         warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

@@ -15,7 +15,9 @@ def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
         return list(range(len(names)))
     absent = [name for name in wanted if name not in names]
     if absent:
-        raise ValueError(f"the data lacks the fitted column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}")
+        raise ValueError(
+            f"the data lacks the fitted column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}"
+        )
     return [names.index(name) for name in wanted]
 
 
@@ -32,7 +34,9 @@ def _read_series(series: Any, label: str) -> Array:
             series = series.cast(nw.Float64)
     elif dtype not in (nw.Object, nw.Unknown):
         example = next(iter(series.drop_nulls().head(1).to_list()), None)
-        raise TypeError(f"{label} holds {dtype} values, such as {example!r}, not numbers; leave it out or encode it")
+        raise TypeError(
+            f"{label} holds {dtype} values, such as {example!r}, not numbers; leave it out or encode it"
+        )
     return real_array(series.to_numpy(), label)
 
 
@@ -42,7 +46,11 @@ def read_frame(data: Any, wanted: tuple[str, ...] | None) -> Table | None:
         import pyarrow  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
         if isinstance(data, pyarrow.Array | pyarrow.RecordBatch):
-            data = (pyarrow.chunked_array([data]) if isinstance(data, pyarrow.Array) else pyarrow.table(data))
+            data = (
+                pyarrow.chunked_array([data])
+                if isinstance(data, pyarrow.Array)
+                else pyarrow.table(data)
+            )
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -58,9 +66,13 @@ def read_frame(data: Any, wanted: tuple[str, ...] | None) -> Table | None:
         return None
     labels = [f"column {name!r}" for name in names] if names else ["data"] * len(series)
     columns = [_read_series(*pair) for pair in zip(series, labels, strict=True)]
-    times = [label for label, column in zip(labels, columns, strict=True) if column.dtype.kind == "M"]
+    times = [
+        label for label, column in zip(labels, columns, strict=True) if column.dtype.kind == "M"
+    ]
     if times and len(columns) > 1:
-        raise TypeError(f"{times[0]} holds times, which can only be clustered on their own; leave it out or turn it into numbers")
+        raise TypeError(
+            f"{times[0]} holds times, which can only be clustered on their own; leave it out or turn it into numbers"
+        )
     if len(columns) == 1:
         values = (seconds_since_1970(columns[0]) if times else columns[0])[:, None]
     else:
@@ -82,4 +94,8 @@ def side_by_side(columns: list[Array], n: int) -> Array:
 def split_frame(data: Any, parts: list[Indices]) -> list[Any] | None:
     """The rows at each list of positions, in the data's own type, or None if it is no dataframe."""
     frame = nw.from_native(data, pass_through=True, allow_series=True, eager_only=True)
-    return [frame[rows].to_native() for rows in parts] if isinstance(frame, nw.Series | nw.DataFrame) else None
+    return (
+        [frame[rows].to_native() for rows in parts]
+        if isinstance(frame, nw.Series | nw.DataFrame)
+        else None
+    )

@@ -88,7 +88,9 @@ def warn_of_merged_integers(values: Array, name: str) -> None:
             merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
             if len(merged):
                 first, second = distinct[merged[0] : merged[0] + 2]
-                warn(f"{name} has distinct integers, such as {first} and {second}, that float64 merges; subtract an offset first to keep them apart")
+                warn(
+                    f"{name} has distinct integers, such as {first} and {second}, that float64 merges; subtract an offset first to keep them apart"
+                )
                 return
 
 
@@ -98,12 +100,18 @@ def _from_objects(values: Array, name: str) -> Floats:
         if kind.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
             items = [np.nan if type(item) is kind else item for item in items]
         elif not issubclass(kind, numbers.Real | np.bool_) and kind.__name__ != "Decimal":
-            raise TypeError(f"{name} must be real numbers, not {next(i for i in items if type(i) is kind)!r}")
+            raise TypeError(
+                f"{name} must be real numbers, not {next(i for i in items if type(i) is kind)!r}"
+            )
     try:
         floats = np.array(items, np.float64).reshape(values.shape)
     except OverflowError:
-        raise ValueError(f"{name} has a value too large for float64: {max(items, key=abs)}") from None
-    warn_of_merged_integers(np.array([item for item in items if isinstance(item, int)], object), name)
+        raise ValueError(
+            f"{name} has a value too large for float64: {max(items, key=abs)}"
+        ) from None
+    warn_of_merged_integers(
+        np.array([item for item in items if isinstance(item, int)], object), name
+    )
     return floats
 
 
@@ -114,7 +122,9 @@ def real_array(data: Any, name: str = "data") -> Array:
     try:
         values = np.asarray(data)
     except ValueError as error:
-        raise ValueError(f"{name} must have the same number of values in every row: {error}") from None
+        raise ValueError(
+            f"{name} must have the same number of values in every row: {error}"
+        ) from None
     mask = np.ma.getmaskarray(data) if hasattr(data, "_mask") and np.ma.is_masked(data) else None
     if values.dtype.kind == "O" and values.size and hasattr(values.flat[0], "isoformat"):
         values = values.astype("datetime64[us]")
@@ -123,7 +133,11 @@ def real_array(data: Any, name: str = "data") -> Array:
     elif values.dtype.kind not in "biufM":
         if isinstance(data, Sequence) and not isinstance(data, str | bytes):
             _from_objects(np.asarray(data, object), name)  # finds the entry that is not a number
-        example = repr(values.flat[0].item()) if values.size and values.dtype.kind != "V" else f"dtype {values.dtype}"
+        example = (
+            repr(values.flat[0].item())
+            if values.size and values.dtype.kind != "V"
+            else f"dtype {values.dtype}"
+        )
         raise TypeError(f"{name} must be real numbers, not {example}")
     elif values.dtype.kind in "iu" and values.itemsize == 8:
         warn_of_merged_integers(values if mask is None else values[~mask], name)
@@ -165,7 +179,9 @@ def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool
 def check_weight_values(weights: Floats, place: Place) -> None:
     if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
         first = tuple(np.argwhere(~((weights >= 0) & (weights < np.inf)))[0])
-        raise ValueError(f"weights must be finite and not negative, but {place.describe(first[0])} has {weights[first]}")
+        raise ValueError(
+            f"weights must be finite and not negative, but {place.describe(first[0])} has {weights[first]}"
+        )
 
 
 def weight_array(weights: Any) -> Array:

@@ -22,12 +22,16 @@ def _steps(magnitude: float, time: bool) -> Iterator[Fraction]:
         step /= 10
 
 
-def roundest_between(low: float, high: float, time: bool, near: float | None = None) -> float | None:
+def roundest_between(
+    low: float, high: float, time: bool, near: float | None = None
+) -> float | None:
     """The roundest number strictly between the two. Of equally round ones, the closest to `near`."""
     target = (Fraction(low) + Fraction(high)) / 2 if near is None else Fraction(near)
     for step in _steps(max(abs(low), abs(high), 5e-324), time):
         below = math.floor(target / step) * step
-        for candidate in sorted([below - step, below, below + step], key=lambda c: (abs(c - target), -c)):
+        for candidate in sorted(
+            [below - step, below, below + step], key=lambda c: (abs(c - target), -c)
+        ):
             if abs(candidate) <= np.finfo(float).max and low < float(candidate) < high:
                 return float(candidate)
     return None
@@ -37,7 +41,11 @@ def _rounded_outward(end: float, room: float, direction: int, time: bool) -> flo
     """The roundest number from `end` to `room` beyond it, but not across zero."""
     inner = math.nextafter(end, -direction * math.inf)
     outer = max(-np.finfo(float).max, min(end + direction * room, np.finfo(float).max))
-    found = roundest_between(min(inner, outer), max(inner, outer), time, end) if math.isfinite(inner) else None
+    found = (
+        roundest_between(min(inner, outer), max(inner, outer), time, end)
+        if math.isfinite(inner)
+        else None
+    )
     return end if found is None else found
 
 
@@ -50,10 +58,16 @@ def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
     inner = []
     for high, low in zip(highs[:-1].tolist(), lows[1:].tolist(), strict=True):
         between = roundest_between(high, low, time)
-        inner.append(high if between is None else between)  # neighbouring floats have nothing between
+        inner.append(
+            high if between is None else between
+        )  # neighbouring floats have nothing between
     below, above = (inner[0], inner[-1]) if inner else (last, first)
     start = _rounded_outward(first, below / 2 - first / 2, -1, time)
     stop = _rounded_outward(last, last / 2 - above / 2, 1, time)
     if start >= (inner[0] if inner else stop):
-        start = math.nextafter(start, -math.inf) if inner else math.ceil(start) - max(1.0, abs(start) * 1e-15)
+        start = (
+            math.nextafter(start, -math.inf)
+            if inner
+            else math.ceil(start) - max(1.0, abs(start) * 1e-15)
+        )
     return np.array([start, *inner, stop])

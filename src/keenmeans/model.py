@@ -65,5 +65,15 @@ def model_of_classes(spec: Spec, table: Floats, sizes: Array) -> Model:
     centers, ranges = table[CENTER][:, None], Ranges(table[LOW], table[HIGH], table[LIMIT])
     costs = table[COST]
     return Model(
-        spec, centers, centers, sizes.astype(np.int64), table[WEIGHT], costs, costs[:, None], ranges, True, True, 1
+        spec,
+        centers,
+        centers,
+        sizes.astype(np.int64),
+        table[WEIGHT],
+        costs,
+        costs[:, None],
+        ranges,
+        True,
+        True,
+        1,
     )

@@ -34,7 +34,11 @@ def solve_small(values: Floats, k: int) -> tuple[Floats, Labels] | None:
     ordered.sort()
     table, labels = np.empty(TABLE_ROWS * k), np.empty(n, np.int32)
     memory = np.empty(n + workspace_size(n, k))
-    return None if kernels_for("squared").solve_rows(values, ordered, k, memory, table, labels) else (table, labels)
+    return (
+        None
+        if kernels_for("squared").solve_rows(values, ordered, k, memory, table, labels)
+        else (table, labels)
+    )
 
 
 class Survey(NamedTuple):
@@ -59,7 +63,14 @@ def _survey(piece: Piece, spec: Spec) -> Survey:
         else:
             positive = weights > 0
             extremes = weights.min(where=positive, initial=np.inf), weights.max(initial=0.0)
-            found.append(Survey(len(values), len(values) - int(positive.sum()), *extremes, _thinned(values[positive, 0])))
+            found.append(
+                Survey(
+                    len(values),
+                    len(values) - int(positive.sum()),
+                    *extremes,
+                    _thinned(values[positive, 0]),
+                )
+            )
     return _merge_surveys(found)
 
 
@@ -77,15 +88,22 @@ def _weighty_blocks(piece: Piece, spec: Spec, exponent: int) -> Iterator[Block]:
     for _, _, values, weights in piece.blocks(spec):
         column = values[:, 0]
         if weights is not None:
-            column, weights = column[weights > 0], plain(shrink_weights(weights[weights > 0], exponent))
+            column, weights = (
+                column[weights > 0],
+                plain(shrink_weights(weights[weights > 0], exponent)),
+            )
         yield plain(spec.transform.apply(column) if spec.transform.log else column), weights
 
 
-def _visit_blocks(piece: Piece, visit: Callable[[Iterable[Block]], Any], spec: Spec, exponent: int) -> Any:
+def _visit_blocks(
+    piece: Piece, visit: Callable[[Iterable[Block]], Any], spec: Spec, exponent: int
+) -> Any:
     return visit(_weighty_blocks(piece, spec, exponent))
 
 
-def _by_passes(source: Source, spec: Spec, k: int, patient: bool) -> tuple[Floats, Array | None] | None:
+def _by_passes(
+    source: Source, spec: Spec, k: int, patient: bool
+) -> tuple[Floats, Array | None] | None:
     """The class table, and the sizes unless weightless rows have yet to be counted."""
     survey = None
     if isinstance(source, ArraySource) and not source.weighted:
@@ -112,7 +130,11 @@ def _by_sorting(source: ArraySource, spec: Spec, k: int) -> tuple[Floats, Array 
     _, _, rows, weights = source.read(slice(0, len(source.values))).block(slice(0, None), spec)
     if not len(rows) or (weights is not None and not weights.any()):
         raise nothing_to_cluster(len(rows))
-    values = spec.transform.apply(rows[:, 0]) if spec.transform.log else rows[:, 0].astype(np.float64, copy=False)
+    values = (
+        spec.transform.apply(rows[:, 0])
+        if spec.transform.log
+        else rows[:, 0].astype(np.float64, copy=False)
+    )
     table = solve_unsorted(spec.objective, values, weights, k)
     return table, table[WEIGHT] if weights is None else None
 
@@ -122,7 +144,9 @@ def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
     found = np.repeat([[np.inf], [-np.inf], [0.0]], len(limits), axis=1)
     for _, _, rows, weights in piece.blocks(spec):
         values, labels = plain(rows[:, 0]), np.empty(len(rows), np.int32)
-        label_values(plain(spec.transform.apply(values)) if spec.transform.log else values, limits, labels)
+        label_values(
+            plain(spec.transform.apply(values)) if spec.transform.log else values, limits, labels
+        )
         found[2] += np.bincount(labels, minlength=len(limits))
         if weights is not None:
             values, labels = plain(values[weights > 0]), labels[weights > 0]
@@ -132,7 +156,9 @@ def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
 
 def _merge_measures(parts: Sequence[Floats]) -> Floats:
     stacked = np.array(parts)
-    return np.array([stacked[:, 0].min(axis=0), stacked[:, 1].max(axis=0), stacked[:, 2].sum(axis=0)])
+    return np.array(
+        [stacked[:, 0].min(axis=0), stacked[:, 1].max(axis=0), stacked[:, 2].sum(axis=0)]
+    )
 
 
 def _standardised(model: Model, squared: Model) -> Model:
@@ -142,9 +168,13 @@ def _standardised(model: Model, squared: Model) -> Model:
     with np.errstate(over="ignore"):
         variance = squared.costs.sum() / squared.weights.sum() + shares @ np.square(means - mean)
     if not variance < np.inf or (variance < 1e-300 and len(means) > 1):
-        raise ValueError(f"scale=True cannot standardise a column whose variance, {variance}, is beyond float64")
+        raise ValueError(
+            f"scale=True cannot standardise a column whose variance, {variance}, is beyond float64"
+        )
     deviation = math.sqrt(variance) or 1.0
-    transform = model.spec.transform._replace(mean=np.array([mean]), deviation=np.array([deviation]))
+    transform = model.spec.transform._replace(
+        mean=np.array([mean]), deviation=np.array([deviation])
+    )
     costs = model.costs / deviation ** POWERS[model.spec.objective]
     spec, points = model.spec._replace(transform=transform), (model.points - mean) / deviation
     return model._replace(spec=spec, points=points, costs=costs, errors=costs[:, None])
@@ -156,19 +186,31 @@ def fit_column(source: Source, in_memory: bool, spec: Spec, k: int, scale: bool)
         found = _by_passes(source, spec, k, patient=True)
     elif spec.objective == "squared" and not source.weighted and k <= MOST_CLASSES_BY_PASSES:
         assert isinstance(source, ArraySource)
-        found = _by_passes(source, spec, k, patient=False) if len(source.values) > MOST_FOR_ONE_CALL else None
+        found = (
+            _by_passes(source, spec, k, patient=False)
+            if len(source.values) > MOST_FOR_ONE_CALL
+            else None
+        )
     if found is None:
         assert isinstance(source, ArraySource)
         found = _by_sorting(source, spec, k)
     table, sizes = found
     model = model_of_classes(spec, table, np.zeros(0) if sizes is None else sizes)
     if sizes is None or spec.transform.log:
-        lows, highs, sizes = source.fold(partial(_measure_classes, spec=spec, limits=table[LIMIT]), _merge_measures)
+        lows, highs, sizes = source.fold(
+            partial(_measure_classes, spec=spec, limits=table[LIMIT]), _merge_measures
+        )
         undo = Transform(log=spec.transform.log).undo
-        limits = np.clip(undo(table[LIMIT]), highs, np.append(np.nextafter(lows[1:], -np.inf), np.inf))
+        limits = np.clip(
+            undo(table[LIMIT]), highs, np.append(np.nextafter(lows[1:], -np.inf), np.inf)
+        )
         centers = np.clip(undo(model.points), lows[:, None], highs[:, None])
-        model = model._replace(centers=centers, sizes=sizes.astype(np.int64), ranges=Ranges(lows, highs, limits))
+        model = model._replace(
+            centers=centers, sizes=sizes.astype(np.int64), ranges=Ranges(lows, highs, limits)
+        )
     if not scale:
         return model
     as_squared = spec._replace(objective="squared")
-    return _standardised(model, model if spec == as_squared else fit_column(source, in_memory, as_squared, 1, False))
+    return _standardised(
+        model, model if spec == as_squared else fit_column(source, in_memory, as_squared, 1, False)
+    )

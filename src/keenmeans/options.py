@@ -48,6 +48,17 @@ def read_options(
     one_of("progress", progress, (True, False, None))
     if (scale or log) and objective not in ("squared", "absolute"):
         option = "scale" if scale else "log"
-        raise ValueError(f"{option}=True cannot be combined with objective={objective!r}; transform the data first")
+        raise ValueError(
+            f"{option}=True cannot be combined with objective={objective!r}; transform the data first"
+        )
     seed = positive_integer("seed", seed, least=0) % 2**63
-    return Options(objective, effort, bool(scale), bool(log), missing, seed, thread_count(threads), Progress(progress))
+    return Options(
+        objective,
+        effort,
+        bool(scale),
+        bool(log),
+        missing,
+        seed,
+        thread_count(threads),
+        Progress(progress),
+    )

@@ -41,7 +41,10 @@ class Piece(NamedTuple):
             weights = plain(self.weights[span])
             check_weight_values(weights, place)
         if missing is not None:
-            values, weights = values[~missing], None if weights is None else plain(weights[~missing])
+            values, weights = (
+                values[~missing],
+                None if weights is None else plain(weights[~missing]),
+            )
         return Block(span, missing, values, weights)
 
     def blocks(self, spec: Spec, cells: int = BLOCK_CELLS) -> Iterator[Block]:
@@ -56,7 +59,9 @@ class Source(ABC):
     weighted: bool
 
     @abstractmethod
-    def fold(self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+    def fold(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
         """Visit every piece and merge the results, in an order that depends on the pieces alone."""
 
     @abstractmethod
@@ -74,10 +79,14 @@ class LocalSource(Source):
     def read(self, span: slice) -> Piece:
         """The rows of one of `spans`."""
 
-    def fold(self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+    def fold(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
         merged: list[Result] = []
         for batch in spans(len(self.spans), 16):
-            found = parallel_map(lambda span: visit(self.read(span)), self.spans[batch], self.threads)
+            found = parallel_map(
+                lambda span: visit(self.read(span)), self.spans[batch], self.threads
+            )
             merged = [merge(merged + found)]
         return merged[0]
 
@@ -107,4 +116,8 @@ class ArraySource(LocalSource):
         self.values, self.weights = table.values, weights
 
     def read(self, span: slice) -> Piece:
-        return Piece(self.values[span], None if self.weights is None else self.weights[span], Place(span.start))
+        return Piece(
+            self.values[span],
+            None if self.weights is None else self.weights[span],
+            Place(span.start),
+        )

@@ -30,7 +30,9 @@ def _axes(ax: Axes | None, panels: int = 1) -> tuple[Figure, list[Axes]]:
         figure = ax.get_figure()
         assert figure is not None
         return figure.figure, [ax]
-    made, axes = pyplot.subplots(1, panels, figsize=(2 + 5 * panels, 4.6), layout="constrained", squeeze=False)
+    made, axes = pyplot.subplots(
+        1, panels, figsize=(2 + 5 * panels, 4.6), layout="constrained", squeeze=False
+    )
     for each in axes[0]:
         each.spines[["top", "right"]].set_visible(False)
     return made, list(axes[0])
@@ -48,11 +50,15 @@ def _short(name: str) -> str:
 
 def _log_axis(ax: Axes, axis: str) -> None:
     """Space an axis by log(1 + x), as the clustering did, with ticks in the data's own units."""
-    getattr(ax, f"set_{axis}scale")("function", functions=(lambda x: np.log1p(np.maximum(x, -1 + 1e-9)), np.expm1))
+    getattr(ax, f"set_{axis}scale")(
+        "function", functions=(lambda x: np.log1p(np.maximum(x, -1 + 1e-9)), np.expm1)
+    )
     along = getattr(ax, f"{axis}axis")
     low, high = along.get_data_interval()
     if (1 + high) / (1 + low) > 30:
-        along.set_major_locator(ticker.FixedLocator([0, *10.0 ** np.arange(np.log10(high))], nbins=8))
+        along.set_major_locator(
+            ticker.FixedLocator([0, *10.0 ** np.arange(np.log10(high))], nbins=8)
+        )
         along.set_major_formatter(ticker.EngFormatter(sep=""))
 
 
@@ -61,15 +67,29 @@ def _histogram(ax: Axes, model: Model, values: Floats, labels: Labels, name: str
     lows, highs, _ = model.ranges
     k, transform = len(lows), model.spec.transform._replace(mean=None, deviation=None)
     spaced = transform.apply(values)
-    edges = np.histogram_bin_edges(spaced[[spaced.argmin(), spaced.argmax()]], min(BINS, 8 + int(2 * len(values) ** 0.5)))
-    bins = np.minimum(((spaced - edges[0]) / (edges[1] - edges[0])).astype(np.int64), len(edges) - 2)
-    stacked = np.bincount(bins * k + labels, minlength=(len(edges) - 1) * k).reshape(-1, k).cumsum(axis=1)
+    edges = np.histogram_bin_edges(
+        spaced[[spaced.argmin(), spaced.argmax()]], min(BINS, 8 + int(2 * len(values) ** 0.5))
+    )
+    bins = np.minimum(
+        ((spaced - edges[0]) / (edges[1] - edges[0])).astype(np.int64), len(edges) - 2
+    )
+    stacked = (
+        np.bincount(bins * k + labels, minlength=(len(edges) - 1) * k).reshape(-1, k).cumsum(axis=1)
+    )
     shown = as_times if model.spec.time else np.asarray
     edges = shown(transform.undo(edges))
     for j, color in reversed(list(enumerate(_colors(k)))):
         ax.fill_between(edges, np.append(stacked[:, j], 0), step="post", color=color, linewidth=0)
     between = transform.undo(transform.apply(highs[:-1]) / 2 + transform.apply(lows[1:]) / 2)
-    ax.vlines(shown(between), 0, 1, transform=ax.get_xaxis_transform(), colors="0.2", linestyles="--", linewidths=1)
+    ax.vlines(
+        shown(between),
+        0,
+        1,
+        transform=ax.get_xaxis_transform(),
+        colors="0.2",
+        linestyles="--",
+        linewidths=1,
+    )
     if transform.log:
         _log_axis(ax, "x")
     if model.spec.time:
@@ -80,7 +100,9 @@ def _histogram(ax: Axes, model: Model, values: Floats, labels: Labels, name: str
 
 def _scatter(ax: Axes, points: Array, labels: Labels, centers: Array, names: Sequence[str]) -> None:
     size = float(np.clip(12_000 / len(points), 1.5, 22))
-    ax.scatter(*points.T, s=size, c=_colors(len(centers))[labels], alpha=0.7, linewidths=0, rasterized=True)
+    ax.scatter(
+        *points.T, s=size, c=_colors(len(centers))[labels], alpha=0.7, linewidths=0, rasterized=True
+    )
     named = len(centers) <= MOST_NAMED_CLUSTERS
     ax.scatter(*centers.T, s=190 if named else 14, c="white", edgecolors="0.15", zorder=3)
     for j, center in enumerate(centers if named else ()):
@@ -116,7 +138,13 @@ def _profile(ax: Axes, model: Model, names: Sequence[str]) -> None:
     ax.invert_yaxis()
     ax.set_xlabel("centre, in standard deviations from the mean")
     if k <= MOST_NAMED_CLUSTERS:
-        ax.legend(title="cluster", frameon=False, ncols=1 + k // 13, loc="center left", bbox_to_anchor=(1, 0.5))
+        ax.legend(
+            title="cluster",
+            frameon=False,
+            ncols=1 + k // 13,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+        )
 
 
 def _thinned(labels: Labels, k: int) -> Array:
@@ -141,9 +169,13 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
     values, labels = values[shown], labels[shown]
     if d > 2 or not isinstance(values, np.ndarray) or model.spec.transform.unit and d == 2:
         points, centers = _components(model, values)
-        _scatter(axes[0], points, labels, centers, ["principal component 1", "principal component 2"])
+        _scatter(
+            axes[0], points, labels, centers, ["principal component 1", "principal component 2"]
+        )
     else:
-        _scatter(axes[0], values[:, [0, -1]], labels, model.centers[:, [0, -1]], [names[0], names[-1]])
+        _scatter(
+            axes[0], values[:, [0, -1]], labels, model.centers[:, [0, -1]], [names[0], names[-1]]
+        )
         for axis in "xy" if model.spec.transform.log else ():
             _log_axis(axes[0], axis)
     if len(axes) > 1:
@@ -151,10 +183,16 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
     return figure
 
 
-def plot_scores(ks: list[int], scores: list[float], criterion: str, best: int, ax: Axes | None) -> Figure:
+def plot_scores(
+    ks: list[int], scores: list[float], criterion: str, best: int, ax: Axes | None
+) -> Figure:
     figure, (axes,) = _axes(ax)
     axes.plot(ks, scores, marker="o")
     axes.axvline(best, color="0.2", linestyle="--", linewidth=1)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    axes.set(xlabel="k", ylabel=f"{'BIC' if criterion == 'bic' else criterion} (higher is better)", title=f"The best k is {best}")
+    axes.set(
+        xlabel="k",
+        ylabel=f"{'BIC' if criterion == 'bic' else criterion} (higher is better)",
+        title=f"The best k is {best}",
+    )
     return figure

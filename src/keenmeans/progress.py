@@ -6,6 +6,8 @@ import time
 from types import TracebackType
 from typing import Any, Self
 
+from .native.threads import checkpoint
+
 DELAY = 1.0  # seconds of work before a bar appears unasked
 
 
@@ -23,6 +25,7 @@ class Progress:
         self.bar: Any = None
 
     def __call__(self, stage: str, share: float) -> None:
+        checkpoint()
         if self.wanted and time.monotonic() >= self.due:
             with self.lock:
                 self._draw(stage, share)
@@ -45,7 +48,10 @@ class Progress:
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         if self.bar is not None:
             self.bar.stop()

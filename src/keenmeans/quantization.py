@@ -39,7 +39,9 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
             ordered = np.empty(2 * rows.size)
             gather_sorted(rows.reshape(-1), weights.reshape(-1), np.argsort(rows, axis=1), ordered)
         memory = np.empty(n + workspace_size(n, k))
-        if not kernels_for("squared").solve_rows(rows.reshape(-1), ordered, k, memory, tables.reshape(-1), codes.reshape(-1)):
+        if not kernels_for("squared").solve_rows(
+            rows.reshape(-1), ordered, k, memory, tables.reshape(-1), codes.reshape(-1)
+        ):
             return tables[:, CENTER], codes
     found = np.count_nonzero(tables[:, WEIGHT], axis=1)
     for row in np.flatnonzero((found == 0) | ~np.isfinite(tables[:, WEIGHT]).all(axis=1)):
@@ -50,8 +52,14 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
         for row in np.flatnonzero((found < k) & ~weights.all(axis=1)):
             distinct, places = np.unique(rows[row], return_inverse=True)
             if len(distinct) < k:
-                found[row], codes[row], tables[row, CENTER, : len(distinct)] = len(distinct), places, distinct
-    return np.take_along_axis(tables[:, CENTER], np.minimum(np.arange(k), found[:, None] - 1), axis=1), codes
+                found[row], codes[row], tables[row, CENTER, : len(distinct)] = (
+                    len(distinct),
+                    places,
+                    distinct,
+                )
+    return np.take_along_axis(
+        tables[:, CENTER], np.minimum(np.arange(k), found[:, None] - 1), axis=1
+    ), codes
 
 
 def _group_runs(width: int, group_size: int) -> list[tuple[slice, slice, int]]:
@@ -67,7 +75,9 @@ def _broadcast_weights(weights: Any, shape: tuple[int, ...]) -> Array:
     try:
         return np.broadcast_to(given, shape)
     except ValueError:
-        raise ValueError(f"weights of shape {given.shape} do not broadcast to the matrix's, {shape}") from None
+        raise ValueError(
+            f"weights of shape {given.shape} do not broadcast to the matrix's, {shape}"
+        ) from None
 
 
 def quantize(
@@ -89,21 +99,32 @@ def quantize(
     >>> codebooks.tolist(), codes.tolist()
     ([[1.5, 9.0], [5.0, 5.0]], [[0, 0, 1], [0, 0, 0]])
     """
-    k, threads, values = positive_integer("k", k), thread_count(threads), real_array(matrix, "matrix")
+    k, threads, values = (
+        positive_integer("k", k),
+        thread_count(threads),
+        real_array(matrix, "matrix"),
+    )
     if values.ndim != 2 or not values.size or values.dtype.kind == "M":
-        raise ValueError(f"matrix must be numbers in rows and columns, not {values.dtype} of shape {values.shape}")
+        raise ValueError(
+            f"matrix must be numbers in rows and columns, not {values.dtype} of shape {values.shape}"
+        )
     count, width = values.shape
     size = width if group_size is None else positive_integer("group_size", group_size)
     spread = None if weights is None else _broadcast_weights(weights, values.shape)
     dtype = np.float64 if values.dtype.kind == "f" and values.itemsize == 8 else np.float32
-    codebooks, codes = np.empty((count, -(-width // size), k), dtype), np.empty(values.shape, np.min_scalar_type(k - 1))
+    codebooks, codes = (
+        np.empty((count, -(-width // size), k), dtype),
+        np.empty(values.shape, np.min_scalar_type(k - 1)),
+    )
 
     def solve(span: slice) -> None:
         bar("quantising", span.start / count)
         if not np.isfinite(values[span]).all():
             row, column = np.argwhere(~np.isfinite(values[span]))[0]
             value = values[span][row, column]
-            raise ValueError(f"row {span.start + row}, column {column} is {value}; values must be finite")
+            raise ValueError(
+                f"row {span.start + row}, column {column} is {value}; values must be finite"
+            )
         for groups, columns, length in _group_runs(width, size):
             rows, row_weights = np.array(values[span, columns], np.float64, order="C"), None
             if spread is not None:
@@ -111,7 +132,10 @@ def quantize(
                 check_weight_values(row_weights, Place(span.start))
                 row_weights = row_weights.reshape(-1, length)
             books, labels = _solve_batch(rows.reshape(-1, length), row_weights, k)
-            codebooks[span, groups], codes[span, columns] = books.reshape(len(rows), -1, k), labels.reshape(rows.shape)
+            codebooks[span, groups], codes[span, columns] = (
+                books.reshape(len(rows), -1, k),
+                labels.reshape(rows.shape),
+            )
 
     with Progress(progress) as bar:
         parallel_map(solve, spans(count, BATCH_CELLS // max(width, codebooks[0].size)), threads)
@@ -127,10 +151,14 @@ def _group_size(width: int, groups: int, given: int | None) -> int:
     least = -(-width // groups)
     if given is not None:
         if -(-width // positive_integer("group_size", given)) != groups:
-            raise ValueError(f"group_size={given} does not part {width} columns into {groups} groups")
+            raise ValueError(
+                f"group_size={given} does not part {width} columns into {groups} groups"
+            )
         return given
     if groups > 1 and -(-width // (least + 1)) == groups:
-        raise ValueError(f"{groups} groups of {width} columns can have several sizes; pass group_size")
+        raise ValueError(
+            f"{groups} groups of {width} columns can have several sizes; pass group_size"
+        )
     return _group_size(width, groups, least)
 
 
@@ -141,13 +169,25 @@ def dequantize(codebooks: Any, codes: Any, *, group_size: int | None = None) -> 
     [[1.5, 1.5, 9.0]]
     """
     books, codes = np.asarray(codebooks), np.asarray(codes)
-    if books.ndim not in (2, 3) or codes.ndim != 2 or len(books) != len(codes) or not books.size or not codes.size:
-        raise ValueError(f"codebooks of shape {books.shape} do not go with codes of shape {codes.shape}")
+    if (
+        books.ndim not in (2, 3)
+        or codes.ndim != 2
+        or len(books) != len(codes)
+        or not books.size
+        or not codes.size
+    ):
+        raise ValueError(
+            f"codebooks of shape {books.shape} do not go with codes of shape {codes.shape}"
+        )
     books = np.ascontiguousarray(books).reshape(len(books), -1, books.shape[-1])
     (count, groups, k), width = books.shape, codes.shape[1]
     if codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= k:
-        raise ValueError(f"codes must be integers from 0 to {k - 1}, not {codes.dtype} from {codes.min()} to {codes.max()}")
-    size = _group_size(width, groups, getattr(codebooks, "group_size", None) if group_size is None else group_size)
+        raise ValueError(
+            f"codes must be integers from 0 to {k - 1}, not {codes.dtype} from {codes.min()} to {codes.max()}"
+        )
+    size = _group_size(
+        width, groups, getattr(codebooks, "group_size", None) if group_size is None else group_size
+    )
     matrix, offsets = np.empty(codes.shape, books.dtype), np.arange(width) // size * k
 
     def rebuild(span: slice) -> None:

@@ -18,7 +18,9 @@ def _divergence(objective: str, values: Floats, centers: Floats) -> Floats:
         excess = (values - centers) / centers
         logs = np.where(np.abs(excess) < 0.5, np.log1p(excess), np.log(values / centers))
         if objective == "kl":
-            return np.maximum(np.where(values > 0, values * logs - (values - centers), centers), 0.0)
+            return np.maximum(
+                np.where(values > 0, values * logs - (values - centers), centers), 0.0
+            )
         return np.maximum(excess - logs, 0.0)
 
 
@@ -33,7 +35,9 @@ class NewRows:
         header = self.opened if isinstance(self.opened, Table) else self.opened.header
         if header.values.shape[1] != d:
             hint = "; pass a single row as [row]" if header.flat else ""
-            raise ValueError(f"the model was fitted on {d} columns, but the data has {header.values.shape[1]}{hint}")
+            raise ValueError(
+                f"the model was fitted on {d} columns, but the data has {header.values.shape[1]}{hint}"
+            )
         if header.time != model.spec.time:
             fitted, given = ("times", "numbers") if model.spec.time else ("numbers", "times")
             raise TypeError(f"the model was fitted on {fitted}, but the data holds {given}")
@@ -43,14 +47,18 @@ class NewRows:
         if isinstance(self.opened, ArraySource):
             return self.opened.values
         if isinstance(self.opened, Source):
-            raise TypeError("this needs data in memory; for Dask, use predict, or apply it to each chunk with map_blocks")
+            raise TypeError(
+                "this needs data in memory; for Dask, use predict, or apply it to each chunk with map_blocks"
+            )
         return self.opened.values
 
     def _on_present(self, function: Callable[[Any], Array], blank: float) -> Array:
         """Apply a function to the rows that are not missing, and give the others `blank`."""
         values, spec = self.values, self.model.spec
         missing = missing_rows(values, spec, self.threads)
-        found = function(rows_of(values if missing is None else values[~missing], spec, self.threads))
+        found = function(
+            rows_of(values if missing is None else values[~missing], spec, self.threads)
+        )
         if missing is None:
             return found
         result = np.full((len(missing), *found.shape[1:]), blank, found.dtype)
@@ -78,7 +86,9 @@ class NewRows:
         distances = rows_of(values, self.model.spec, self.threads).own_distances(points, labels)
         if self.model.spec.objective != "squared":
             column = self.model.ranges is not None
-            distances = self._reported(distances, values[:, 0] if column else None, points[labels, 0])
+            distances = self._reported(
+                distances, values[:, 0] if column else None, points[labels, 0]
+            )
         if self.model.spec.missing == "skip":
             distances[labels < 0] = np.nan
         return labels, distances
@@ -87,17 +97,26 @@ class NewRows:
         """The labels, and each row's cost at unit weight."""
         labels, distances = self.placed()
         with np.errstate(over="ignore"):
-            return labels, np.square(distances) if self.model.spec.objective == "squared" else distances
+            return labels, np.square(
+                distances
+            ) if self.model.spec.objective == "squared" else distances
 
     def _distance_spans(self, rows: Any) -> list[slice]:
-        return spans(rows.n, max(64, BLOCK_CELLS // max(self.model.points.shape[0], min(rows.d, 1024))))
+        return spans(
+            rows.n, max(64, BLOCK_CELLS // max(self.model.points.shape[0], min(rows.d, 1024)))
+        )
 
     def all_distances(self, dtype: Any) -> Array:
         """The Euclidean distance from every row to every centre."""
 
         def table(rows: Any) -> Array:
-            found, fill = np.empty((rows.n, len(self.model.points)), dtype), rows.distances_to(self.model.points)
-            parallel_map(lambda span: fill(span, found[span]), self._distance_spans(rows), self.threads)
+            found, fill = (
+                np.empty((rows.n, len(self.model.points)), dtype),
+                rows.distances_to(self.model.points),
+            )
+            parallel_map(
+                lambda span: fill(span, found[span]), self._distance_spans(rows), self.threads
+            )
             return found
 
         return self._on_present(table, np.nan)
@@ -115,7 +134,9 @@ class NewRows:
                 if model.ranges:
                     values = rows.values[span]
                     distances = self._reported(distances, values, model.points.T)
-                    distances[np.arange(len(values)), np.searchsorted(model.ranges.limits, values[:, 0])] = -1
+                    distances[
+                        np.arange(len(values)), np.searchsorted(model.ranges.limits, values[:, 0])
+                    ] = -1
                 least_columns(distances, found[span])
 
             parallel_map(rank_span, self._distance_spans(rows), self.threads)

@@ -109,7 +109,9 @@ class Clustering:
         typical = []
         for members in self._members(labels):
             if len(members) > n:
-                members = members[distances[members] <= np.partition(distances[members], n - 1)[n - 1]]
+                members = members[
+                    distances[members] <= np.partition(distances[members], n - 1)[n - 1]
+                ]
             typical.append(members[np.argsort(distances[members], kind="stable")[:n]])
         return typical
 
@@ -120,10 +122,14 @@ class Clustering:
         """
         labels = self.predict(data) if self._labels is None else self._labels
         if not isinstance(labels, np.ndarray):
-            raise TypeError("groups needs labels in memory; with Dask, select rows by fit.labels == j")
+            raise TypeError(
+                "groups needs labels in memory; with Dask, select rows by fit.labels == j"
+            )
         rows = data.shape[0] if hasattr(data, "shape") else len(data)
         if rows != len(labels):
-            raise ValueError(f"groups needs the {len(labels)} fitted rows, not {rows}; label others with predict")
+            raise ValueError(
+                f"groups needs the {len(labels)} fitted rows, not {rows}; label others with predict"
+            )
         if is_sparse(data):
             data = data.tocsr()
         elif not isinstance(data, np.ndarray):

@@ -95,9 +95,16 @@ def valley_depth(model: Model, sample: Sample) -> tuple[float, float]:
             members = np.flatnonzero((sample.labels == a) | (sample.labels == b))
             to_a, weights = sample.squares[members, a], sample.weights[members]
             along = (to_a - sample.squares[members, b]) / (2 * length) + 0.5
-            if points.shape[1] > 1 and len(members):  # a tube, since cells narrow towards their borders
-                weights = weights * (to_a - along * along * length <= np.median(to_a - along * along * length) + 1e-9 * length)
-            first, between, second = (weights[np.abs(along - place) < 0.15].sum() for place in (0, 0.5, 1))
+            if points.shape[1] > 1 and len(
+                members
+            ):  # a tube, since cells narrow towards their borders
+                weights = weights * (
+                    to_a - along * along * length
+                    <= np.median(to_a - along * along * length) + 1e-9 * length
+                )
+            first, between, second = (
+                weights[np.abs(along - place) < 0.15].sum() for place in (0, 0.5, 1)
+            )
             middle, ends = middle + between, ends + min(first, second)
     return middle / max(ends, 1e-9), math.sqrt(middle + ends + 1) / max(ends, 1e-9)
 
@@ -126,7 +133,9 @@ class Judge:
             self.values, self.counts = np.unique(column[kept], return_counts=True)
             self.weights = self.counts.astype(np.float64)
             if weights is not None:
-                shares = np.bincount(np.searchsorted(self.values, column[kept]), weights[kept] / weights.max())
+                shares = np.bincount(
+                    np.searchsorted(self.values, column[kept]), weights[kept] / weights.max()
+                )
                 self.weights = np.maximum(shares * (self.counts.sum() / shares.sum()), 1e-300)
             step = len(self.values) // SAMPLE + 1
             self.rows, weights = self.values[::step, None], self.weights[::step]
@@ -145,16 +154,26 @@ class Judge:
         sample = measure_sample(model, rows_of(self.rows, model.spec, 1), self.sample_weights)
         widths = silhouettes(model, sample) * sample.weights
         depth, error = valley_depth(model, sample)
-        apart = np.bincount(sample.labels, widths, k) > CLEAR_SILHOUETTE * np.bincount(sample.labels, sample.weights, k)
+        apart = np.bincount(sample.labels, widths, k) > CLEAR_SILHOUETTE * np.bincount(
+            sample.labels, sample.weights, k
+        )
         clear = bool(apart.all() or depth + 2 * error < NO_VALLEY)
-        return score if self.one_column else float(widths.mean()), clear, clear or depth + error < NO_VALLEY
+        return (
+            score if self.one_column else float(widths.mean()),
+            clear,
+            clear or depth + error < NO_VALLEY,
+        )
 
     def beats_chance(self, model: Model, silhouette: float) -> bool:
         """Whether the same k does worse on data that has this spread but no groups.
 
         With many columns or few rows, a fit carves out valleys of its own.
         """
-        rows, n, k = rows_of(self.rows[:REFERENCE], model.spec, 1), self.rows.shape[0], len(model.sizes)
+        rows, n, k = (
+            rows_of(self.rows[:REFERENCE], model.spec, 1),
+            self.rows.shape[0],
+            len(model.sizes),
+        )
         points = rows.read(slice(None)) if isinstance(rows, Rows) else rows.matrix
         shapeless = shapeless_like(points, min(n, max(4 * REFERENCE, 20 * k)))
         options = self.options._replace(objective="squared", effort="fast", scale=False, log=False)

@@ -31,8 +31,22 @@ class Choice(Mapping[int, Clustering]):
     scores: lists of "k", "cost", and "bic" for one column or "silhouette" for several.
     """
 
-    def __init__(self, fits: dict[int, tuple[Model, Array]], criterion: str, scores: list[float], k: int, clear: bool, notes: list[str]) -> None:
-        self._fits, self.criterion, self.k, self.clear, self.notes = fits, criterion, k, clear, notes
+    def __init__(
+        self,
+        fits: dict[int, tuple[Model, Array]],
+        criterion: str,
+        scores: list[float],
+        k: int,
+        clear: bool,
+        notes: list[str],
+    ) -> None:
+        self._fits, self.criterion, self.k, self.clear, self.notes = (
+            fits,
+            criterion,
+            k,
+            clear,
+            notes,
+        )
         costs = [sum(model.costs.tolist()) for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, criterion: scores}
 
@@ -52,10 +66,15 @@ class Choice(Mapping[int, Clustering]):
         """Draw the score against k. Needs the `plot` extra."""
         from .plots import plot_scores
 
-        return plot_scores(self.scores["k"], self.scores[self.criterion], self.criterion, self.k, ax)
+        return plot_scores(
+            self.scores["k"], self.scores[self.criterion], self.criterion, self.k, ax
+        )
 
     def _columns(self) -> list[tuple[str, list[str]]]:
-        columns = [(name, [shown_values([value])[0] for value in values]) for name, values in self.scores.items()]
+        columns = [
+            (name, [shown_values([value])[0] for value in values])
+            for name, values in self.scores.items()
+        ]
         return [*columns, ("", ["best" * (k == self.k) for k in self])]
 
     def __repr__(self) -> str:
@@ -67,9 +86,13 @@ class Choice(Mapping[int, Clustering]):
 
 def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
     if init is not None:
-        raise ValueError("init cannot be combined with choosing k, as it fixes the number of clusters")
+        raise ValueError(
+            "init cannot be combined with choosing k, as it fixes the number of clusters"
+        )
     if not job.in_memory:
-        raise ValueError("choosing k needs the data in memory; choose it on a sample, then fit all the rows")
+        raise ValueError(
+            "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
+        )
     if isinstance(ks, range) and len(ks) > MOST_KS:
         raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")
     if not isinstance(ks, Iterable):
@@ -86,12 +109,18 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
             if len(model.sizes) < k:
                 if fits:
                     break
-                raise ValueError(f"every k in ks is above the number of distinct rows, {len(model.sizes)}")
+                raise ValueError(
+                    f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
+                )
             fits[k] = model, labels.astype(np.min_scalar_type(-k))
     judge = Judge(job)
     scores, clear, hinted = zip(*(judge.assess(model) for model, _ in fits.values()), strict=True)
     tried, notes = list(fits), []
-    ranks = scores if job.is_exact else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
+    ranks = (
+        scores
+        if job.is_exact
+        else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
+    )
     best = max(range(len(tried)), key=lambda i: ranks[i])
     k = tried[best]
     grouped = job.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
@@ -101,13 +130,17 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
             notes[0] += f" To divide it anyway, k={k} has the best silhouette."
             k = 1
     if len(tried) > 1 and (k == wanted[-1] or k == tried[0] > 1):
-        notes.append(f"The best k, {k}, is at the end of the range tried; a wider range may find a better one.")
+        notes.append(
+            f"The best k, {k}, is at the end of the range tried; a wider range may find a better one."
+        )
     for note in notes:
         warn(note)
     return Choice(fits, "bic" if job.is_exact else "silhouette", list(scores), k, is_clear, notes)
 
 
-def choose_k(data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any) -> Choice:
+def choose_k(
+    data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any
+) -> Choice:
     """Fit every k in `ks` and pick the best: by BIC for one column, by silhouette for several.
 
     It takes the options of `cluster`, but for `init`. Any k above the number of distinct rows is

@@ -23,7 +23,9 @@ def standardising(transform: Transform, whole: Moments) -> Transform:
             "scale=True cannot standardise a column whose spread is beyond 1e140 or below 1e-140: "
             f"the standard deviations run from {deviation.min()} to {deviation.max()}"
         )
-    return transform._replace(mean=whole.centers(False)[0], deviation=np.where(deviation > 0, deviation, 1.0))
+    return transform._replace(
+        mean=whole.centers(False)[0], deviation=np.where(deviation > 0, deviation, 1.0)
+    )
 
 
 def transformed_start(start: Start | None, spec: Spec) -> Start | None:
@@ -46,7 +48,14 @@ def model_of_solution(spec: Spec, solution: Solution, sizes: Array, exponent: in
 class Prepared:
     """Checked rows, merged and transformed once, to be fitted with any k."""
 
-    def __init__(self, values: Any, weights: Floats | None, missing: Array | None, spec: Spec, options: Options) -> None:
+    def __init__(
+        self,
+        values: Any,
+        weights: Floats | None,
+        missing: Array | None,
+        spec: Spec,
+        options: Options,
+    ) -> None:
         if missing is not None:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         rows = rows_of(values, spec, options.threads)
@@ -68,7 +77,14 @@ class Prepared:
         distinct = self.problem.distinct
         labels = np.append(solution.labels, np.int32(-1)).take(distinct.places)
         if labels.min() < 0:
-            weightless = np.flatnonzero(labels < 0 if self.missing is None else (labels < 0) & ~self.missing)
-            labels[weightless] = rows_of(self.values[weightless], self.spec, self.options.threads).nearest(solution.centers)
-        sizes = np.bincount(labels if self.missing is None else labels[~self.missing], minlength=len(solution.centers))
+            weightless = np.flatnonzero(
+                labels < 0 if self.missing is None else (labels < 0) & ~self.missing
+            )
+            labels[weightless] = rows_of(
+                self.values[weightless], self.spec, self.options.threads
+            ).nearest(solution.centers)
+        sizes = np.bincount(
+            labels if self.missing is None else labels[~self.missing],
+            minlength=len(solution.centers),
+        )
         return model_of_solution(self.spec, solution, sizes, distinct.exponent), labels

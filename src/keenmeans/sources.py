@@ -18,7 +18,11 @@ def is_large_file(data: Any) -> bool:
 
 
 def open_data(
-    data: Any, weights: Any, threads: int, wanted: tuple[str, ...] | None = None, any_shape: bool = False
+    data: Any,
+    weights: Any,
+    threads: int,
+    wanted: tuple[str, ...] | None = None,
+    any_shape: bool = False,
 ) -> Table | Source:
     """A table in memory, whose weights are left to the caller, or a source that has them."""
     if isinstance(data, Source):
@@ -31,13 +35,19 @@ def open_data(
         return DaskSource(data, weights, wanted)
     if not is_large_file(data):
         return read_table(data, wanted, any_shape)
-    values = np.asarray(data).ravel("K" if weights is None else "C") if any_shape else np.asarray(data)
+    values = (
+        np.asarray(data).ravel("K" if weights is None else "C") if any_shape else np.asarray(data)
+    )
     if values.ndim > 2:
-        raise ValueError(f"data must have shape (n,) or (n, d), not be an array of shape {data.shape}")
+        raise ValueError(
+            f"data must have shape (n,) or (n, d), not be an array of shape {data.shape}"
+        )
     if weights is not None:
         weights = weight_array(weights)
         if weights.shape != values.shape[:1]:
-            raise ValueError(f"weights must have shape ({len(values)},), one for each row, not {weights.shape}")
+            raise ValueError(
+                f"weights must have shape ({len(values)},), one for each row, not {weights.shape}"
+            )
     return ArraySource(Table(values.reshape(len(values), -1), values.ndim == 1), weights, threads)
 
 
@@ -48,7 +58,9 @@ def missing_rows(values: Any, spec: Spec, threads: int) -> Array | None:
 
         return find_missing_sparse(values, spec)
     parts = spans(len(values), 2 * BLOCK_CELLS // max(values.shape[1], 1))
-    found = parallel_map(lambda span: find_missing(values[span], spec, Place(span.start)), parts, threads)
+    found = parallel_map(
+        lambda span: find_missing(values[span], spec, Place(span.start)), parts, threads
+    )
     if all(part is None for part in found):
         return None
     missing = np.zeros(len(values), bool)

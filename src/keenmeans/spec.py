@@ -26,13 +26,17 @@ class Place(NamedTuple):
     chunk: int | None = None  # set when rows can only be counted within their chunk
 
     def describe(self, row: int) -> str:
-        return f"row {self.first_row + row}" + ("" if self.chunk is None else f" of chunk {self.chunk}")
+        return f"row {self.first_row + row}" + (
+            "" if self.chunk is None else f" of chunk {self.chunk}"
+        )
 
 
 def _refuse(bad: Array, values: Array, spec: Spec, place: Place, complaint: str) -> None:
     if bad.any():
         row, column = divmod(int(np.argmax(bad)), bad.shape[1])
-        raise ValueError(complaint.format(value=values[row, column], cell=cell_name(spec, place, row, column)))
+        raise ValueError(
+            complaint.format(value=values[row, column], cell=cell_name(spec, place, row, column))
+        )
 
 
 def cell_name(spec: Spec, place: Place, row: int, column: int) -> str:
@@ -47,19 +51,36 @@ def complaints(values: Array, spec: Spec) -> list[tuple[Array, str]]:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         rules.append((np.isinf(values), "{cell} is {value}; values must be finite"))
         if spec.missing == "raise":
-            rules.append((np.isnan(values), '{cell} is missing (NaN); pass missing="skip" to give such rows the label -1'))
+            rules.append(
+                (
+                    np.isnan(values),
+                    '{cell} is missing (NaN); pass missing="skip" to give such rows the label -1',
+                )
+            )
     if spec.transform.log:
-        rules.append((values <= -1, "{cell} is {value}; log=True takes log(1 + x), so values must be above -1"))
+        rules.append(
+            (
+                values <= -1,
+                "{cell} is {value}; log=True takes log(1 + x), so values must be above -1",
+            )
+        )
     if spec.objective in ("kl", "itakura-saito"):
         (low, high), wide = DIVERGENCE_RANGE, values.astype(np.float64)
         outside = ((wide < low) | (wide > high)) & ((wide != 0) | (spec.objective != "kl"))
         allowed = "zero or positive" if spec.objective == "kl" else "positive"
-        rules.append((outside, f"{{cell}} is {{value}}; objective={spec.objective!r} needs {allowed} values, from {low} to {high}"))
+        rules.append(
+            (
+                outside,
+                f"{{cell}} is {{value}}; objective={spec.objective!r} needs {allowed} values, from {low} to {high}",
+            )
+        )
     return rules
 
 
 def zero_row_error(place: Place, row: int) -> ValueError:
-    return ValueError(f'{place.describe(row)} is all zeros, so it has no direction for objective="cosine"')
+    return ValueError(
+        f'{place.describe(row)} is all zeros, so it has no direction for objective="cosine"'
+    )
 
 
 def find_missing(values: Array, spec: Spec, place: Place) -> Array | None:

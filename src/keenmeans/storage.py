@@ -52,12 +52,17 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "highs": _listed(ranges and ranges.highs),
         "limits": _listed(ranges and ranges.limits[:-1]),
     }
-    lines = [f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in fields.items()]
+    lines = [
+        f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}"
+        for name, value in fields.items()
+    ]
     with replacing(path) as draft:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def _numbers(fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False) -> Floats:
+def _numbers(
+    fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False
+) -> Floats:
     """A field of this shape. A `total` is never negative but may be infinite; the rest are finite."""
     items = np.array(fields[name], object)
     if items.shape != shape or not all(type(x) in (int, float) or x == "inf" for x in items.flat):
@@ -84,17 +89,32 @@ def _read_spec(fields: dict[str, Any], d: int) -> Spec:
         transform = transform._replace(mean=_numbers(fields, "mean", (d,)), deviation=deviation)
     if d > 1 and (fields["flat"] or fields["time"] or fields["limits"] is not None):
         raise ValueError(f"it has {d} columns, but settings that are for one")
-    return Spec(fields["objective"], fields["missing"], transform, fields["flat"], columns and tuple(columns), fields["time"])
+    return Spec(
+        fields["objective"],
+        fields["missing"],
+        transform,
+        fields["flat"],
+        columns and tuple(columns),
+        fields["time"],
+    )
 
 
 def _read_model(fields: dict[str, Any]) -> Model:
     k, d = len(fields["sizes"]), len(fields["centers"][0])
-    spec, centers, sizes = _read_spec(fields, d), _numbers(fields, "centers", (k, max(d, 1))), _numbers(fields, "sizes", (k,))
+    spec, centers, sizes = (
+        _read_spec(fields, d),
+        _numbers(fields, "centers", (k, max(d, 1))),
+        _numbers(fields, "sizes", (k,)),
+    )
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
     ranges = None
     if any(fields[name] is not None for name in Ranges._fields):
-        lows, highs, limits = _numbers(fields, "lows", (k,)), _numbers(fields, "highs", (k,)), _numbers(fields, "limits", (k - 1,))
+        lows, highs, limits = (
+            _numbers(fields, "lows", (k,)),
+            _numbers(fields, "highs", (k,)),
+            _numbers(fields, "limits", (k - 1,)),
+        )
         if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
             raise ValueError("its classes are out of order")
         ranges = Ranges(lows, highs, np.append(limits, np.inf))
@@ -112,12 +132,16 @@ def load(path: str | os.PathLike[str]) -> Clustering:
     try:
         fields = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{name} is damaged or is not a keenmeans model: it is not valid JSON ({error})") from None
+        raise ValueError(
+            f"{name} is damaged or is not a keenmeans model: it is not valid JSON ({error})"
+        ) from None
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         raise ValueError(f"{name} is not a keenmeans model")
     version = fields.get("version")
     if type(version) is int and version > VERSION:
-        raise ValueError(f"{name} has format version {version}, newer than this release reads ({VERSION}); upgrade keenmeans")
+        raise ValueError(
+            f"{name} has format version {version}, newer than this release reads ({VERSION}); upgrade keenmeans"
+        )
     try:
         if version != VERSION:
             raise ValueError(f"its format version is {version!r}")

@@ -47,7 +47,11 @@ class Summary:
     def _traits(self) -> list[list[str]]:
         order = np.argsort(-np.abs(self._scores), axis=1, kind="stable")[:, :MOST_TRAITS]
         return [
-            [f"{'high' if scores[f] > 0 else 'low'} {self._names[f]}" for f in columns if abs(scores[f]) >= LEAST_TRAIT]
+            [
+                f"{'high' if scores[f] > 0 else 'low'} {self._names[f]}"
+                for f in columns
+                if abs(scores[f]) >= LEAST_TRAIT
+            ]
             for scores, columns in zip(self._scores, order, strict=True)
         ]
 
@@ -61,17 +65,27 @@ class Summary:
             "cost": model.costs.tolist(),
         }
         if model.ranges:
-            for name, values in ("center", model.centers[:, 0]), ("min", model.ranges.lows), ("max", model.ranges.highs):
+            for name, values in (
+                ("center", model.centers[:, 0]),
+                ("min", model.ranges.lows),
+                ("max", model.ranges.highs),
+            ):
                 fields[name] = [plain_value(value, time) for value in values]
         else:
-            fields["center"] = [dict(zip(self._names, center, strict=True)) for center in model.centers.tolist()]
+            fields["center"] = [
+                dict(zip(self._names, center, strict=True)) for center in model.centers.tolist()
+            ]
             fields["traits"] = self._traits()
         return fields | {name: values.tolist() for name, values in self._comparison.items()}
 
     def _caption(self) -> str:
         model, k = self._model, len(self._model.sizes)
         transform = model.spec.transform
-        steps = [name for name, used in (("log", transform.log), ("scale", transform.mean is not None)) if used]
+        steps = [
+            name
+            for name, used in (("log", transform.log), ("scale", transform.mean is not None))
+            if used
+        ]
         return (
             f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, cost {shown_values([sum(model.costs.tolist())])[0]}"
             + (f" after {' and '.join(steps)}" if steps else "")
@@ -86,13 +100,20 @@ class Summary:
             ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
         ]
         for f in telling_columns(self._scores, MOST_COLUMNS_SHOWN):
-            columns.append(("center" if model.spec.flat and not model.spec.columns else self._names[f], shown_values(model.centers[:, f].tolist(), time)))
+            columns.append(
+                (
+                    "center" if model.spec.flat and not model.spec.columns else self._names[f],
+                    shown_values(model.centers[:, f].tolist(), time),
+                )
+            )
         if model.ranges:
             ends = shown_values([*model.ranges.lows.tolist(), *model.ranges.highs.tolist()], time)
             columns += [("min", ends[: len(sizes)]), ("max", ends[len(sizes) :])]
         columns.append(("cost", [shown_values([cost])[0] for cost in model.costs.tolist()]))
         for name, values in self._comparison.items():
-            texts = [f"{v:.1%}" if name == "new_share" else shown_values([v])[0] for v in values.tolist()]
+            texts = [
+                f"{v:.1%}" if name == "new_share" else shown_values([v])[0] for v in values.tolist()
+            ]
             columns.append((name.replace("_", " "), texts))
         if not model.ranges:
             columns.append(("set apart by", [", ".join(traits) for traits in self._traits()]))
@@ -103,7 +124,9 @@ class Summary:
         if self._model.ranges:
             return f"{self._caption()}\n\n{text_table(columns)}"
         # A table of its own for the words keeps the lines short enough for a terminal.
-        return "\n\n".join([self._caption(), text_table(columns[:-1]), text_table([columns[0], columns[-1]], [1])])
+        return "\n\n".join(
+            [self._caption(), text_table(columns[:-1]), text_table([columns[0], columns[-1]], [1])]
+        )
 
     def _repr_html_(self) -> str:
         return html_table(self._caption(), self._columns())
@@ -114,7 +137,10 @@ def summarise(model: Model, new_data: Any) -> Summary:
         return Summary(model, {})
     labels, costs = NewRows(model, new_data, None).costs()
     placed, k = labels >= 0, len(model.sizes)
-    sizes, totals = np.bincount(labels[placed], minlength=k), np.bincount(labels[placed], costs[placed], k)
+    sizes, totals = (
+        np.bincount(labels[placed], minlength=k),
+        np.bincount(labels[placed], costs[placed], k),
+    )
     with np.errstate(invalid="ignore"):
         comparison = {
             "new_size": sizes,

@@ -20,7 +20,9 @@ Result = TypeVar("Result")
 FAN_IN = 8
 
 
-def _on_piece(function: Callable[[Piece], Result], place: Place, chunk: Any, weights: Any = None) -> Result:
+def _on_piece(
+    function: Callable[[Piece], Result], place: Place, chunk: Any, weights: Any = None
+) -> Result:
     values = read_table(chunk).values
     return function(Piece(values, read_weights(weights, len(values), place), place))
 
@@ -44,12 +46,16 @@ class DaskSource(Source):
             raise ValueError(f"data must have shape (n,) or (n, d), not {data.shape}")
         if hasattr(data, "chunks"):
             if data.ndim == 2 and math.isnan(data.shape[1]):
-                raise ValueError("the number of columns is unknown; call data.compute_chunk_sizes() first")
+                raise ValueError(
+                    "the number of columns is unknown; call data.compute_chunk_sizes() first"
+                )
             data = data.rechunk({1: -1}) if data.ndim == 2 and data.numblocks[1] > 1 else data
             self.header = read_table(np.empty((0, *data.shape[1:]), data.dtype))
         else:
             if data.ndim == 2:
-                data = data[[data.columns[i] for i in pick_columns([str(c) for c in data.columns], wanted)]]
+                data = data[
+                    [data.columns[i] for i in pick_columns([str(c) for c in data.columns], wanted)]
+                ]
             self.header = read_table(data._meta)
         self.counts, self.weighted = _row_counts(data), weights is not None
         self.arguments = [(chunk,) for chunk in _chunks(data)]
@@ -64,7 +70,9 @@ class DaskSource(Source):
                 self.counts = list(dask.compute(*map(dask.delayed(len), _chunks(data))))
         n, given = sum(self.counts), sum(_row_counts(weights)) if weights.ndim == 1 else -1
         if given == -1 or (n != given and not math.isnan(n + given)):
-            raise ValueError(f"weights must have shape ({n},), one for each row, not {weights.shape}")
+            raise ValueError(
+                f"weights must have shape ({n},), one for each row, not {weights.shape}"
+            )
         chunks = _chunks(weights.rechunk((tuple(self.counts),)) if n == given else weights)
         if len(chunks) != len(self.counts):
             raise ValueError(
@@ -74,12 +82,17 @@ class DaskSource(Source):
 
     def _tasks(self, function: Callable[[Piece], Any]) -> list[Any]:
         starts = np.cumsum([0, *self.counts[:-1]])
-        places = [Place(0, i) if math.isnan(start) else Place(int(start)) for i, start in enumerate(starts)]
+        places = [
+            Place(0, i) if math.isnan(start) else Place(int(start))
+            for i, start in enumerate(starts)
+        ]
         # As one opaque value, the function and what it carries enter the graph only once.
         shared = dask.delayed(partial(_on_piece, function), traverse=False)
         return [shared(place, *chunk) for place, chunk in zip(places, self.arguments, strict=True)]
 
-    def fold(self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+    def fold(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
         level, combine = self._tasks(visit), dask.delayed(partial(_merge, merge))
         while True:
             level = [combine(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
@@ -89,4 +102,6 @@ class DaskSource(Source):
 
     def label(self, function: Callable[[Piece], Labels]) -> Any:
         tasks = zip(self._tasks(function), self.counts, strict=True)
-        return dask.array.concatenate([dask.array.from_delayed(task, (rows,), np.int32) for task, rows in tasks])
+        return dask.array.concatenate(
+            [dask.array.from_delayed(task, (rows,), np.int32) for task, rows in tasks]
+        )

@@ -14,7 +14,7 @@ from ..options import Options, Start
 from ..pieces import BLOCK_CELLS, Piece, Source
 from ..search.converge import Solution, ascending, solve
 from ..search.dense import Dense
-from ..search.exactly import add_moments
+from ..search.exactly import add_moments, new_sums
 from ..search.moments import Moments, moments_from_sums
 from ..search.rows import Rows
 from ..several_columns import model_of_solution, standardising, transformed_start
@@ -39,18 +39,25 @@ class Totals(NamedTuple):
     sizes: Indices
 
 
-def _condense(values: Array, weights: Floats | None, transform: Transform, size: int, seed: int) -> Summary:
+def _condense(
+    values: Array, weights: Floats | None, transform: Transform, size: int, seed: int
+) -> Summary:
     """At most `size` weighted points that stand for the rows."""
     if not len(values) or (weights is not None and not weights.any()):
         return Summary(len(values), np.empty((0, values.shape[1])), np.empty(0))
     problem = Dense(Rows(values, transform, 1), weights, 1)
     labels = problem.cells(size, seed) if problem.n > size else np.arange(problem.n, dtype=np.int32)
     cells = problem.moments(labels, min(size, problem.n))
-    return Summary(len(values), cells.centers(False), np.ldexp(cells.weights, problem.distinct.exponent))
+    return Summary(
+        len(values), cells.centers(False), np.ldexp(cells.weights, problem.distinct.exponent)
+    )
 
 
 def _merge_summaries(parts: Sequence[Summary], size: int, seed: int) -> Summary:
-    points, weights = np.concatenate([p.points for p in parts]), np.concatenate([p.weights for p in parts])
+    points, weights = (
+        np.concatenate([p.points for p in parts]),
+        np.concatenate([p.weights for p in parts]),
+    )
     if len(points) > 4 * size:
         _, points, weights = _condense(points, weights, Transform(), 4 * size, seed)
     return Summary(sum(part.rows for part in parts), points, weights)
@@ -58,19 +65,23 @@ def _merge_summaries(parts: Sequence[Summary], size: int, seed: int) -> Summary:
 
 def _summarise(piece: Piece, spec: Spec, size: int, seed: int) -> Summary:
     blocks = [*piece.blocks(spec, PART_CELLS)] or [piece.block(slice(0, 0), spec)]
-    return _merge_summaries([_condense(b.values, b.weights, spec.transform, size, seed) for b in blocks], size, seed)
+    return _merge_summaries(
+        [_condense(b.values, b.weights, spec.transform, size, seed) for b in blocks], size, seed
+    )
 
 
 def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> Totals:
     k, d = centers.shape
-    totals = Totals(np.zeros((k, 2 * d + 1)), np.zeros(k, np.int64))
+    totals = Totals(new_sums(k, d), np.zeros(k, np.int64))
     for _, _, values, weights in piece.blocks(spec, 2 * BLOCK_CELLS):
         rows = Rows(values, spec.transform, 1)
         labels = rows.nearest(centers)
         totals.sizes[:] += np.bincount(labels, minlength=k)
         weights = np.ldexp(np.ones(rows.n) if weights is None else weights, -exponent)
         weighty = np.flatnonzero(weights).astype(np.int32)
-        add_moments(*rows.pick(weighty), weights[weighty], labels[weighty], centers, 1.0, totals.sums)
+        add_moments(
+            *rows.pick(weighty), weights[weighty], labels[weighty], centers, 1.0, totals.sums
+        )
     return totals
 
 
@@ -83,11 +94,16 @@ def _refill(centers: Floats, empty: Array, summary: Summary, spherical: bool) ->
     rows = Rows(summary.points, Transform(unit=spherical), 1)
     for j in np.flatnonzero(empty):
         distances = rows.own_distances(centers, rows.nearest(centers))
-        centers[j] = rows.read(np.array([np.argmax(distances * np.sqrt(summary.weights))], np.int32))[0]
+        centers[j] = rows.read(
+            np.array([np.argmax(distances * np.sqrt(summary.weights))], np.int32)
+        )[0]
 
 
 def _summary_of(source: Source, spec: Spec, size: int, seed: int) -> Summary:
-    summary = source.fold(partial(_summarise, spec=spec, size=size, seed=seed), partial(_merge_summaries, size=size, seed=seed))
+    summary = source.fold(
+        partial(_summarise, spec=spec, size=size, seed=seed),
+        partial(_merge_summaries, size=size, seed=seed),
+    )
     if not len(summary.points):
         raise nothing_to_cluster(summary.rows)
     if not np.isfinite(summary.weights).all():
@@ -95,24 +111,36 @@ def _summary_of(source: Source, spec: Spec, size: int, seed: int) -> Summary:
     return summary
 
 
-def fit_by_passes(source: Source, spec: Spec, k: int, start: Start | None, options: Options) -> Model:
+def fit_by_passes(
+    source: Source, spec: Spec, k: int, start: Start | None, options: Options
+) -> Model:
     cells, tolerance = PLANS[options.effort]
     spherical = spec.objective == "cosine"
 
     def measure(centers: Floats, summary: Summary) -> tuple[Moments, Indices, int]:
         exponent = math.frexp(summary.weights.max())[1]
-        sums, sizes = source.fold(partial(_total, spec=spec, centers=centers, exponent=exponent), _add_totals)
+        sums, sizes = source.fold(
+            partial(_total, spec=spec, centers=centers, exponent=exponent), _add_totals
+        )
         if not np.isfinite(sums).all():
-            raise ValueError("chunked data must have squared distances that float64 can hold; rescale it")
+            raise ValueError(
+                "chunked data must have squared distances that float64 can hold; rescale it"
+            )
         return moments_from_sums(sums, centers, 1.0), sizes, exponent
 
     if options.scale:
         rough = _summary_of(source, spec, 2, options.seed)
-        spec = spec._replace(transform=standardising(spec.transform, measure(rough.points[:1].copy(), rough)[0]))
+        spec = spec._replace(
+            transform=standardising(spec.transform, measure(rough.points[:1].copy(), rough)[0])
+        )
     options.progress("summarising", 0.05)
     summary = _summary_of(source, spec, max(FEWEST_CELLS, cells * k), options.seed)
     lengths = np.sqrt(np.square(summary.points).sum(axis=1)) if spherical else 1.0
-    problem = Dense(Rows(summary.points, Transform(unit=spherical), options.threads), plain(summary.weights * lengths), options.threads)
+    problem = Dense(
+        Rows(summary.points, Transform(unit=spherical), options.threads),
+        plain(summary.weights * lengths),
+        options.threads,
+    )
     start = transformed_start(start, spec) if k <= problem.n else None
     centers = start.centers if start else solve(problem, k, None, options).centers
     last_step = False

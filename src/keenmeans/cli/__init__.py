@@ -18,13 +18,20 @@ def main(arguments: list[str] | None = None) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
-        status = app(arguments or sys.argv[1:] or ["--help"], prog_name="keenmeans", standalone_mode=False)
+        status = app(
+            arguments or sys.argv[1:] or ["--help"], prog_name="keenmeans", standalone_mode=False
+        )
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), 1)
+        _fail(
+            f"{error.filename}: {error.strerror}"
+            if error.filename
+            else error.strerror or str(error),
+            1,
+        )
     except (ValueError, TypeError, ImportError) as error:
         _fail(str(error), 1)
     except MemoryError:

@@ -9,28 +9,88 @@ from typer import Argument, Option
 from .. import __version__
 from .settings import Outputs, Picking, Reading
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False,
-                  context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
-File = Annotated[str, Argument(metavar="FILE", help="CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, a folder of Parquet or .npy files, or - for standard input.")]
-Columns = Annotated[list[str] | None, Option("--columns", "--column", "-c", metavar="A,B", help="The columns to use. By default, the numeric ones.")]
+File = Annotated[
+    str,
+    Argument(
+        metavar="FILE",
+        help="CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, a folder of Parquet or .npy files, or - for standard input.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--columns",
+        "--column",
+        "-c",
+        metavar="A,B",
+        help="The columns to use. By default, the numeric ones.",
+    ),
+]
 Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
-Scale = Annotated[bool, Option("--scale", help="Standardise the columns, so that units do not matter.")]
-Log = Annotated[bool, Option("--log", help="Take log(1 + x) first, for money, counts and populations.")]
-Objective = Annotated[str, Option(metavar="NAME", help="squared or cosine; for one column also absolute, kl or itakura-saito.")]
+Scale = Annotated[
+    bool, Option("--scale", help="Standardise the columns, so that units do not matter.")
+]
+Log = Annotated[
+    bool, Option("--log", help="Take log(1 + x) first, for money, counts and populations.")
+]
+Objective = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="squared or cosine; for one column also absolute, kl or itakura-saito."
+    ),
+]
 Effort = Annotated[str, Option(metavar="LEVEL", help="fast, default or thorough.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the search.")]
-Threads = Annotated[int | None, Option(metavar="N", help="Threads to use. By default, one for each core.")]
-Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write the rows with their cluster here; - is standard output.")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads to use. By default, one for each core.")
+]
+Output = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the rows with their cluster here; - is standard output.",
+    ),
+]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model as JSON, for predict.")]
 Plot = Annotated[Path | None, Option(metavar="IMAGE", help="Draw a picture: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
-Separator = Annotated[str | None, Option("--separator", "--sep", metavar="CHAR", help="The character between cells, or tab, space or none. Detected by default.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, . or , Detected by default.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")]
-HeaderRow = Annotated[int | None, Option(metavar="LINE", min=0, help="The line of the column names, or 0 for none. Detected by default.")]
-Na = Annotated[list[str] | None, Option(metavar="WORD", help="A further word that means missing. May be repeated.")]
+Separator = Annotated[
+    str | None,
+    Option(
+        "--separator",
+        "--sep",
+        metavar="CHAR",
+        help="The character between cells, or tab, space or none. Detected by default.",
+    ),
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, . or , Detected by default.")
+]
+Encoding = Annotated[
+    str, Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
+]
+HeaderRow = Annotated[
+    int | None,
+    Option(
+        metavar="LINE",
+        min=0,
+        help="The line of the column names, or 0 for none. Detected by default.",
+    ),
+]
+Na = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="A further word that means missing. May be repeated."),
+]
 
 
 def _examples(*lines: str) -> str:
@@ -43,31 +103,50 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(epilog=_examples("keenmeans cluster customers.csv -k 4 --scale -o segments.csv", "keenmeans breaks towns.csv --column population -k 5 --log --round"))
+@app.callback(
+    epilog=_examples(
+        "keenmeans cluster customers.csv -k 4 --scale -o segments.csv",
+        "keenmeans breaks towns.csv --column population -k 5 --log --round",
+    )
+)
 def root(
-    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """k-means for tables: the proven optimum on one column, a better answer sooner on several."""
 
 
-@app.command(epilog=_examples(
-    "keenmeans cluster customers.csv -k 4 --scale -o segments.csv --plot segments.png",
-    "keenmeans cluster sales.csv -k auto --columns price --by region",
-    "echo 1 2 8 9 10 | keenmeans cluster - -k 2",
-))
+@app.command(
+    epilog=_examples(
+        "keenmeans cluster customers.csv -k 4 --scale -o segments.csv --plot segments.png",
+        "keenmeans cluster sales.csv -k auto --columns price --by region",
+        "echo 1 2 8 9 10 | keenmeans cluster - -k 2",
+    )
+)
 def cluster(
     file: File,
     k: Annotated[str, Option("-k", metavar="K", help="The number of clusters, or auto.")],
     columns: Columns = None,
     exclude: Exclude = None,
     weights: Weights = None,
-    by: Annotated[str | None, Option(metavar="COLUMN", help="Cluster each of this column's groups on its own.")] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Cluster each of this column's groups on its own."),
+    ] = None,
     scale: Scale = False,
     log: Log = False,
     objective: Objective = "squared",
     effort: Effort = "default",
-    init: Annotated[Path | None, Option(metavar="MODEL", help="Run Lloyd's iteration from this model's centres, with no search.")] = None,
-    missing: Annotated[str, Option(metavar="RULE", help="skip rows with a missing value, or raise an error.")] = "skip",
+    init: Annotated[
+        Path | None,
+        Option(
+            metavar="MODEL", help="Run Lloyd's iteration from this model's centres, with no search."
+        ),
+    ] = None,
+    missing: Annotated[
+        str, Option(metavar="RULE", help="skip rows with a missing value, or raise an error.")
+    ] = "skip",
     seed: Seed = 0,
     threads: Threads = None,
     output: Output = None,
@@ -94,8 +173,15 @@ def cluster(
 def breaks(
     file: File,
     k: Annotated[int, Option("-k", metavar="K", help="The number of classes.")],
-    column: Annotated[str | None, Option("--column", "--columns", "-c", metavar="NAME", help="The column, if there are several.")] = None,
-    rounded: Annotated[bool, Option("--round", help="Use the roundest numbers that keep the classes.")] = False,
+    column: Annotated[
+        str | None,
+        Option(
+            "--column", "--columns", "-c", metavar="NAME", help="The column, if there are several."
+        ),
+    ] = None,
+    rounded: Annotated[
+        bool, Option("--round", help="Use the roundest numbers that keep the classes.")
+    ] = False,
     weights: Weights = None,
     scale: Scale = False,
     log: Log = False,
@@ -120,7 +206,10 @@ def breaks(
     )  # fmt: skip
 
 
-@app.command("choose-k", epilog=_examples("keenmeans choose-k customers.csv --scale --max-k 15 --plot scores.png"))
+@app.command(
+    "choose-k",
+    epilog=_examples("keenmeans choose-k customers.csv --scale --max-k 15 --plot scores.png"),
+)
 def choose_k(
     file: File,
     min_k: Annotated[int, Option(metavar="K", min=1, help="The least k to try.")] = 1,
@@ -154,11 +243,25 @@ def choose_k(
     )  # fmt: skip
 
 
-@app.command(epilog=_examples("keenmeans cluster customers.csv -k 4 --save segments.json", "keenmeans predict segments.json newcomers.csv -o labelled.csv"))
+@app.command(
+    epilog=_examples(
+        "keenmeans cluster customers.csv -k 4 --save segments.json",
+        "keenmeans predict segments.json newcomers.csv -o labelled.csv",
+    )
+)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model that --save wrote.")],
     file: File,
-    columns: Annotated[list[str] | None, Option("--columns", "--column", "-c", metavar="A,B", help="The columns to use, in the model's order. By default, those of its names.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--columns",
+            "--column",
+            "-c",
+            metavar="A,B",
+            help="The columns to use, in the model's order. By default, those of its names.",
+        ),
+    ] = None,
     threads: Threads = None,
     output: Output = None,
     plot: Plot = None,

@@ -10,9 +10,22 @@ from .settings import Reading
 from .sheet import Sheet, literal
 from .spellings import BLANKS, MISSING, ORNAMENT, number_pattern
 
-NUMERIC_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL")
+NUMERIC_TYPES = (
+    "TINYINT",
+    "SMALLINT",
+    "INTEGER",
+    "BIGINT",
+    "HUGEINT",
+    "FLOAT",
+    "DOUBLE",
+    "DECIMAL",
+)
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_NAMED_MONTHS = [f"{date}{year}" for year in ("%y", "%Y") for date in ("%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, ")]
+_NAMED_MONTHS = [
+    f"{date}{year}"
+    for year in ("%y", "%Y")
+    for date in ("%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, ")
+]
 
 
 class Census(NamedTuple):
@@ -37,9 +50,13 @@ class Cells:
 
     def __init__(self, sheet: Sheet, reading: Reading) -> None:
         self.sheet, self.decimal = sheet, reading.decimal
-        self.missing = ", ".join(map(literal, [*MISSING, *(word.strip().lower() for word in reading.na or ())]))
+        self.missing = ", ".join(
+            map(literal, [*MISSING, *(word.strip().lower() for word in reading.na or ())])
+        )
         self.numeric_na = [word for word in reading.na or () if any(map(str.isdigit, word))]
-        self.texts = [i for i, kind in enumerate(sheet.types) if kind == "VARCHAR" and sheet.parts is None]
+        self.texts = [
+            i for i, kind in enumerate(sheet.types) if kind == "VARCHAR" and sheet.parts is None
+        ]
         self.censuses: dict[int, Census] = {}
 
     def text(self, i: int) -> str:
@@ -66,7 +83,15 @@ class Cells:
     def _is_plain(self, i: int) -> bool:
         """Whether a cast reads the column, which is far quicker than patterns."""
         cells, plain, _ = self._quick[i]
-        if self.decimal == "," or self.numeric_na or (self.sheet.style.separator != "," and self.decimal is None and self._may_be_grouped(i)):
+        if (
+            self.decimal == ","
+            or self.numeric_na
+            or (
+                self.sheet.style.separator != ","
+                and self.decimal is None
+                and self._may_be_grouped(i)
+            )
+        ):
             return False
         if cells == plain or not plain:
             return cells == plain
@@ -76,15 +101,27 @@ class Cells:
     def _may_be_grouped(self, i: int) -> bool:
         """Whether the column has points, and all of them could separate thousands, as in 1.234."""
         dotted = f"SELECT c{i} FROM sheet WHERE contains(c{i}, '.') AND {self.text(i)} IS NOT NULL"
-        proof = f"{dotted} AND NOT regexp_full_match({self._bare(i)}, {literal(number_pattern(','))})"
-        return self.sheet.one(f"{proof} LIMIT 1") is None and self.sheet.one(f"{dotted} LIMIT 1") is not None
+        proof = (
+            f"{dotted} AND NOT regexp_full_match({self._bare(i)}, {literal(number_pattern(','))})"
+        )
+        return (
+            self.sheet.one(f"{proof} LIMIT 1") is None
+            and self.sheet.one(f"{dotted} LIMIT 1") is not None
+        )
 
     def census(self, i: int) -> Census:
         if i not in self.censuses:
             _, plain, padded = self._quick[i]
             if self._is_plain(i):
-                pointed = self.sheet.one(f"SELECT 1 FROM sheet WHERE contains(c{i}, '.') AND try_cast(c{i} AS DOUBLE) IS NOT NULL LIMIT 1") is not None
-                self.censuses[i] = Census(plain, plain, plain, plain * (not pointed), plain * (not pointed), None, padded)
+                pointed = (
+                    self.sheet.one(
+                        f"SELECT 1 FROM sheet WHERE contains(c{i}, '.') AND try_cast(c{i} AS DOUBLE) IS NOT NULL LIMIT 1"
+                    )
+                    is not None
+                )
+                self.censuses[i] = Census(
+                    plain, plain, plain, plain * (not pointed), plain * (not pointed), None, padded
+                )
             else:
                 present, dotted, commaed, either, ambiguous = self.sheet.one(
                     f"""SELECT count(cell), count(*) FILTER (dotted), count(*) FILTER (commaed), count(*) FILTER (dotted AND commaed),
@@ -99,63 +136,121 @@ class Cells:
         """Why a column is no measurement, or None if most of it is numbers."""
         kind = self.sheet.types[i]
         if i not in self.texts:
-            return None if kind.removeprefix("U").startswith(NUMERIC_TYPES) else "text" if kind == "VARCHAR" else kind.lower()
+            return (
+                None
+                if kind.removeprefix("U").startswith(NUMERIC_TYPES)
+                else "text"
+                if kind == "VARCHAR"
+                else kind.lower()
+            )
         census = self.census(i)
         if not census.present:
             return "empty"
-        return None if 2 * (census.dotted + census.commaed - census.either) >= census.present else "text"
+        return (
+            None
+            if 2 * (census.dotted + census.commaed - census.either) >= census.present
+            else "text"
+        )
 
     def _mark(self, i: int) -> str:
         """The column's decimal mark: as given, as its own cells show, or as the other columns' do."""
 
         def shown(census: Census) -> set[str]:
-            return set() if census.dotted == census.commaed == census.either else {"." if census.dotted >= census.commaed else ","}
+            return (
+                set()
+                if census.dotted == census.commaed == census.either
+                else {"." if census.dotted >= census.commaed else ","}
+            )
 
         census = self.census(i)
         if self.decimal or census.ambiguous is None or shown(census):
             return self.decimal or min(shown(census), default=".")
-        if "." in census.ambiguous and self.sheet.style.separator != ";" and not any("," in shown(self.census(j)) for j in self.texts if not self.why_not_numeric(j)):
+        if (
+            "." in census.ambiguous
+            and self.sheet.style.separator != ";"
+            and not any(
+                "," in shown(self.census(j)) for j in self.texts if not self.why_not_numeric(j)
+            )
+        ):
             return "."
-        marks = {mark for j in self.texts if not self.why_not_numeric(j) for mark in shown(self.census(j))}
+        marks = {
+            mark
+            for j in self.texts
+            if not self.why_not_numeric(j)
+            for mark in shown(self.census(j))
+        }
         if len(marks) != 1:
-            raise ValueError(f"column {self.sheet.names[i]!r} has numbers such as {census.ambiguous!r}, whose decimal mark is ambiguous; pass --decimal . or --decimal ,")
+            raise ValueError(
+                f"column {self.sheet.names[i]!r} has numbers such as {census.ambiguous!r}, whose decimal mark is ambiguous; pass --decimal . or --decimal ,"
+            )
         return marks.pop()
 
     def _refuse_strays(self, i: int, value: str, wanted: str, advice: str) -> None:
-        stray = self.sheet.one(f"SELECT position, c{i} FROM (SELECT row_number() OVER () - 1 AS position, c{i} FROM sheet) WHERE {self.text(i)} IS NOT NULL AND ({value}) IS NULL LIMIT 1")
+        stray = self.sheet.one(
+            f"SELECT position, c{i} FROM (SELECT row_number() OVER () - 1 AS position, c{i} FROM sheet) WHERE {self.text(i)} IS NOT NULL AND ({value}) IS NULL LIMIT 1"
+        )
         if stray:
-            raise ValueError(f"{self.sheet.where(stray[0], i)} is {stray[1][:60]!r}, not {wanted}; {advice}")
+            raise ValueError(
+                f"{self.sheet.where(stray[0], i)} is {stray[1][:60]!r}, not {wanted}; {advice}"
+            )
 
     def _number(self, i: int) -> str:
         """SQL for the column's values."""
         if i not in self.texts:
-            return f"CASE WHEN {self.text(i)} IS NOT NULL THEN c{i}::DOUBLE END" if self.numeric_na else f"c{i}::DOUBLE"
+            return (
+                f"CASE WHEN {self.text(i)} IS NOT NULL THEN c{i}::DOUBLE END"
+                if self.numeric_na
+                else f"c{i}::DOUBLE"
+            )
         census = self.census(i)
         if census.plain == census.present:
             return f"try_cast(c{i} AS DOUBLE)"
         mark, bare = self._mark(i), self._bare(i)
         digits = f"replace(regexp_replace({bare}, '[^-+0-9eE{mark}]', '', 'g'), ',', '.')"
         if (census.dotted if mark == "." else census.commaed) < census.present:
-            checked = f"CASE WHEN regexp_full_match({bare}, {literal(number_pattern(mark))}) THEN 1 END"
-            self._refuse_strays(i, checked, "a number", "correct it, or pass --na with that word, --exclude with the column, or --decimal")
+            checked = (
+                f"CASE WHEN regexp_full_match({bare}, {literal(number_pattern(mark))}) THEN 1 END"
+            )
+            self._refuse_strays(
+                i,
+                checked,
+                "a number",
+                "correct it, or pass --na with that word, --exclude with the column, or --decimal",
+            )
         return f"try_cast({digits} AS DOUBLE)"
 
     def numbers(self, columns: list[int]) -> list[Floats]:
-        cells = ", ".join(f"coalesce({self._number(i)}, 'nan') AS v{at}" for at, i in enumerate(columns))
-        return [np.asarray(column) for column in self.sheet.database.sql(f"SELECT {cells} FROM sheet").fetchnumpy().values()]
+        cells = ", ".join(
+            f"coalesce({self._number(i)}, 'nan') AS v{at}" for at, i in enumerate(columns)
+        )
+        return [
+            np.asarray(column)
+            for column in self.sheet.database.sql(f"SELECT {cells} FROM sheet")
+            .fetchnumpy()
+            .values()
+        ]
 
     def times(self, i: int) -> Floats | None:
         """Seconds since 1970, or None if the column is not mostly times."""
         text, name = self.text(i), self.sheet.names[i]
         iso = f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP END"
-        day_first, month_first = (f"coalesce({iso}, try_strptime({text}, {_date_formats(order)}))" for order in (("%d", "%m"), ("%m", "%d")))
+        day_first, month_first = (
+            f"coalesce({iso}, try_strptime({text}, {_date_formats(order)}))"
+            for order in (("%d", "%m"), ("%m", "%d"))
+        )
         present, days, months, example = self.sheet.one(
             f"SELECT count(cell), count(a), count(b), min(cell) FILTER (a <> b) FROM (SELECT {text} AS cell, {day_first} AS a, {month_first} AS b FROM sheet)"
         )
         if 2 * max(days, months) <= present:
             return None
         if days == months and example:
-            raise ValueError(f"column {name!r} has dates such as {example!r}, which could have the day or the month first; write them as year-month-day")
+            raise ValueError(
+                f"column {name!r} has dates such as {example!r}, which could have the day or the month first; write them as year-month-day"
+            )
         value = day_first if days >= months else month_first
         self._refuse_strays(i, value, "a date", "correct it, or pass --na with that word")
-        return np.asarray(self.sheet.database.sql(f"SELECT coalesce(epoch_us({value}) / 1e6, 'nan') AS v FROM sheet").fetchnumpy()["v"])
+        return np.asarray(
+            self.sheet.database.sql(
+                f"SELECT coalesce(epoch_us({value}) / 1e6, 'nan') AS v FROM sheet"
+            ).fetchnumpy()["v"]
+        )

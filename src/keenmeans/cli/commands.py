@@ -34,13 +34,20 @@ MOST_GROUPS = 100_000
 
 @contextlib.contextmanager
 def _opened(
-    reading: Reading, picking: Picking, outputs: Outputs, threads: int, model: Path | None = None, as_raster: bool = False
+    reading: Reading,
+    picking: Picking,
+    outputs: Outputs,
+    threads: int,
+    model: Path | None = None,
+    as_raster: bool = False,
 ) -> Iterator[tuple[Sheet, Picked]]:
     """Check the outputs and read the input. The library's messages then come out in its terms."""
     refuse_to_overwrite([reading.path], [outputs.table, outputs.model, outputs.plot])
     refuse_to_overwrite([model], [outputs.table, outputs.plot])
     if outputs.plot and outputs.plot.suffix.lower() not in IMAGE_FORMATS:
-        raise ValueError(f"--plot needs a name that ends in one of {', '.join(IMAGE_FORMATS)}, not {outputs.plot}")
+        raise ValueError(
+            f"--plot needs a name that ends in one of {', '.join(IMAGE_FORMATS)}, not {outputs.plot}"
+        )
     if outputs.plot:
         from ..plots import pyplot  # type: ignore[attr-defined]
 
@@ -50,13 +57,22 @@ def _opened(
         warnings.filterwarnings("ignore", "Glyph")
         picked = pick(sheet, reading, picking, threads)
         if sheet.parts is not None and picking.by is not None:
-            raise ValueError("--by needs the whole table in memory, and this one is worked through in chunks")
+            raise ValueError(
+                "--by needs the whole table in memory, and this one is worked through in chunks"
+            )
         try:
             yield sheet, picked
         except ValueError as error:
             counted_from_zero = sheet.parts is None and picking.by is None
-            message = re.sub(r"^row (\d+)", lambda m: f"row {int(m[1]) + counted_from_zero}", str(error))
-            raise ValueError(message.replace('pass missing="skip" to give such rows the label -1', "leave out --missing raise to skip such rows")) from None
+            message = re.sub(
+                r"^row (\d+)", lambda m: f"row {int(m[1]) + counted_from_zero}", str(error)
+            )
+            raise ValueError(
+                message.replace(
+                    'pass missing="skip" to give such rows the label -1',
+                    "leave out --missing raise to skip such rows",
+                )
+            ) from None
 
 
 def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
@@ -65,11 +81,17 @@ def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
             draw().savefig(draft, format=path.suffix[1:].lower(), dpi=130)
 
 
-def _write_outputs(outputs: Outputs, sheet: Sheet, picked: Picked, model: Model, labels: Labels) -> None:
+def _write_outputs(
+    outputs: Outputs, sheet: Sheet, picked: Picked, model: Model, labels: Labels
+) -> None:
     def draw() -> Any:
         from ..plots import plot_fit
 
-        return plot_fit(model, picked.data if isinstance(picked.data, Table) else _some_rows(sheet, picked), None)
+        return plot_fit(
+            model,
+            picked.data if isinstance(picked.data, Table) else _some_rows(sheet, picked),
+            None,
+        )
 
     _save_picture(outputs.plot, draw)
     if outputs.model is not None:
@@ -81,7 +103,9 @@ def _write_outputs(outputs: Outputs, sheet: Sheet, picked: Picked, model: Model,
 def _some_rows(sheet: Sheet, picked: Picked) -> Table:
     """An even sample of an input that is too large to load."""
     step = sheet.rows * len(picked.columns) // 2**22 + 1
-    return Table(np.concatenate([part.read(picked.columns)[::step].copy() for part in sheet.parts or ()]))
+    return Table(
+        np.concatenate([part.read(picked.columns)[::step].copy() for part in sheet.parts or ()])
+    )
 
 
 def _read_k(text: str) -> int | None:
@@ -100,20 +124,38 @@ def _fit(job: Job, k: int | None, init: Path | None, labelled: bool) -> tuple[Mo
         choice = choose_among(job, DEFAULT_KS, init)
         return choice[choice.k]._model, choice[choice.k].labels
     with job.options.progress:
-        model, labels = job.fit(k, None if init is None else job.start_from(centers_of(load(init), job), k), labelled)
+        model, labels = job.fit(
+            k, None if init is None else job.start_from(centers_of(load(init), job), k), labelled
+        )
     warn_about(model, k)
     return model, labels
 
 
-def _cluster_groups(sheet: Sheet, picked: Picked, by: str, k: int | None, options: Options, init: Path | None, outputs: Outputs) -> None:
+def _cluster_groups(
+    sheet: Sheet,
+    picked: Picked,
+    by: str,
+    k: int | None,
+    options: Options,
+    init: Path | None,
+    outputs: Outputs,
+) -> None:
     table, groups = picked.data, groups_of(sheet, by)
     assert isinstance(table, Table)
     if len(groups) > MOST_GROUPS:
-        raise ValueError(f"--by {by} makes {len(groups):,} groups; at most {MOST_GROUPS:,} are allowed")
+        raise ValueError(
+            f"--by {by} makes {len(groups):,} groups; at most {MOST_GROUPS:,} are allowed"
+        )
     labels, texts, fields = np.full(sheet.rows, -1, np.int32), [], []
     for name, rows in groups:
-        values, weights = table.values[rows], None if picked.weights is None else picked.weights[rows]
-        present, title = ~np.isnan(values).any(axis=1), f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}"
+        values, weights = (
+            table.values[rows],
+            None if picked.weights is None else picked.weights[rows],
+        )
+        present, title = (
+            ~np.isnan(values).any(axis=1),
+            f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}",
+        )
         if not (present.any() and (weights is None or weights[present].any())):
             texts.append(f"{title}: no complete rows")
             continue
@@ -127,40 +169,76 @@ def _cluster_groups(sheet: Sheet, picked: Picked, by: str, k: int | None, option
     if outputs.table is not None:
         write_labelled(sheet, labels, outputs.table)
     skipped = int(np.count_nonzero(labels < 0))
-    about = {"by": sheet.names[sheet.find(by)], **reports.input_fields(sheet, picked, skipped), "groups": fields}
+    about = {
+        "by": sheet.names[sheet.find(by)],
+        **reports.input_fields(sheet, picked, skipped),
+        "groups": fields,
+    }
     reports.report(outputs, "\n\n".join(texts), reports.input_lines(sheet, picked, skipped), about)
 
 
-def cluster(reading: Reading, picking: Picking, k_text: str, options: Options, init: Path | None, outputs: Outputs) -> None:
+def cluster(
+    reading: Reading,
+    picking: Picking,
+    k_text: str,
+    options: Options,
+    init: Path | None,
+    outputs: Outputs,
+) -> None:
     k = _read_k(k_text)
     if picking.by is not None and (outputs.model or outputs.plot):
-        raise ValueError("--by makes a model for each group, so it cannot be combined with --save or --plot")
+        raise ValueError(
+            "--by makes a model for each group, so it cannot be combined with --save or --plot"
+        )
     with _opened(reading, picking, outputs, options.threads, init) as (sheet, picked):
         if picking.by is not None:
             return _cluster_groups(sheet, picked, picking.by, k, options, init, outputs)
-        model, labels = _fit(Job(picked.data, picked.weights, options), k, init, outputs.table is not None)
+        model, labels = _fit(
+            Job(picked.data, picked.weights, options), k, init, outputs.table is not None
+        )
         _write_outputs(outputs, sheet, picked, model, labels)
         skipped = sheet.rows - int(model.sizes.sum())
-        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, picking.columns is not None)
+        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(
+            model, picked, picking.columns is not None
+        )
         fields = reports.fit_fields(model) | reports.input_fields(sheet, picked, skipped)
         return reports.report(outputs, reports.summary_text(model), lines, fields)
 
 
-def breaks(reading: Reading, picking: Picking, k: int, rounded: bool, options: Options, outputs: Outputs) -> None:
+def breaks(
+    reading: Reading, picking: Picking, k: int, rounded: bool, options: Options, outputs: Outputs
+) -> None:
     positive_integer("-k", k)
     as_raster = picking.columns is None and picking.weights is None
-    with _opened(reading, picking, outputs, options.threads, as_raster=as_raster) as (sheet, picked):
+    with _opened(reading, picking, outputs, options.threads, as_raster=as_raster) as (
+        sheet,
+        picked,
+    ):
         if len(picked.columns) > 1:
-            raise ValueError(f"breaks takes one column; pass --column with one of {', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}")
+            raise ValueError(
+                f"breaks takes one column; pass --column with one of {', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}"
+            )
         picked = picked._replace(left_out={})
-        model, labels = _fit(Job(picked.data, picked.weights, options), k, None, outputs.table is not None)
+        model, labels = _fit(
+            Job(picked.data, picked.weights, options), k, None, outputs.table is not None
+        )
         _write_outputs(outputs, sheet, picked, model, labels)
-        skipped, (text, fields) = sheet.rows - int(model.sizes.sum()), reports.legend(model, rounded)
+        skipped, (text, fields) = (
+            sheet.rows - int(model.sizes.sum()),
+            reports.legend(model, rounded),
+        )
         lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, True)
-        reports.report(outputs, text, lines, fields | reports.fit_fields(model) | reports.input_fields(sheet, picked, skipped))
+        reports.report(
+            outputs,
+            text,
+            lines,
+            fields | reports.fit_fields(model) | reports.input_fields(sheet, picked, skipped),
+        )
 
 
-def choose_k(reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs) -> None:
+def choose_k(
+    reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs
+) -> None:
     from ..selection import choose_among
 
     with _opened(reading, picking, outputs, options.threads) as (sheet, picked):
@@ -169,9 +247,18 @@ def choose_k(reading: Reading, picking: Picking, ks: range, options: Options, ou
         _save_picture(outputs.plot, choice.plot)
         model = choice[choice.k]._model
         skipped = sheet.rows - int(model.sizes.sum())
-        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, picking.columns is not None)
-        fields = {"k": choice.k, "clear": choice.clear, "notes": choice.notes, "scores": choice.scores}
-        reports.report(outputs, str(choice), lines, fields | reports.input_fields(sheet, picked, skipped))
+        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(
+            model, picked, picking.columns is not None
+        )
+        fields = {
+            "k": choice.k,
+            "clear": choice.clear,
+            "notes": choice.notes,
+            "scores": choice.scores,
+        }
+        reports.report(
+            outputs, str(choice), lines, fields | reports.input_fields(sheet, picked, skipped)
+        )
 
 
 def predict(path: Path, reading: Reading, picking: Picking, threads: int, outputs: Outputs) -> None:
@@ -182,10 +269,20 @@ def predict(path: Path, reading: Reading, picking: Picking, threads: int, output
     with _opened(reading, picking, outputs, threads, path) as (sheet, picked):
         labels = NewRows(model, picked.data, threads).labels()
         _write_outputs(outputs, sheet, picked, model, labels)
-        skipped, *sizes = sum(np.bincount(labels[at : at + 2**22] + 1, minlength=len(model.sizes) + 1) for at in range(0, sheet.rows, 2**22)).tolist()  # type: ignore[union-attr]
+        skipped, *sizes = sum(
+            np.bincount(labels[at : at + 2**22] + 1, minlength=len(model.sizes) + 1)
+            for at in range(0, sheet.rows, 2**22)
+        ).tolist()  # type: ignore[union-attr]
         if isinstance(picked.data, Table):
             text = str(summarise(model, picked.data))
         else:
-            text = text_table([("cluster", [str(j) for j in range(len(sizes))]), ("new size", [f"{size:,}" for size in sizes])])
+            text = text_table(
+                [
+                    ("cluster", [str(j) for j in range(len(sizes))]),
+                    ("new size", [f"{size:,}" for size in sizes]),
+                ]
+            )
         fields = {"k": len(sizes), "sizes": sizes} | reports.input_fields(sheet, picked, skipped)
-        reports.report(outputs, text, reports.input_lines(sheet, picked._replace(left_out={}), skipped), fields)
+        reports.report(
+            outputs, text, reports.input_lines(sheet, picked._replace(left_out={}), skipped), fields
+        )

@@ -41,13 +41,19 @@ def _path_literal(path: Path) -> str:
 
 def _check_width(width: int) -> None:
     if width > MOST_COLUMNS:
-        raise ValueError(f"the input has {width:,} columns; the command line takes at most {MOST_COLUMNS:,}")
+        raise ValueError(
+            f"the input has {width:,} columns; the command line takes at most {MOST_COLUMNS:,}"
+        )
 
 
 def _as_list(lines: list[str], reading: Reading) -> list[str] | None:
     """The values of a bare list of numbers on one line, or in brackets."""
     text = "".join(lines).strip()
-    if len(lines) >= SAMPLE_LINES or reading.header_row or ("\n" in text and not text.startswith("[")):
+    if (
+        len(lines) >= SAMPLE_LINES
+        or reading.header_row
+        or ("\n" in text and not text.startswith("["))
+    ):
         return None
     text = text.strip("[]").strip()
     decimal_commas = reading.decimal == "," or re.search(r"\d,\d+[;\s]", text)
@@ -57,9 +63,14 @@ def _as_list(lines: list[str], reading: Reading) -> list[str] | None:
 
 def _tidy(body: Path, layout: Layout, tidied: Path) -> None:
     """Rewrite the rows with one line ending and one width, or name the line that has too many."""
-    with body.open(encoding="utf-8", newline="") as source, tidied.open("w", encoding="utf-8", newline="") as target:
+    with (
+        body.open(encoding="utf-8", newline="") as source,
+        tidied.open("w", encoding="utf-8", newline="") as target,
+    ):
         writer = csv.writer(target, delimiter=layout.separator)
-        for line, _, cells in records(itertools.chain(["\n"] * layout.skipped_lines, source), layout.separator, strict=True):
+        for line, _, cells in records(
+            itertools.chain(["\n"] * layout.skipped_lines, source), layout.separator, strict=True
+        ):
             if "".join(cells[layout.width :]).strip():
                 raise ValueError(
                     f"line {line} has {len(cells)} cells, but the table has {layout.width} columns: {layout.separator.join(cells)[:80]!r}; "
@@ -70,7 +81,9 @@ def _tidy(body: Path, layout: Layout, tidied: Path) -> None:
 
 def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
     names = [f"c{i}" for i in range(layout.width)]
-    blank = " AND ".join(f"coalesce(trim({name}, {literal(BLANKS)}), '') = ''" for name in names[:64])
+    blank = " AND ".join(
+        f"coalesce(trim({name}, {literal(BLANKS)}), '') = ''" for name in names[:64]
+    )
     if layout.width == 1:
         blank += " AND c0 IS DISTINCT FROM ''"
     elif layout.width > 64:
@@ -94,40 +107,60 @@ def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
 
 def _line_of(body: Path, layout: Layout, row: int) -> int:
     with body.open(encoding="utf-8", newline="") as lines:
-        return layout.skipped_lines + next(itertools.islice(records(lines, layout.separator), row, None)).line
+        return (
+            layout.skipped_lines
+            + next(itertools.islice(records(lines, layout.separator), row, None)).line
+        )
 
 
 def _open_json(database: Database, scratch: Path, body: Path, is_array: bool) -> Sheet:
     """Cells are read as text, like a CSV's, and each object is kept as it was written."""
     form = "array" if is_array else "unstructured"
     try:
-        database.execute(f"CREATE TABLE objects AS SELECT json AS raw FROM read_json_objects({_path_literal(body)}, format = '{form}')")
+        database.execute(
+            f"CREATE TABLE objects AS SELECT json AS raw FROM read_json_objects({_path_literal(body)}, format = '{form}')"
+        )
     except duckdb.InvalidInputException as error:
-        raise ValueError(f"the input is not valid JSON: {str(error).splitlines()[0].split(chr(34))[-1].strip(' ,')}") from None
-    if odd := database.execute("SELECT rowid, raw FROM objects WHERE raw::VARCHAR NOT LIKE '{%' LIMIT 1").fetchone():
+        raise ValueError(
+            f"the input is not valid JSON: {str(error).splitlines()[0].split(chr(34))[-1].strip(' ,')}"
+        ) from None
+    if odd := database.execute(
+        "SELECT rowid, raw FROM objects WHERE raw::VARCHAR NOT LIKE '{%' LIMIT 1"
+    ).fetchone():
         raise ValueError(f"row {odd[0] + 1} is {odd[1][:60]!r}, not a JSON object")
-    shapes = database.sql("SELECT json_keys(raw) FROM objects GROUP BY 1 ORDER BY min(rowid)").fetchall()
+    shapes = database.sql(
+        "SELECT json_keys(raw) FROM objects GROUP BY 1 ORDER BY min(rowid)"
+    ).fetchall()
     keys = list(dict.fromkeys(key for (shape,) in shapes for key in shape))
     _check_width(len(keys))
     if not keys:
         raise ValueError("the input is empty")
     paths = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     cells = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(len(keys)))
-    database.execute(f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, [{paths}]) AS cells, raw FROM objects); DROP TABLE objects")
+    database.execute(
+        f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, [{paths}]) AS cells, raw FROM objects); DROP TABLE objects"
+    )
     return Sheet(database, scratch, "json", keys)
 
 
-def _open_text(database: Database, scratch: Path, text: io.TextIOWrapper, reading: Reading) -> Sheet:
+def _open_text(
+    database: Database, scratch: Path, text: io.TextIOWrapper, reading: Reading
+) -> Sheet:
     lines, body = list(itertools.islice(text, SAMPLE_LINES)), scratch / "body"
     if not "".join(lines).strip(BLANKS + "\ufeff"):
         raise ValueError("the input is empty")
     if "\0" in lines[0]:
-        raise ValueError("the input is not text in this encoding; for Excel's Unicode text, pass --encoding utf-16")
+        raise ValueError(
+            "the input is not text in this encoding; for Excel's Unicode text, pass --encoding utf-16"
+        )
     marked, lines[0] = lines[0].startswith("\ufeff"), lines[0].removeprefix("\ufeff")
     start = "".join(lines[:9]).lstrip()
     is_json = bool(re.match(r'\[?\s*\{\s*["}]', start))
     if not is_json and (items := _as_list(lines, reading)):
-        lines, reading = [f"{item}\n" for item in items], reading._replace(separator="none", header_row=0)
+        lines, reading = (
+            [f"{item}\n" for item in items],
+            reading._replace(separator="none", header_row=0),
+        )
     layout = Layout("", None, 0, 0) if is_json else find_layout(lines[:SAMPLE_LINES], reading)
     with body.open("w", encoding="utf-8", newline="") as copy:
         copy.writelines(lines[layout.skipped_lines :])
@@ -139,12 +172,20 @@ def _open_text(database: Database, scratch: Path, text: io.TextIOWrapper, readin
     separator = layout.separator
     if separator == NO_SEPARATOR:
         separator = ";" if any(re.search(r"\d,\d", line) for line in lines) else ","
-    encoding = "utf-8-sig" if marked and codecs.lookup(reading.encoding).name == "utf-8" else reading.encoding
+    encoding = (
+        "utf-8-sig"
+        if marked and codecs.lookup(reading.encoding).name == "utf-8"
+        else reading.encoding
+    )
     style = TextStyle(separator, "\r\n" if lines[0].endswith("\r\n") else "\n", encoding)
-    return Sheet(database, scratch, "text", layout.header, style, line_of=partial(_line_of, body, layout))
+    return Sheet(
+        database, scratch, "text", layout.header, style, line_of=partial(_line_of, body, layout)
+    )
 
 
-def _read_parquet_part(database: Database, path: Path, names: list[str], span: slice, columns: list[int]) -> Array:
+def _read_parquet_part(
+    database: Database, path: Path, names: list[str], span: slice, columns: list[int]
+) -> Array:
     cells = ", ".join(f"coalesce({identifier(names[i])}::DOUBLE, 'nan') AS c{i}" for i in columns)
     with database.cursor() as cursor:
         found = cursor.sql(
@@ -157,11 +198,18 @@ def _read_parquet_part(database: Database, path: Path, names: list[str], span: s
 def _open_parquet(database: Database, scratch: Path, paths: list[Path]) -> Sheet:
     source = f"read_parquet([{', '.join(map(_path_literal, paths))}], union_by_name = true)"
     names = database.sql(f"FROM {source}").columns
-    database.execute(f"CREATE VIEW sheet AS SELECT {', '.join(f'{identifier(name)} AS c{i}' for i, name in enumerate(names))} FROM {source}")
+    database.execute(
+        f"CREATE VIEW sheet AS SELECT {', '.join(f'{identifier(name)} AS c{i}' for i, name in enumerate(names))} FROM {source}"
+    )
     parts = [
         Part(span.stop - span.start, partial(_read_parquet_part, database, path, names, span))
         for path in paths
-        for span in spans(database.sql(f"SELECT count(*) FROM read_parquet({_path_literal(path)})").fetchall()[0][0], PIECE_CELLS // 4 // len(names))
+        for span in spans(
+            database.sql(f"SELECT count(*) FROM read_parquet({_path_literal(path)})").fetchall()[0][
+                0
+            ],
+            PIECE_CELLS // 4 // len(names),
+        )
     ]
     large = sum(part.rows for part in parts) * len(names) > LARGE_CELLS
     return Sheet(database, scratch, "parquet", names, parts=parts if large else None)
@@ -175,15 +223,26 @@ def _open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: b
     parts, selects = [], []
     for number, path in enumerate(paths):
         values = np.asarray(np.load(path, mmap_mode="r"))
-        if values.dtype.kind not in "biuf" or not values.size or (values.ndim not in (1, 2) and not as_raster):
-            raise ValueError(f"{path} must hold real numbers in one or two dimensions, not {values.dtype} of shape {values.shape}")
+        if (
+            values.dtype.kind not in "biuf"
+            or not values.size
+            or (values.ndim not in (1, 2) and not as_raster)
+        ):
+            raise ValueError(
+                f"{path} must hold real numbers in one or two dimensions, not {values.dtype} of shape {values.shape}"
+            )
         values = values.reshape(-1, 1) if as_raster or values.ndim == 1 else values
         _check_width(values.shape[1])
-        if values.dtype.name in ("float16", "float128") or not values.dtype.isnative:  # unknown to DuckDB
+        if (
+            values.dtype.name in ("float16", "float128") or not values.dtype.isnative
+        ):  # unknown to DuckDB
             values = values.astype(exact_float(values.dtype))
         database.register(f"array{number}", {f"c{i}": column for i, column in enumerate(values.T)})
         selects.append(f"FROM array{number}")
-        parts += [Part(span.stop - span.start, partial(_read_npy_part, values[span])) for span in spans(len(values), PIECE_CELLS // values.shape[1])]
+        parts += [
+            Part(span.stop - span.start, partial(_read_npy_part, values[span]))
+            for span in spans(len(values), PIECE_CELLS // values.shape[1])
+        ]
     database.execute(f"CREATE TEMP VIEW sheet AS {' UNION ALL '.join(selects)}")
     large = sum(part.rows for part in parts) * values.shape[1] > LARGE_CELLS
     return Sheet(database, scratch, "npy", None, parts=parts if large else None)
@@ -192,16 +251,28 @@ def _open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: b
 def _files_in(folder: Path) -> list[Path]:
     """The Parquet files below a folder, or else the .npy files, with numbers in natural order."""
     for pattern in ("*.parquet", "*.pq", "*.npy"):
-        paths = [path for path in folder.rglob(pattern) if path.is_file() and not path.name.startswith((".", "_"))]
+        paths = [
+            path
+            for path in folder.rglob(pattern)
+            if path.is_file() and not path.name.startswith((".", "_"))
+        ]
         if paths:
-            return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+            return sorted(
+                paths,
+                key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)),
+            )
     raise ValueError(f"the folder {str(folder)!r} has no .parquet or .npy files")
 
 
 def _open(database: Database, scratch: Path, reading: Reading, as_raster: bool) -> Sheet:
     path = Path(reading.path)
     if reading.path == "-" or (path.exists() and not path.is_file() and not path.is_dir()):
-        with (scratch / "input").open("wb") as copy, contextlib.nullcontext(sys.stdin.buffer) if reading.path == "-" else path.open("rb") as stream:
+        with (
+            (scratch / "input").open("wb") as copy,
+            contextlib.nullcontext(sys.stdin.buffer)
+            if reading.path == "-"
+            else path.open("rb") as stream,
+        ):
             shutil.copyfileobj(stream, copy)
         path = scratch / "input"
     paths = _files_in(path) if path.is_dir() else [path]
@@ -212,13 +283,17 @@ def _open(database: Database, scratch: Path, reading: Reading, as_raster: bool) 
     if magic == b"\x93NUMPY":
         return _open_npy(database, scratch, paths, as_raster)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError(f"{reading.path} is a workbook or a zip archive; save the sheet as CSV first")
+        raise ValueError(
+            f"{reading.path} is a workbook or a zip archive; save the sheet as CSV first"
+        )
     opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else open
     try:
         with opener(paths[0], "rt", encoding=reading.encoding, newline="") as text:
             return _open_text(database, scratch, text, reading)
     except UnicodeError as error:
-        raise ValueError(f"{reading.path} is not {reading.encoding} text ({error}); pass its encoding, such as --encoding cp1252 or --encoding utf-16") from None
+        raise ValueError(
+            f"{reading.path} is not {reading.encoding} text ({error}); pass its encoding, such as --encoding cp1252 or --encoding utf-16"
+        ) from None
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{reading.path} is a damaged gzip file: {error}") from None
 
@@ -231,9 +306,15 @@ def open_sheet(reading: Reading, threads: int, as_raster: bool = False) -> Itera
     try:
         "".encode(reading.encoding)
     except LookupError:
-        raise ValueError(f"--encoding {reading.encoding!r} is unknown; common ones are utf-8, cp1252 and utf-16") from None
+        raise ValueError(
+            f"--encoding {reading.encoding!r} is unknown; common ones are utf-8, cp1252 and utf-16"
+        ) from None
     with tempfile.TemporaryDirectory(prefix="keenmeans-") as scratch:
-        settings: dict[str, Any] = {"threads": threads, "temp_directory": f"{scratch}/spill", "autoinstall_known_extensions": False}
+        settings: dict[str, Any] = {
+            "threads": threads,
+            "temp_directory": f"{scratch}/spill",
+            "autoinstall_known_extensions": False,
+        }
         with duckdb.connect(config=settings) as database:
             database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             sheet = _open(database, Path(scratch), reading, as_raster)

@@ -22,13 +22,17 @@ MOST_NAMES = 24
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:MOST_NAMES]) + (f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else "")
+    return ", ".join(names[:MOST_NAMES]) + (
+        f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    )
 
 
 def input_lines(sheet: Sheet, picked: Picked, skipped: int) -> list[str]:
     lines = [f"Columns used: {_listed([sheet.names[i] for i in picked.columns])}"]
     if picked.left_out:
-        lines.append(f"Left out: {_listed([f'{name} ({why})' for name, why in picked.left_out.items()])}")
+        lines.append(
+            f"Left out: {_listed([f'{name} ({why})' for name, why in picked.left_out.items()])}"
+        )
     if skipped:
         lines.append(f"Skipped {skipped:,} of {sheet.rows:,} rows for missing values.")
     if sheet.header is None and sheet.kind == "text" and len(sheet.names) > 1:
@@ -37,7 +41,12 @@ def input_lines(sheet: Sheet, picked: Picked, skipped: int) -> list[str]:
 
 
 def input_fields(sheet: Sheet, picked: Picked, skipped: int) -> dict[str, Any]:
-    return {"columns": [sheet.names[i] for i in picked.columns], "left_out": list(picked.left_out), "rows": sheet.rows, "skipped": skipped}
+    return {
+        "columns": [sheet.names[i] for i in picked.columns],
+        "left_out": list(picked.left_out),
+        "rows": sheet.rows,
+        "skipped": skipped,
+    }
 
 
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
@@ -45,19 +54,36 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     names, sample = spec.columns or (), picked.sample
     if spec.objective == "squared" and not spec.time:
         variances = column_spreads(model)[1]
-        if len(names) > 1 and spec.transform.mean is None and variances.max() > DOMINANT * variances.sum():
-            found.append(f"Hint: {names[variances.argmax()]} holds {variances.max() / variances.sum():.1%} of the variance, so it alone decides; try --scale.")
+        if (
+            len(names) > 1
+            and spec.transform.mean is None
+            and variances.max() > DOMINANT * variances.sum()
+        ):
+            found.append(
+                f"Hint: {names[variances.argmax()]} holds {variances.max() / variances.sum():.1%} of the variance, so it alone decides; try --scale."
+            )
         share = model.sizes.max() / model.sizes.sum()
-        if len(model.sizes) > 1 and not spec.transform.log and share > (DOMINANT if len(model.sizes) < 4 else 0.8) and not (sample <= -1).any():
-            found.append(f"Hint: one cluster holds {share:.1%} of the rows; if the values are skewed, try --log.")
+        if (
+            len(model.sizes) > 1
+            and not spec.transform.log
+            and share > (DOMINANT if len(model.sizes) < 4 else 0.8)
+            and not (sample <= -1).any()
+        ):
+            found.append(
+                f"Hint: one cluster holds {share:.1%} of the rows; if the values are skewed, try --log."
+            )
     codes = []
-    for name, column in zip(names, sample.T if len(names) > 1 and not chosen_by_user else (), strict=False):
+    for name, column in zip(
+        names, sample.T if len(names) > 1 and not chosen_by_user else (), strict=False
+    ):
         levels = np.unique(column[~np.isnan(column)])
         if 1 < len(levels) <= min(MOST_CODES, len(column) / 10) and not (levels % 1).any():
             codes.append(name)
     if codes and len(codes) < min(len(names), MOST_NAMES):
         subject = "looks like a category code" if len(codes) == 1 else "look like category codes"
-        found.append(f"Hint: {', '.join(codes)} {subject}; if so, pass --exclude {shlex.quote(','.join(codes))}")
+        found.append(
+            f"Hint: {', '.join(codes)} {subject}; if so, pass --exclude {shlex.quote(','.join(codes))}"
+        )
     return found
 
 
@@ -90,7 +116,11 @@ def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
         ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
     ]
     text = f"{text_table(columns)}\n\nGoodness of variance fit{' (after log)' * model.spec.transform.log}: {fit:.4f}"
-    return text, {"breaks": [plain_value(edge, time) for edge in edges], "counts": sizes.tolist(), "gvf": fit}
+    return text, {
+        "breaks": [plain_value(edge, time) for edge in edges],
+        "counts": sizes.tolist(),
+        "gvf": fit,
+    }
 
 
 def summary_text(model: Model) -> str:
@@ -113,4 +143,9 @@ def report(outputs: Outputs, text: str, lines: list[str], fields: dict[str, Any]
         print(json.dumps(_strict(fields)), file=stream)
         return
     whole = "\n".join([text, "", *map(printable, lines)])
-    print(whole.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8"), file=stream)
+    print(
+        whole.encode(stream.encoding or "utf-8", "backslashreplace").decode(
+            stream.encoding or "utf-8"
+        ),
+        file=stream,
+    )

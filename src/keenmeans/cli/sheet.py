@@ -56,8 +56,14 @@ class Sheet:
 
     def __post_init__(self) -> None:
         view = self.database.sql("FROM sheet")
-        self.types = [str(kind) for name, kind in zip(view.columns, view.types, strict=True) if name != "raw"]
-        self.rows: int = sum(part.rows for part in self.parts) if self.parts else self.one("SELECT count(*) FROM sheet")[0]
+        self.types = [
+            str(kind) for name, kind in zip(view.columns, view.types, strict=True) if name != "raw"
+        ]
+        self.rows: int = (
+            sum(part.rows for part in self.parts)
+            if self.parts
+            else self.one("SELECT count(*) FROM sheet")[0]
+        )
         self.names: list[str] = []
         taken = set()
         for i, written in enumerate(self.header or [""] * len(self.types)):
@@ -81,13 +87,25 @@ class Sheet:
         matches = [i for i, key in enumerate(keys) if key == folded(name)]
         if len(matches) == 1:
             return matches[0]
-        close = difflib.get_close_matches(folded(name), keys, 3, 0.5) or [key for key in keys if folded(name) in key][:3]
-        offered = [self.names[i] for i in matches] or [self.names[keys.index(key)] for key in close] or self.names[:20]
+        close = (
+            difflib.get_close_matches(folded(name), keys, 3, 0.5)
+            or [key for key in keys if folded(name) in key][:3]
+        )
+        offered = (
+            [self.names[i] for i in matches]
+            or [self.names[keys.index(key)] for key in close]
+            or self.names[:20]
+        )
         listing = "the nearest names are" if close else "the columns are"
         raise ValueError(f"there is no column {name!r}; {listing} {', '.join(map(repr, offered))}")
 
     def find_all(self, lists: list[str] | None) -> list[int]:
         """The columns in comma-separated lists. A name may hold a comma if it is given alone."""
         keys = {folded(own) for own in self.names}
-        names = [name for text in lists or () for name in ([text] if folded(text) in keys else text.split(",")) if name.strip()]
+        names = [
+            name
+            for text in lists or ()
+            for name in ([text] if folded(text) in keys else text.split(","))
+            if name.strip()
+        ]
         return list(dict.fromkeys(map(self.find, names)))

@@ -30,4 +30,8 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(re.sub(ORNAMENT, "", cell.strip()).replace("−", "-").strip("()").rstrip("-")))
+    return bool(
+        _NUMBER.fullmatch(
+            re.sub(ORNAMENT, "", cell.strip()).replace("−", "-").strip("()").rstrip("-")
+        )
+    )

@@ -25,10 +25,21 @@ def refuse_to_overwrite(inputs: list[Any], outputs: list[Any]) -> None:
     """Check, before any work, that each output has a folder and a name of its own."""
     paths = [Path(path) for path in outputs if path not in (None, "-")]
     for path in paths:
-        if any(given not in (None, "-") and path.is_file() and Path(given).exists() and path.samefile(given) for given in inputs):
-            raise ValueError(f"{path} is an input, and will not be overwritten; choose another name")
+        if any(
+            given not in (None, "-")
+            and path.is_file()
+            and Path(given).exists()
+            and path.samefile(given)
+            for given in inputs
+        ):
+            raise ValueError(
+                f"{path} is an input, and will not be overwritten; choose another name"
+            )
         if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"{path} cannot be written: " + ("it is a folder" if path.is_dir() else f"there is no folder {path.parent}"))
+            raise ValueError(
+                f"{path} cannot be written: "
+                + ("it is a folder" if path.is_dir() else f"there is no folder {path.parent}")
+            )
         if [os.path.realpath(other) for other in paths].count(os.path.realpath(path)) > 1:
             raise ValueError(f"{path} is given for two outputs; choose another name for one")
 
@@ -42,21 +53,38 @@ def label_name(sheet: Sheet) -> str:
 def _copy(sheet: Sheet, cells: list[str], options: str) -> Path:
     """Have DuckDB write these expressions, over the rows and their labels, to a scratch file."""
     path = sheet.scratch / "output"
-    sheet.database.execute(f"COPY (SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels) TO {literal(path)} ({options})")
+    sheet.database.execute(
+        f"COPY (SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels) TO {literal(path)} ({options})"
+    )
     return path
 
 
 def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
-    cells, header, style = [f"c{i}" for i in range(len(sheet.names))], sheet.header or sheet.names, sheet.style
-    if sheet.kind != "text":  # text that was never in a spreadsheet must not become a formula in one
+    cells, header, style = (
+        [f"c{i}" for i in range(len(sheet.names))],
+        sheet.header or sheet.names,
+        sheet.style,
+    )
+    if (
+        sheet.kind != "text"
+    ):  # text that was never in a spreadsheet must not become a formula in one
         guarded = "CASE WHEN regexp_matches({0}, {1}) THEN '''' || {0} ELSE {0} END"
-        cells = [guarded.format(cell, literal(_FORMULA)) if kind == "VARCHAR" else cell for cell, kind in zip(cells, sheet.types, strict=True)]
+        cells = [
+            guarded.format(cell, literal(_FORMULA)) if kind == "VARCHAR" else cell
+            for cell, kind in zip(cells, sheet.types, strict=True)
+        ]
         header = ["'" * name.startswith(("=", "@", "+", "-")) + name for name in header]
-    body = _copy(sheet, [*cells, "nullif(label, -1)"], f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, NEW_LINE {literal(repr(style.newline)[1:-1])}")
+    body = _copy(
+        sheet,
+        [*cells, "nullif(label, -1)"],
+        f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, NEW_LINE {literal(repr(style.newline)[1:-1])}",
+    )
     text = io.TextIOWrapper(stream, style.encoding, newline="")
     try:
         if sheet.header is not None or sheet.kind != "text":
-            csv.writer(text, delimiter=separator, lineterminator=style.newline).writerow([*header, label_name(sheet)])
+            csv.writer(text, delimiter=separator, lineterminator=style.newline).writerow(
+                [*header, label_name(sheet)]
+            )
         with body.open(encoding="utf-8", newline="") as rows:
             shutil.copyfileobj(rows, text, 1 << 22)
     finally:
@@ -65,8 +93,12 @@ def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
 
 def _write(sheet: Sheet, labels: Labels, stream: BinaryIO, suffix: str) -> None:
     name = label_name(sheet)
-    named = [f"c{i} AS {identifier(own)}" for i, own in enumerate(sheet.names)] + [f"nullif(label, -1) AS {name}"]
-    as_json = suffix in (".jsonl", ".ndjson") or (sheet.kind == "json" and suffix not in (".csv", ".tsv", ".txt"))
+    named = [f"c{i} AS {identifier(own)}" for i, own in enumerate(sheet.names)] + [
+        f"nullif(label, -1) AS {name}"
+    ]
+    as_json = suffix in (".jsonl", ".ndjson") or (
+        sheet.kind == "json" and suffix not in (".csv", ".tsv", ".txt")
+    )
     if suffix == ".npy":
         return np.save(stream, labels)
     if suffix in (".parquet", ".pq"):
@@ -74,11 +106,17 @@ def _write(sheet: Sheet, labels: Labels, stream: BinaryIO, suffix: str) -> None:
     elif as_json and sheet.kind == "json":
         opened = r"regexp_replace(regexp_replace(raw::VARCHAR, '\s*\}\s*$', ''), '\s*[\r\n]\s*', ' ', 'g')"
         line = f"{opened} || if({opened} = '{{', '', ', ') || {literal(json.dumps(name) + ': ')} || if(label < 0, 'null', label::VARCHAR) || '}}'"
-        body = _copy(sheet, [line], "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x1f'")
+        body = _copy(
+            sheet, [line], "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x1f'"
+        )
     elif as_json:
         body = _copy(sheet, named, "FORMAT json")
     else:
-        return _write_delimited(sheet, stream, "\t" if suffix == ".tsv" and sheet.kind != "text" else sheet.style.separator)
+        return _write_delimited(
+            sheet,
+            stream,
+            "\t" if suffix == ".tsv" and sheet.kind != "text" else sheet.style.separator,
+        )
     with body.open("rb") as written:
         return shutil.copyfileobj(written, stream)
 
@@ -90,6 +128,10 @@ def write_labelled(sheet: Sheet, labels: Labels, target: str) -> None:
         return _write(sheet, labels, sys.stdout.buffer, "")
     name = target.lower()
     with replacing(target) as draft, draft.open("wb") as file:
-        zipped: Any = gzip.GzipFile("", "wb", 4, file, 0) if name.endswith(".gz") else contextlib.nullcontext(file)
+        zipped: Any = (
+            gzip.GzipFile("", "wb", 4, file, 0)
+            if name.endswith(".gz")
+            else contextlib.nullcontext(file)
+        )
         with zipped as stream:
             return _write(sheet, labels, stream, Path(name.removesuffix(".gz")).suffix)

@@ -30,7 +30,9 @@ def merge_equal(values: Pointer, given: Pointer, weighted: bool, n: int, weights
 
 
 @reordered
-def weighted_offset(values: Pointer, weights: Pointer, n: int, anchor: float, shrink: float) -> float:
+def weighted_offset(
+    values: Pointer, weights: Pointer, n: int, anchor: float, shrink: float
+) -> float:
     """The weighted mean of the values less `anchor`, all times `shrink`."""
     weight = moment = 0.0
     for i in range(n):

@@ -122,7 +122,11 @@ def tally(values: Floats, weights: Floats, bins: Labels, table: Floats) -> None:
         if address[_COUNT] == 0:
             address[_ANCHOR] = address[_LOW] = address[_HIGH] = value
         row, offset = load(address, 8), spread(value, lane) - address[_ANCHOR]
-        term = where(lane > _COUNT, weight, 1.0) * where(lane > _WEIGHT, offset, 1.0) * where(lane > _SUM, offset, 1.0)
+        term = (
+            where(lane > _COUNT, weight, 1.0)
+            * where(lane > _WEIGHT, offset, 1.0)
+            * where(lane > _SUM, offset, 1.0)
+        )
         extremes = where(lane > _LOW, max(row, value), min(row, value))
         store(address, where(lane < _ANCHOR, row + term, where(lane > _ANCHOR, extremes, row)))
 
@@ -152,7 +156,9 @@ def _new_table(bins: int) -> Floats:
 
 
 def _cells_of(table: Floats) -> Cells:
-    counts, weights, sums, squares, anchors, lows, highs, _ = table.compress(table[:, _COUNT] > 0, axis=0).T.copy()
+    counts, weights, sums, squares, anchors, lows, highs, _ = table.compress(
+        table[:, _COUNT] > 0, axis=0
+    ).T.copy()
     with np.errstate(all="ignore"):
         offsets = sums / weights
         heads, errors = (anchors - lows) + offsets, np.maximum(squares - sums * offsets, 0.0)
@@ -184,7 +190,9 @@ def values_within(blocks: Iterable[Block], bounds: Floats) -> Block:
 
 def join_values(parts: Sequence[Block]) -> Block:
     weights = [weights for _, weights in parts if weights is not None]
-    return np.concatenate([np.empty(0), *(part[0] for part in parts)]), np.concatenate(weights) if weights else None
+    return np.concatenate([np.empty(0), *(part[0] for part in parts)]), np.concatenate(
+        weights
+    ) if weights else None
 
 
 def single_values(values: Floats, weights: Floats | None) -> Cells:

@@ -161,7 +161,11 @@ def absolute_cost(costs: Any, start: int, end: Any) -> Any:
     cost = -abs(costs.sums[start]) - abs(costs.sums[end])
     if first < stop:
         line = costs.line
-        weights, sums, middle = line.weight_prefix, line.sum_prefix, median_between(line, first, stop)
+        weights, sums, middle = (
+            line.weight_prefix,
+            line.sum_prefix,
+            median_between(line, first, stop),
+        )
         imbalance = (weights[middle] - weights[first]) - (weights[stop] - weights[middle])
         cost += (sums[stop] - sums[middle]) - (sums[middle] - sums[first])
         cost += imbalance * (line.values[middle] - line.origin)
@@ -254,7 +258,9 @@ def kl_boundary(costs: Any, lower: float, upper: float) -> float:
 def kl_rounding(costs: Any, k: int, shared: float, weight_error: float, sum_error: float) -> float:
     line = costs.line
     slope = 750.0  # no float64 has a larger logarithm
-    return float(8 * (k * shared + weight_error * line.values[line.n - 1] + (slope + k) * sum_error))
+    return float(
+        8 * (k * shared + weight_error * line.values[line.n - 1] + (slope + k) * sum_error)
+    )
 
 
 @implements(segment_cost, ItakuraSaito)
@@ -284,4 +290,6 @@ def itakura_rounding(
 ) -> float:
     """A prefix sum is at most its weight times the next value, which bounds error / centre."""
     slope = 750.0
-    return float(8 * (k * (shared + 2 * costs.line.weight_prefix[costs.line.n]) + slope * weight_error))
+    return float(
+        8 * (k * (shared + 2 * costs.line.weight_prefix[costs.line.n]) + slope * weight_error)
+    )

@@ -101,7 +101,9 @@ def close_gaps(objective: str, values: Floats, weights: Floats, log_cost: float)
     """
     power = POWERS[objective]
     shift = round(np.clip((math.log2(weights.max()) - log_cost) / power, -2000, 2000))
-    starts = np.flatnonzero(np.append(True, log_cut_worth(objective, values, weights) > log_cost + 2))
+    starts = np.flatnonzero(
+        np.append(True, log_cut_worth(objective, values, weights) > log_cost + 2)
+    )
     sizes = np.diff(starts, append=len(values))
     lighter = np.minimum(weights[starts[1:]], weights[starts[1:] - 1])
     with np.errstate(all="ignore"):  # what does not fit makes `narrow` give up, which is safe
@@ -120,7 +122,9 @@ def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Ind
     cuts, possible, cost = narrow(objective, values, weights, k)
     if cuts is not None:
         return cuts
-    log_cost = math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
+    log_cost = (
+        math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
+    )
     if objective in POWERS and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
         closed = close_gaps(objective, values, weights, log_cost)
         cuts, also_possible, _ = narrow(objective, closed, weights / weights.max(), k)
@@ -129,7 +133,9 @@ def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Ind
         possible &= also_possible
     places, gaps = np.flatnonzero(possible), np.empty(n + 1)
     while len(places) > k + 1:
-        shift = round((SCALED_COST - log_cost) / POWERS[objective] / 2) if objective in POWERS else 0
+        shift = (
+            round((SCALED_COST - log_cost) / POWERS[objective] / 2) if objective in POWERS else 0
+        )
         shift = max(-1020, min(shift, 1020))
         scale_gaps(values, 2.0**shift, gaps)
         bound = 2.0 ** (log_cost + 2 * shift * POWERS.get(objective, 0))

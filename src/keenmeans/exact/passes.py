@@ -14,7 +14,17 @@ import numpy as np
 
 from ..arrays import Array, Floats, Indices
 from .classes import CENTER, COST, HIGH, LIMIT, LOW, TABLE_ROWS, WEIGHT
-from .histogram import Block, Cells, cells_between, cells_on_grid, grid_for, join_cells, join_values, single_values, values_within
+from .histogram import (
+    Block,
+    Cells,
+    cells_between,
+    cells_on_grid,
+    grid_for,
+    join_cells,
+    join_values,
+    single_values,
+    values_within,
+)
 from .ordered import narrow, optimal_cuts, tabulate
 from .pruning import ACCURACY
 
@@ -62,7 +72,9 @@ def _is_near_optimal(cells: Cells, k: int, cost: float) -> bool:
     values, weights, _, added = _spread(cells)
     if added > 1e3 * ACCURACY * cost:
         return False
-    least = tabulate("squared", values, weights, optimal_cuts("squared", values, weights, k))[COST].sum()
+    least = tabulate("squared", values, weights, optimal_cuts("squared", values, weights, k))[
+        COST
+    ].sum()
     return bool(cost - (least - added) <= 2 * ACCURACY * cost)
 
 
@@ -96,10 +108,16 @@ def _bounds_of(cells: Cells, chosen: Array) -> Floats:
 def _edges_inside(cells: Cells, bins: int) -> Floats:
     """Edges that part each cell evenly, the looser the finer, and at every power of two."""
     half_spans = cells.highs / 2 - cells.lows / 2
-    looseness = np.cbrt(cells.weights / cells.weights.max() * np.square(half_spans / max(half_spans.max(), 5e-324)))
-    parts = 2 + (bins / 2 * (looseness / max(looseness.sum(), 5e-324) + 1 / len(looseness))).astype(np.int64)
+    looseness = np.cbrt(
+        cells.weights / cells.weights.max() * np.square(half_spans / max(half_spans.max(), 5e-324))
+    )
+    parts = 2 + (bins / 2 * (looseness / max(looseness.sum(), 5e-324) + 1 / len(looseness))).astype(
+        np.int64
+    )
     owners = np.repeat(np.arange(len(parts)), parts)
-    share = (np.arange(len(owners)) - np.repeat(np.cumsum(parts) - parts, parts) + 1) / parts[owners]
+    share = (np.arange(len(owners)) - np.repeat(np.cumsum(parts) - parts, parts) + 1) / parts[
+        owners
+    ]
     edges = cells.lows[owners] * (1 - share) + cells.highs[owners] * share
     powers = np.ldexp(1.0, np.arange(-1074, 1024))
     return np.unique(np.concatenate([edges, cells.lows, cells.highs, powers, -powers, [np.inf]]))
@@ -119,7 +137,9 @@ def _classes(cells: Cells, cuts: Indices) -> tuple[Floats, Floats]:
     return table, classes.counts
 
 
-def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[Floats, Floats] | None:
+def solve_by_passes(
+    fold: Fold, sample: Floats, k: int, patient: bool
+) -> tuple[Floats, Floats] | None:
     """The class table and each class's number of values, given any sample of the column.
 
     Unless `patient`, returns None where pruning does not bite, as sorting is then quicker.
@@ -143,9 +163,13 @@ def solve_by_passes(fold: Fold, sample: Floats, k: int, patient: bool) -> tuple[
         bounds, settled = _bounds_of(cells, unsettled), cells.select(~unsettled)
         if inside > MOST_COLLECTED:
             edges = _edges_inside(cells.select(unsettled), bins)
-            cells = join_cells([settled, fold(partial(cells_between, bounds=bounds, edges=edges), join_cells)])
+            cells = join_cells(
+                [settled, fold(partial(cells_between, bounds=bounds, edges=edges), join_cells)]
+            )
             continue
-        cells = join_cells([settled, single_values(*fold(partial(values_within, bounds=bounds), join_values))])
+        cells = join_cells(
+            [settled, single_values(*fold(partial(values_within, bounds=bounds), join_values))]
+        )
         cuts, blur = _cuts_of_means(cells, k)
         found = _classes(cells, cuts)
         if _is_sharp(blur, sum(found[0][COST].tolist())):

@@ -122,7 +122,9 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
     for c in range(1, m + 1):
         span = line.values[right[c]] - line.values[left[c]]
         inside = line.weight_prefix[right[c]] - line.weight_prefix[left[c] + 1]
-        looseness[c] = where((alive[c] > 0) & (right[c] > left[c] + 1), abs(inside) * span * span, -1.0)
+        looseness[c] = where(
+            (alive[c] > 0) & (right[c] > left[c] + 1), abs(inside) * span * span, -1.0
+        )
         loosest = max(loosest, looseness[c])
     count = 0
     for c in range(1, m + 1):
@@ -136,7 +138,10 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
         at, halves = moved[c], moved[c + 1] - moved[c] == 2
         middle = (left[c] + right[c]) >> 1
         new_left[at], new_right[at + halves] = left[c], right[c]
-        new_right[at], new_left[at + halves] = where(halves, middle, right[c]), where(halves, middle, left[c])
+        new_right[at], new_left[at + halves] = (
+            where(halves, middle, right[c]),
+            where(halves, middle, left[c]),
+        )
     for c in range(1, count + 1):
         left[c], right[c], alive[c] = new_left[c], new_right[c], 1
     for j in range(1, k):
@@ -154,7 +159,9 @@ def sweep_forward(costs: Any, work: Workspace, m: int, k: int, tie: float) -> fl
     table[0] = 0.0
     for j in range(1, k):
         starts, ends = (first[j - 1], last[j - 1]), (first[j], last[j])
-        fill_layer(costs, table + offset[j - 1], starts, ends, np.inf, table + offset[j], work.split)
+        fill_layer(
+            costs, table + offset[j - 1], starts, ends, np.inf, table + offset[j], work.split
+        )
     work.cuts[0], work.cuts[k] = 0, m + 1
     best = 0.0
     for j in range(k - 1, 0, -1):
@@ -175,7 +182,10 @@ def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: floa
     """Keep only the cells through which some path costs at most `ceiling`. False if none does."""
     first, last, end = work.first, work.last, m + 1
     for c in range(end + 1):
-        work.mirrored_weights[c], work.mirrored_sums[c] = -work.weights[end - c], -work.sums[end - c]
+        work.mirrored_weights[c], work.mirrored_sums[c] = (
+            -work.weights[end - c],
+            -work.sums[end - c],
+        )
         work.alive[c] = 0
     previous, behind = work.rows, work.rows + (work.cell_limit + 2)
     previous[0] = 0.0
@@ -266,7 +276,9 @@ def prune(
             break
         best = sweep_forward(costs, work, m, k, tolerance / (2 * k))
         if not listing:
-            feasible = min(feasible, best if finest else snap_to_partition(costs, mirrored, work, k))
+            feasible = min(
+                feasible, best if finest else snap_to_partition(costs, mirrored, work, k)
+            )
             if finest and tolerance <= ACCURACY * (shared + best):
                 distinct = True
                 for j in range(1, k + 1):

@@ -96,7 +96,9 @@ def kernels_for(objective: str) -> Kernels:
         for cut in range(n + 1):
             possible[cut] = cells < 0 or cut == 0 or cut == n
         for c in range(1, cells + 1):
-            for cut in range(work.left[c] + 1, work.left[c] + 1 + work.alive[c] * (work.right[c] - work.left[c])):
+            for cut in range(
+                work.left[c] + 1, work.left[c] + 1 + work.alive[c] * (work.right[c] - work.left[c])
+            ):
                 possible[cut] = True
         return cost
 
@@ -123,4 +125,6 @@ def gather_sorted(rows: Floats, weights: Floats, order: Indices, ordered: Floats
 @kernel
 def merge_sorted(values: Floats, given: Floats, weights: Floats) -> int:
     """`merge_equal` on arrays; `given` is empty when there are no weights."""
-    return merge_equal(pointer(values), pointer(given), len(given) > 0, len(values), pointer(weights))
+    return merge_equal(
+        pointer(values), pointer(given), len(given) > 0, len(values), pointer(weights)
+    )

@@ -33,6 +33,15 @@ def folders() -> list[Path]:
     return [PACKAGE / "__pycache__" / "kernels", Path(home, "keenmeans")]
 
 
+def writable_folder() -> Path | None:
+    for folder in folders():
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
 @functools.cache
 def source_digest() -> str:
     digest = hashlib.sha256(repr((sys.version, numba.__version__, np.__version__)).encode())
@@ -78,9 +87,6 @@ class KernelCache:
 
     def save_overload(self, signature: Any, result: Any) -> None:
         name = self.file_name(signature, result.target_context)
-        for folder in folders():
-            with contextlib.suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                with replacing(folder / name) as draft:
-                    draft.write_bytes(serialize.dumps(result._reduce()))
-                return
+        if (folder := writable_folder()) is not None:
+            with contextlib.suppress(OSError), replacing(folder / name) as draft:
+                draft.write_bytes(serialize.dumps(result._reduce()))

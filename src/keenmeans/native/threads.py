@@ -2,8 +2,9 @@
 
 import itertools
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -11,6 +12,7 @@ Result = TypeVar("Result")
 
 # Keyed by process: a forked child inherits a pool's queue but none of its threads.
 _POOLS: dict[int, ThreadPoolExecutor] = {}
+_CURRENT = threading.local()
 
 
 def available_cores() -> int:
@@ -27,6 +29,12 @@ def _pool() -> ThreadPoolExecutor:
     return _POOLS[process]
 
 
+def checkpoint() -> None:
+    """Give up this thread's item if another has failed, or Ctrl-C has stopped the caller."""
+    if getattr(_CURRENT, "failures", None):
+        raise CancelledError
+
+
 def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int | None
 ) -> list[Result]:
@@ -39,20 +47,26 @@ def parallel_map(
     tickets = itertools.count()
 
     def work() -> None:
-        while not failures and (index := next(tickets)) < len(items):
-            try:
-                results[index] = function(items[index])
-            except BaseException as error:
-                failures[index] = error
+        outer, _CURRENT.failures = getattr(_CURRENT, "failures", None), failures
+        try:
+            while not failures and (index := next(tickets)) < len(items):
+                try:
+                    results[index] = function(items[index])
+                except CancelledError:
+                    break
+                except BaseException as error:
+                    failures[index] = error
+        finally:
+            _CURRENT.failures = outer
 
     futures = [_pool().submit(work) for _ in range(helpers)]
     try:
         work()
-    except BaseException as error:  # Ctrl-C between two items must stop the helpers too
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    except BaseException as error:  # Ctrl-C outside an item must stop the helpers too
         failures[-1] = error
-    for future in futures:
-        if not future.cancel():
-            future.result()
     if failures:
         raise failures[min(failures)]  # the first in order, whichever thread met it
     return [results[index] for index in range(len(items))]

@@ -80,7 +80,9 @@ def pointers(typing: Any, record: Any) -> Any:
             return context.make_array(kind)(context, builder, value).data
         return value
 
-    return retype(record)(record), lambda context, builder, _, args: convert(context, builder, record, *args)
+    return retype(record)(record), lambda context, builder, _, args: convert(
+        context, builder, record, *args
+    )
 
 
 @intrinsic
@@ -131,7 +133,9 @@ def doubled(typing: Any, vector: Any) -> Any:
 @intrinsic
 def fill(typing: Any, scalar: Any, model: Any) -> Any:
     """`scalar`, converted, in every lane of a vector like `model`."""
-    return model(scalar, model), lambda context, builder, _, args: widen(context, builder, args[0], scalar, model)
+    return model(scalar, model), lambda context, builder, _, args: widen(
+        context, builder, args[0], scalar, model
+    )
 
 
 @intrinsic
@@ -145,8 +149,64 @@ def store(typing: Any, address: Any, vector: Any) -> Any:
     return types.void(address, vector), emit
 
 
+def _first_lanes(context: Any, builder: Any, count: Any, lanes: int) -> Any:
+    kind = VectorType(types.int64, lanes)
+    numbers = context.get_value_type(kind)(list(range(lanes)))
+    return builder.icmp_signed("<", numbers, widen(context, builder, count, types.int64, kind))
+
+
+@intrinsic
+def load_some(typing: Any, address: Any, count: Any) -> Any:
+    """LANES elements, of which any past `count` are zero and are not read."""
+    result = VectorType(address.dtype, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(result)
+        mask, source = (
+            _first_lanes(context, builder, args[1], LANES),
+            builder.bitcast(args[0], kind.as_pointer()),
+        )
+        return _call(
+            builder,
+            f"llvm.masked.load.{_suffix(result)}.p0",
+            kind,
+            [source, INT32(1), mask, kind(None)],
+        )
+
+    return result(address, types.int64), emit
+
+
+@intrinsic
+def store_some(typing: Any, address: Any, vector: Any, count: Any) -> Any:
+    """Like `store`, for at most `count` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        value = _convert(context, builder, args[1], vector, address.dtype)
+        mask, target = (
+            _first_lanes(context, builder, args[2], vector.lanes),
+            builder.bitcast(args[0], value.type.as_pointer()),
+        )
+        name = f"llvm.masked.store.{_suffix(VectorType(address.dtype, vector.lanes))}.p0"
+        _call(builder, name, ir.VoidType(), [value, target, INT32(1), mask])
+
+    return types.void(address, vector, types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start fetching the cache line at an address, which need not be valid."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = builder.bitcast(args[0], cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [target, INT32(0), INT32(3), INT32(1)])
+
+    return types.void(address), emit
+
+
 def _addresses(builder: Any, base: Any, index: Any, kind: VectorType) -> list[Any]:
-    return [builder.gep(base, [builder.extract_element(index, INT32(i))]) for i in range(kind.lanes)]
+    return [
+        builder.gep(base, [builder.extract_element(index, INT32(i))]) for i in range(kind.lanes)
+    ]
 
 
 @intrinsic
@@ -298,7 +358,9 @@ def transpose(typing: Any, source: Any, rows: Any, width: Any, target: Any, stri
         def line_at(base: Any, row: Any, step: Any) -> Any:
             return builder.bitcast(builder.gep(base, [builder.mul(row, step)]), line)
 
-        picked = [builder.sext(builder.load(builder.gep(args[1], [index(i)])), index) for i in range(16)]
+        picked = [
+            builder.sext(builder.load(builder.gep(args[1], [index(i)])), index) for i in range(16)
+        ]
         tile = [builder.load(line_at(args[0], row, args[2]), align=1) for row in picked]
         zipped = [[half + i // 2 + 16 * (i % 2) for i in range(16)] for half in (0, 8)]
         for _ in range(4):  # four perfect shuffles swap the bits of row and column

@@ -12,12 +12,14 @@ import numpy as np
 
 from ..arrays import Array, Floats, Labels, aligned
 from ..native.jit import kernel
-from ..native.threads import parallel_map, spans
-from ..native.vectors import BLOCK, load, pointer, pointers, root, store
+from ..native.threads import checkpoint, parallel_map, spans
+from ..native.vectors import BLOCK, load, pointer, pointers, prefetch, root, store
 from .cloud import Cloud, Clusters, move_row, padded, transfer_margin, update_center
 from .nearest import GROUP, nearest_two, pack_block
 
 WORK_PER_TASK = 1 << 27  # multiply-adds: a few milliseconds
+WORK_PER_SWEEPS = 1 << 28  # a fraction of a second, so that Ctrl-C is heard
+MOST_SWEEPS = 25
 WORK_PER_THREAD = 1 << 23  # below this, waking a thread costs more than it saves
 
 
@@ -42,7 +44,11 @@ def measure_rows(
     indices: Labels,
 ) -> None:
     """Shrink the slack of rows start..stop - 1 by their cluster's entry; measure those at `floor`."""
-    points, groups, (nearest, runners_up, near, slack) = pointers(cloud), pointers(clusters), pointers(bounds)
+    points, groups, (nearest, runners_up, near, slack) = (
+        pointers(cloud),
+        pointers(clusters),
+        pointers(bounds),
+    )
     rows, numbers = pointer(indices), pointer(indices) + BLOCK
     found, packed = pointer(block), pointer(block) + 3 * BLOCK
     relative, cancelled, rounded, underflow = errors[0], errors[1], errors[2], errors[3]
@@ -60,7 +66,10 @@ def measure_rows(
         nearest_two(points, groups, len(shrinkage), packed, found, numbers)
         norms, first, second = load(packed, BLOCK), load(found, BLOCK), load(found + BLOCK, BLOCK)
         blur = norms * cancelled + underflow
-        upper, lower = root(first * (1 + relative) + blur), root(max(second * (1 - relative) - blur, 0))
+        upper, lower = (
+            root(first * (1 + relative) + blur),
+            root(max(second * (1 - relative) - blur, 0)),
+        )
         store(found, root(first))
         store(found + BLOCK, lower - upper - root(norms) * rounded)
         for i in range(count):
@@ -74,14 +83,18 @@ def error_bounds(cloud: Cloud) -> Floats:
     unit = float(limits.eps) / 2
     summed = (cloud.d + 8) * unit
     cancelled = 8 * summed if cloud.by_dot else 0.0
-    return np.array([2 * summed + 2 * GROUP * unit, cancelled, 6 * unit, 256 * cloud.d * float(limits.tiny)])
+    return np.array(
+        [2 * summed + 2 * GROUP * unit, cancelled, 6 * unit, 256 * cloud.d * float(limits.tiny)]
+    )
 
 
 class Assignment:
     def __init__(self, cloud: Cloud, k: int, threads: int) -> None:
         n, dtype = cloud.n, cloud.points.dtype
         self.cloud, self.errors = cloud, error_bounds(cloud)
-        self.bounds = Bounds(np.zeros(n, np.int32), np.empty(n, np.int32), np.empty(n, dtype), np.zeros(n, dtype))
+        self.bounds = Bounds(
+            np.zeros(n, np.int32), np.empty(n, np.int32), np.empty(n, dtype), np.zeros(n, dtype)
+        )
         self.measured_at: Array | None = None
         row_work = (k + 24) * (cloud.d + 6)
         self.threads = max(1, min(threads, n * row_work // WORK_PER_THREAD))
@@ -100,10 +113,20 @@ class Assignment:
         cloud = self.cloud
 
         def measure(span: slice) -> None:
+            checkpoint()
             block = aligned((padded(cloud.d) + 4) * BLOCK, cloud.points.dtype)
             indices = np.empty(3 * BLOCK, np.int32)
             measure_rows(
-                cloud, clusters, self.bounds, shrinkage, floor, span.start, span.stop, self.errors, block, indices
+                cloud,
+                clusters,
+                self.bounds,
+                shrinkage,
+                floor,
+                span.start,
+                span.stop,
+                self.errors,
+                block,
+                indices,
             )
 
         parallel_map(measure, self.spans, self.threads)
@@ -119,7 +142,10 @@ def centers_moved(before: Array, after: Array, shrinkage: Floats) -> None:
         for f in range(j * stride, (j + 1) * stride):
             squares += (float(pointer(after)[f]) - float(pointer(before)[f])) ** 2
         shrinkage[j] = math.sqrt(squares) * (1 + 1e-6)
-        largest, next_largest = max(largest, shrinkage[j]), max(next_largest, min(largest, shrinkage[j]))
+        largest, next_largest = (
+            max(largest, shrinkage[j]),
+            max(next_largest, min(largest, shrinkage[j])),
+        )
     for j in range(k):
         shrinkage[j] += next_largest if shrinkage[j] == largest else largest
 
@@ -132,7 +158,12 @@ def follow_nearest(
 
     Returns how many moved, and the cost that the centres' moves saved.
     """
-    rows, groups, found, label = pointers(cloud), pointers(clusters), pointers(bounds), pointer(labels)
+    rows, groups, found, label = (
+        pointers(cloud),
+        pointers(clusters),
+        pointers(bounds),
+        pointer(labels),
+    )
     moves, saved = 0, 0.0
     for row in range(cloud.n):
         if label[row] != found.nearest[row]:
@@ -153,18 +184,22 @@ def sweep_borderline(
     bounds: Bounds,
     labels: Labels,
     floor: float,
-    sweeps: int,
     rows: Labels,
     due: Floats,
     travelled: Floats,
-) -> tuple[int, float]:
+) -> float:
     """Hartigan's single-row moves, between the two nearest centres of the rows near a border.
 
     A row is looked at again once its two centres have travelled far enough to matter. Their
     moves are mostly sideways to it, so only a share counts; the next update catches any miss.
-    Returns how many moves were made and about how much they saved.
+    Returns about how much the moves saved.
     """
-    points, groups, found, label = pointers(cloud), pointers(clusters), pointers(bounds), pointer(labels)
+    points, groups, found, label = (
+        pointers(cloud),
+        pointers(clusters),
+        pointers(bounds),
+        pointer(labels),
+    )
     listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
     count, share, lightest = 0, min(1.0, 2 / math.sqrt(cloud.d)), np.inf
     for j in range(len(travelled)):
@@ -172,16 +207,20 @@ def sweep_borderline(
     for row in range(cloud.n):
         weight = points.weights[row]
         listed[count], deadline[count] = row, -1.0
-        count += (found.slack[row] - floor) * max(lightest - weight, 0.0) <= found.near[row] * weight * 1.5
-    moves, saved = 0, 0.0
-    for _ in range(sweeps):
+        count += (found.slack[row] - floor) * max(lightest - weight, 0.0) <= found.near[
+            row
+        ] * weight * 1.5
+    moves, saved, work = 0, 0.0, 0
+    for _ in range(MOST_SWEEPS):
         before = moves
         for i in range(count):
             row = listed[i]
+            prefetch(points.points + listed[min(i + 8, count - 1)] * cloud.d)
             own = label[row]
             other = found.nearest[row] + found.runners_up[row] - own
             if travel[own] + travel[other] <= deadline[i]:
                 continue
+            work += cloud.d + 32
             margin = transfer_margin(points, groups, row, own, other)
             if margin < 0:
                 move_row(points, groups, row, own, other)
@@ -190,6 +229,6 @@ def sweep_borderline(
                 label[row] = other
                 moves, saved = moves + 1, saved - 2 * points.weights[row] * margin * found.near[row]
             deadline[i] = travel[own] + travel[other] + abs(margin)
-        if moves == before:
+        if moves == before or work > WORK_PER_SWEEPS:
             break
-    return moves, saved
+    return saved

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Labels
+from ..arrays import Array, Floats, Labels, aligned
 from ..native.jit import inlined, inner, kernel
 from ..native.vectors import (
     Pointer,
@@ -26,6 +26,7 @@ from ..native.vectors import (
 )
 
 WIDTH = 16  # features are handled this many at a time
+WIDE = 32  # features, from which a single row says little about its cluster
 DOT_FORM_FROM = 12  # features; below it, differences cost little more than dot products
 
 
@@ -65,8 +66,10 @@ def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spheric
 
 def new_clusters(cloud: Cloud, k: int) -> Clusters:
     stride, dtype = padded(cloud.d), cloud.points.dtype
+    sums = aligned(k * stride, np.float64).reshape(k, stride)
+    sums[:] = 0
     return Clusters(
-        stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), np.zeros((k, stride)),
+        stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums,
         np.zeros(k), np.zeros(k, np.int64), np.zeros(k),
     )  # fmt: skip
 
@@ -84,7 +87,9 @@ def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
 @inlined
 def features(cloud: Any, row: int, first: int) -> Vector:
     """WIDTH features of a row, with zeros past its end."""
-    return where(iota(WIDTH) < cloud.d - first, load(cloud.points + (row * cloud.d + first), WIDTH), 0)
+    return where(
+        iota(WIDTH) < cloud.d - first, load(cloud.points + (row * cloud.d + first), WIDTH), 0
+    )
 
 
 @inlined

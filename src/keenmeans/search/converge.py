@@ -19,7 +19,9 @@ class Problem(Protocol):
     n: int
     distinct: Distinct
 
-    def search(self, k: int, options: Options) -> Labels: ...
+    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
+        """Good labels, and whether they are close enough to rest that one more step will do."""
+
     def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]: ...
     def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]: ...
     def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments: ...
@@ -40,14 +42,21 @@ def ascending(centers: Floats) -> Array:
     order = np.argsort(centers[:, 0])
     if (centers[order[1:], 0] != centers[order[:-1], 0]).all():
         return order
-    return np.array(sorted(range(len(centers)), key=centers.tolist().__getitem__))
+    # Big-endian bytes of these integers compare as the floats do, so whole rows sort as strings.
+    bits = (centers + 0.0).view(np.int64)
+    keys = np.ascontiguousarray(bits ^ ((bits >> 63) | np.int64(-(2**63))), ">i8")
+    return np.argsort(keys.view(f"S{8 * centers.shape[1]}")[:, 0], kind="stable")
 
 
-def _assign(problem: Problem, centers: Floats, keep_order: bool, spherical: bool) -> tuple[Labels, Floats]:
+def _assign(
+    problem: Problem, centers: Floats, keep_order: bool, spherical: bool
+) -> tuple[Labels, Floats]:
     """The nearest centres, after moving any that no row is nearest to onto a far row."""
     k = len(centers)
     for _ in range(k + 1):
-        nearest, distances = problem.nearest(centers, np.arange(k) if keep_order else ascending(centers))
+        nearest, distances = problem.nearest(
+            centers, np.arange(k) if keep_order else ascending(centers)
+        )
         labels = nearest.copy()
         empty = np.bincount(labels, minlength=k) == 0
         if not empty.any():
@@ -65,7 +74,7 @@ def solve(problem: Problem, k: int, start: Start | None, options: Options) -> So
         k, start = min(k, problem.n), None
         labels = np.arange(problem.n, dtype=np.int32) % k
     elif start is None:
-        labels, last_step = problem.search(k, options), options.effort == "fast"
+        labels, last_step = problem.search(k, options)
     else:
         labels, steps, last_step = problem.approach(start, options)
     moments = problem.moments(labels, k)
@@ -80,7 +89,9 @@ def solve(problem: Problem, k: int, start: Start | None, options: Options) -> So
         if last_step or steps >= (start.most_steps if start else MOST_STEPS):
             break
         before, centers = centers, moments.centers(spherical)
-        last_step = bool(start and start.tolerance and np.square(centers - before).sum() <= start.tolerance)
+        last_step = bool(
+            start and start.tolerance and np.square(centers - before).sum() <= start.tolerance
+        )
     if start is None:
         order = ascending(centers)
         labels = np.argsort(order).astype(np.int32)[labels]

@@ -1,7 +1,7 @@
 """Dense rows as a problem to solve: their distinct form, working copy, means and labels."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .assignment import Assignment
 from .cloud import DOT_FORM_FROM, Cloud, clusters_at, new_cloud
 from .distinct import hash_rows, merge_rows
 from .divide import clusters_of, divide
-from .exactly import add_moments, copy_scaled, heaviest_members
+from .exactly import add_moments, copy_scaled, heaviest_members, new_sums
 from .explore import explore
 from .frame import Frame, exact_frame, frame_around
 from .moments import Moments, moments_from_sums
@@ -64,13 +64,11 @@ class Dense:
         found = np.concatenate(self.rows.each_chunk(extremes, self.n))
         yield self._copy(exact_frame(found.min(axis=0), found.max(axis=0)), np.float64), True
 
-    def _first_resolved(self, attempt: Callable[[Cloud, bool], Partition | None]) -> Partition:
-        return next(filter(None, (attempt(cloud, last) for cloud, last in self._clouds())))
-
-    def search(self, k: int, options: Options) -> Labels:
-        partition = self._first_resolved(lambda cloud, last: explore(cloud, k, options, last))
+    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
+        attempts = (explore(cloud, k, options, last) for cloud, last in self._clouds())
+        partition, close_enough = next(filter(None, attempts))
         self.assignment = partition.assignment
-        return partition.labels
+        return partition.labels, close_enough
 
     def cells(self, k: int, seed: int) -> Labels:
         """The labels of a quick division into k < n cells."""
@@ -80,7 +78,10 @@ class Dense:
                 break
             cells = clusters_of(cloud, labels, k, self.threads)
             probe = slice(0, 256)  # rows are in hash order, so these are a fair sample
-            gaps = cloud.points[: cloud.n * cloud.d].reshape(-1, cloud.d)[probe] - cells.centers[labels[probe], : cloud.d]
+            gaps = (
+                cloud.points[: cloud.n * cloud.d].reshape(-1, cloud.d)[probe]
+                - cells.centers[labels[probe], : cloud.d]
+            )
             if resolves(cloud, float(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum())):
                 break
         return labels
@@ -122,10 +123,12 @@ class Dense:
         anchors = self.read(members).astype(np.float64)
 
         def add_up(part: slice) -> Floats:
-            sums = np.zeros((k, 2 * rows.d + 1))
+            sums = new_sums(k, rows.d)
             for chunk in rows.chunks(part.stop - part.start):
                 span = slice(part.start + chunk.start, part.start + chunk.stop)
-                add_moments(*rows.pick(index[span]), weights[span], labels[span], anchors, factor, sums)
+                add_moments(
+                    *rows.pick(index[span]), weights[span], labels[span], anchors, factor, sums
+                )
             return sums
 
         size = max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(self.n / MOMENT_PARTS))
@@ -135,7 +138,7 @@ class Dense:
                 sums += other
         found = moments_from_sums(sums, anchors, factor)
         if factor == 1 and not np.isfinite(sums).all():
-            overflowed = ~np.isfinite(sums).all(axis=1)
+            overflowed = ~np.isfinite(sums).all(axis=(1, 2))
             for field, shrunk in zip(found, self.moments(labels, k, 2.0**-600), strict=True):
                 field[overflowed] = shrunk[overflowed]
         return found

@@ -46,7 +46,9 @@ def hash_rows(values: Array, first: Array, second: Array) -> None:
 
 
 @kernel
-def merge_runs(keys: Array, mask: np.uint64, second: Array, rows: Labels, places: Labels, counts: Floats) -> int:
+def merge_runs(
+    keys: Array, mask: np.uint64, second: Array, rows: Labels, places: Labels, counts: Floats
+) -> int:
     """Number the distinct rows. Sorted `keys` hold a first hash, and under `mask` a row."""
     key, check, n = pointer(keys), pointer(second), len(keys)
     count = start = 0
@@ -78,7 +80,11 @@ def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
     if weights is not None and not weights.all():
         keys = keys[weights > 0]
     keys.sort()
-    rows, places, totals = np.empty(len(keys), np.int32), np.full(n, -1, np.int32), np.empty(len(keys))
+    rows, places, totals = (
+        np.empty(len(keys), np.int32),
+        np.full(n, -1, np.int32),
+        np.empty(len(keys)),
+    )
     count = merge_runs(keys, mask, second, rows, places, totals)
     rows, totals = rows[:count], totals[:count]
     exponent = 0

@@ -12,10 +12,21 @@ import numpy as np
 
 from ..arrays import Array, Floats, Indices, Labels
 from ..native.chance import scramble, uniform
-from ..native.jit import inlined, kernel
-from ..native.threads import parallel_map
+from ..native.jit import inlined, inner, kernel
+from ..native.threads import checkpoint, parallel_map
 from ..native.vectors import BLOCK, doubled, iota, load, pointers, spread, store, total
-from .cloud import Cloud, Clusters, add_row, clear_cluster, new_cloud, new_clusters, sum_clusters, update_center
+from .cloud import (
+    WIDE,
+    WIDTH,
+    Cloud,
+    Clusters,
+    add_row,
+    clear_cluster,
+    new_cloud,
+    new_clusters,
+    sum_clusters,
+    update_center,
+)
 from .nearest import nearest_two, pack_block
 from .region import Region, draw, measure, new_region, pack_region, place_center, slot
 
@@ -56,13 +67,37 @@ def sample_cell(cloud: Any, division: Any, region: Any, start: int, stop: int, s
     count, credit = 0, uniform(region.chance)
     for i in range(start, stop):
         weight = cloud.weights[division.order[i]]
-        odds = min(1.0, weight * (by_mass + by_error * division.errors[i])) if stop - start > size else 1.0
+        odds = (
+            min(1.0, weight * (by_mass + by_error * division.errors[i]))
+            if stop - start > size
+            else 1.0
+        )
         credit += odds
         if credit >= 1:
             credit -= 1
             region.rows[count], region.weights[count] = division.order[i], weight / odds
             count += 1
     return count
+
+
+@inner
+def draw_together(clusters: Any, k: int, share: float) -> None:
+    """Shrink the centres towards their mean, to `share` of their distance from it.
+
+    With many features, a centre of a few rows is mostly noise, and whichever is nearest the
+    middle would take every row. Drawn together, they part the rows by direction instead.
+    """
+    for j in range(k):
+        clusters.norms[j] = 0
+    for f in range(0, clusters.stride, WIDTH):
+        mean = spread(0.0, iota(WIDTH))
+        for j in range(k):
+            mean += doubled(load(clusters.centers + (j * clusters.stride + f), WIDTH))
+        for j in range(k):
+            center = clusters.centers + (j * clusters.stride + f)
+            moved = doubled(load(center, WIDTH)) * share + mean * ((1 - share) / k)
+            store(center, moved)
+            clusters.norms[j] += total(moved * moved)
 
 
 @inlined
@@ -84,7 +119,11 @@ def fit_sample(cloud: Any, region: Any, tally: Any, count: int, k: int) -> None:
             store(tally.odds + i, closest * load(region.weights + i, 16))
             wholes += load(tally.odds + i, 16)
         whole = total(wholes)
-    for _ in range(2):
+    for step in range(3):
+        if cloud.d >= WIDE:
+            draw_together(clusters, k, 0.25)
+        if step == 2:
+            break
         measure(cloud, region, count, k)
         for j in range(k):
             clear_cluster(clusters, j)
@@ -95,7 +134,9 @@ def fit_sample(cloud: Any, region: Any, tally: Any, count: int, k: int) -> None:
 
 
 @inlined
-def assign_cell(cloud: Any, division: Any, region: Any, tally: Any, start: int, stop: int, k: int) -> None:
+def assign_cell(
+    cloud: Any, division: Any, region: Any, tally: Any, start: int, stop: int, k: int
+) -> None:
     for j in range(k):
         tally.sizes[j], tally.errors[j] = 0, 0.0
     for at in range(start, stop, BLOCK):
@@ -110,7 +151,9 @@ def assign_cell(cloud: Any, division: Any, region: Any, tally: Any, start: int, 
             division.spare_errors[at + i] = region.found[i]
             tally.sizes[j] += 1
             tally.errors[j] += cloud.weights[row] * region.found[i]
-    if tally.sizes[division.labels[start]] == stop - start:  # too close to tell apart: deal them out
+    if (
+        tally.sizes[division.labels[start]] == stop - start
+    ):  # too close to tell apart: deal them out
         for j in range(k):
             tally.sizes[j] = (stop - start - j + k - 1) // k
         for i in range(start, stop):
@@ -139,7 +182,12 @@ def split_cells(
     cloud: Cloud, division: Division, region: Region, tally: Tally, cell: int, seed: int, once: bool
 ) -> None:
     """Split a cell, and unless `once` all that descend from it."""
-    rows, cells, work, counts = pointers(cloud), pointers(division), pointers(region), pointers(tally)
+    rows, cells, work, counts = (
+        pointers(cloud),
+        pointers(division),
+        pointers(region),
+        pointers(tally),
+    )
     last = cell + cells.quotas[cell]
     while cell < last:
         quota = cells.quotas[cell]
@@ -164,7 +212,10 @@ def split_cells(
         for i in range(start, stop):
             position = counts.sizes[cells.labels[i]]
             counts.sizes[cells.labels[i]] += 1
-            cells.order[position], cells.errors[position] = cells.spare_order[i], cells.spare_errors[i]
+            cells.order[position], cells.errors[position] = (
+                cells.spare_order[i],
+                cells.spare_errors[i],
+            )
         if once:
             return
 
@@ -176,7 +227,13 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
     starts[0], quotas[0] = 0, k
     order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
     division = Division(
-        order, cloud.norms.copy(), starts, quotas, labels, np.empty_like(order), np.empty_like(cloud.norms)
+        order,
+        cloud.norms.copy(),
+        starts,
+        quotas,
+        labels,
+        np.empty_like(order),
+        np.empty_like(cloud.norms),
     )
 
     def split(cells: Any, once: bool = False) -> None:
@@ -184,9 +241,10 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
         floats, integers = np.empty((4, SAMPLE)), np.empty((2, FAN_OUT), np.int64)
         tally = Tally(floats[0], floats[1], floats[2], floats[3], integers[0], integers[1])
         for cell in cells:
+            checkpoint()
             split_cells(cloud, division, region, tally, cell, seed, once)
 
-    if threads == 1:
+    if n * (cloud.d + 16) < 1 << 19:
         split([0])
     else:
         split([0], once=True)
@@ -210,7 +268,9 @@ def clusters_of(cloud: Cloud, labels: Labels, k: int, threads: int) -> Clusters:
 def summarise(cloud: Cloud, size: int, seed: int, threads: int) -> Cloud:
     """A smaller cloud: the weighted means of `size` cells."""
     cells = clusters_of(cloud, divide(cloud, size, seed, threads), size, threads)
-    summary = new_cloud(size, cloud.d, cloud.points.dtype, cells.inertia, cloud.by_dot, cloud.spherical)
+    summary = new_cloud(
+        size, cloud.d, cloud.points.dtype, cells.inertia, cloud.by_dot, cloud.spherical
+    )
     summary.points[: size * cloud.d].reshape(size, cloud.d)[:] = cells.centers[:, : cloud.d]
     summary.norms[:] = cells.norms
     np.maximum(cells.inertia, 1e-300, out=cells.inertia)  # opposite unit rows sum to nothing

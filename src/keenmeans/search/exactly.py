@@ -4,67 +4,108 @@ import math
 
 import numpy as np
 
-from ..arrays import Array, Floats, Labels
-from ..native.jit import inlined, inner, kernel, reordered
-from ..native.vectors import Pointer, fma, iota, load, pointer, root, spread, store
+from ..arrays import Array, Floats, Labels, aligned
+from ..native.jit import inlined, inner, kernel
+from ..native.vectors import (
+    LANES,
+    Pointer,
+    Vector,
+    doubled,
+    fma,
+    iota,
+    load,
+    load_some,
+    pointer,
+    prefetch,
+    root,
+    spread,
+    store,
+    store_some,
+    total,
+)
 
 PANEL = 16  # centres measured at a time
 
 
-@reordered
-def squared_gap(cells: Pointer, center: Pointer, d: int, factor: float) -> float:
-    squares = 0.0
-    for f in range(d):
-        gap = scaled_gap(cells[f], center[f], factor)
-        squares += gap * gap
-    return squares
-
-
 @inlined
-def scaled_gap(value: float, origin: float, factor: float) -> float:
-    """(value - origin) · factor for a power of two, in the order that cannot overflow early."""
-    return (np.float64(value) * min(factor, 1.0) - origin * min(factor, 1.0)) * max(factor, 1.0)
+def scaled_gaps(cells: Pointer, origin: Pointer, first: int, d: int, factor: float) -> Vector:
+    """LANES of (cells - origin) · factor, a power of two, in the order that cannot overflow early."""
+    values, base = (
+        doubled(load_some(cells + first, d - first)),
+        load_some(origin + first, d - first),
+    )
+    return (values * min(factor, 1.0) - base * min(factor, 1.0)) * max(factor, 1.0)
 
 
 @inner
 def distance_between(cells: Pointer, center: Pointer, d: int) -> float:
     """The Euclidean distance, also where its square is out of range."""
-    squares = squared_gap(cells, center, d, np.float64(1.0))
-    if 1e-280 < squares < 1e280:
-        return math.sqrt(squares)
-    factor = 2.0**600 if squares < 1 else 2.0**-600
-    return math.sqrt(squared_gap(cells, center, d, factor)) / factor
+    factor = 1.0
+    while True:
+        lanes = spread(0.0, iota(LANES))
+        for f in range(0, d, LANES):
+            gaps = scaled_gaps(cells, center, f, d, factor)
+            lanes = fma(gaps, gaps, lanes)
+        squares = total(lanes)
+        if factor != 1 or 1e-280 < squares < 1e280:
+            return math.sqrt(squares) / factor
+        factor = 2.0**600 if squares < 1 else 2.0**-600
+
+
+@inlined
+def row_and_next(
+    values: Pointer, rows: Pointer, i: int, count: int, d: int
+) -> tuple[Pointer, Pointer]:
+    """Row rows[i], and one that is due soon enough to fetch now, as rows come in no order."""
+    return values + rows[i] * d, values + rows[min(i + 1 + (16 >> min(d >> 3, 5)), count - 1)] * d
 
 
 @kernel
-def copy_scaled(values: Array, rows: Labels, origin: Floats, factor: float, points: Array, norms: Array) -> None:
+def copy_scaled(
+    values: Array, rows: Labels, origin: Floats, factor: float, points: Array, norms: Array
+) -> None:
     """Set `points` to (values[rows] - origin) · factor, and `norms` to their squared lengths."""
-    d, start = len(origin), pointer(origin)
+    d = len(origin)
     for i in range(len(rows)):
-        cells, target = pointer(values) + pointer(rows)[i] * d, pointer(points) + i * d
-        for f in range(d):
-            target[f] = scaled_gap(cells[f], start[f], factor)
-        pointer(norms)[i] = squared_gap(cells, start, d, factor)
+        cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
+        squares = spread(0.0, iota(LANES))
+        for f in range(0, d, LANES):
+            prefetch(coming + f)
+            gaps = scaled_gaps(cells, pointer(origin), f, d, factor)
+            store_some(pointer(points) + (i * d + f), gaps, d - f)
+            squares = fma(gaps, gaps, squares)
+        pointer(norms)[i] = total(squares)
+
+
+def new_sums(k: int, d: int) -> Floats:
+    """For each cluster: its d sums, its d sums of squares, and its weight, at the start of three rows."""
+    sums = aligned(3 * k * (d + -d % LANES), np.float64).reshape(k, 3, -1)
+    sums[:] = 0
+    return sums
 
 
 @kernel
 def add_moments(
-    values: Array, rows: Labels, weights: Floats, labels: Labels, anchors: Floats, factor: float, moments: Floats
+    values: Array,
+    rows: Labels,
+    weights: Floats,
+    labels: Labels,
+    anchors: Floats,
+    factor: float,
+    moments: Floats,
 ) -> None:
-    """Add the rows' weighted offsets from their anchors, times `factor`, to `moments`.
-
-    A row of `moments` is a cluster's d sums, its d sums of squares, and its weight.
-    """
-    d = anchors.shape[1]
+    """Add the rows' weighted offsets from their anchors, times `factor`, to some `new_sums`."""
+    d, stride = anchors.shape[1], moments.shape[2]
     for i in range(len(rows)):
         j, weight = pointer(labels)[i], pointer(weights)[i]
-        cells, anchor = pointer(values) + pointer(rows)[i] * d, pointer(anchors) + j * d
-        sums = pointer(moments) + j * (2 * d + 1)
-        for f in range(d):
-            gap = scaled_gap(cells[f], anchor[f], factor)
-            sums[f] += weight * gap
-            sums[d + f] += weight * gap * gap
-        sums[2 * d] += weight
+        cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
+        sums = pointer(moments) + j * 3 * stride
+        for f in range(0, d, LANES):
+            prefetch(coming + f)
+            gaps = scaled_gaps(cells, pointer(anchors) + j * d, f, d, factor)
+            store(sums + f, fma(gaps, weight, load(sums + f, LANES)))
+            store(sums + (stride + f), fma(gaps * weight, gaps, load(sums + (stride + f), LANES)))
+        sums[2 * stride] += weight
 
 
 @kernel
@@ -94,12 +135,17 @@ def panels_of(centers: Floats) -> Floats:
 
 
 @kernel
-def all_distances(values: Array, centers: Floats, panels: Floats, squares: Floats, distances: Array) -> None:
+def all_distances(
+    values: Array, centers: Floats, panels: Floats, squares: Floats, distances: Array
+) -> None:
     """Fill the (n, k) Euclidean distances, by differences. `squares` is 4 · PANEL of scratch."""
     (n, k), d, scratch = distances.shape, centers.shape[1], pointer(squares)
     for row in range(0, n, 4):
         x0, x1 = pointer(values) + row * d, pointer(values) + min(row + 1, n - 1) * d
-        x2, x3 = pointer(values) + min(row + 2, n - 1) * d, pointer(values) + min(row + 3, n - 1) * d
+        x2, x3 = (
+            pointer(values) + min(row + 2, n - 1) * d,
+            pointer(values) + min(row + 3, n - 1) * d,
+        )
         for first in range(0, k, PANEL):
             s0 = s1 = s2 = s3 = spread(0.0, iota(PANEL))
             for f in range(d):

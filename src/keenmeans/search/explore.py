@@ -1,52 +1,138 @@
-"""The search: seed, then improve by swaps, on a summary where the cloud is large."""
+"""The search: race a few chains of swaps, on a summary where the cloud is large.
 
-from collections.abc import Callable
+Budgets count work, never time, and the number of chains does not depend on the threads, so the
+result repeats.
+"""
+
+import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..native.threads import parallel_map
+from ..options import Options
 from .assignment import Assignment
 from .cloud import Cloud
 from .divide import divide, summarise
 from .partition import Partition, resolves
 from .region import new_region
-from .swaps import Ledger, open_ledger, try_swaps
-
-T = dict(noise=1.0, local=0.3, far=0.5, hope=3.0, near=8, real=1e-4, refuse=0.3, reach=12, cells=40, least=256,
-         patience=1.0, base=10, work=30, floor=1e8, epochs=3, chains=1, tol=1e-5)
+from .swaps import REACH, new_ledger, open_ledger, try_swaps
 
 
-def chain(cloud, k, seed, threads, budget):
-    partition = Partition(cloud, divide(cloud, k, seed, threads), k, Assignment(cloud, k, threads))
-    reach = min(k, T["reach"])
-    region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
-    ledger = Ledger(k, partition.labels, np.empty(k, np.int32), np.empty(cloud.n, np.int32), np.empty(k), np.empty(k),
-                    np.zeros(2 * k), np.empty(k), np.empty(reach + 1, np.int64), np.zeros(2))
-    P = np.array([T[x] for x in "noise local far hope near real refuse".split()], float)
-    patience = int(T["base"] + T["patience"] * k)
-    epochs = T["epochs"] if k > reach else 1
-    for epoch in range(epochs):
-        partition.polish(2, 1e-3, lambda: None)
-        partition.cost()
-        partition.follow(False)
-        bounds = partition.assignment.bounds
-        open_ledger(cloud, ledger, bounds.near, bounds.slack)
-        try_swaps(cloud, partition.clusters, ledger, region, budget * (epoch + 1) / epochs, patience, P)
-        if ledger.progress[1] >= patience:
+class Plan(NamedTuple):
+    cells: int  # in the summary, for each cluster
+    fewest_cells: int
+    chains: tuple[int, ...]  # how many run in each leg of the race
+    finalists: int  # how many are polished on all the rows
+    work: float  # for a chain, for each row, feature and cluster
+    least_work: float
+    patience: int  # trials without gain that end a leg, plus `patience_per_cluster` times k
+    patience_per_cluster: float
+    rounds: int  # of polishing
+
+
+PLANS = {
+    "fast": Plan(12, 128, (1,), 1, 4, 1e7, 8, 0.25, 1),
+    "default": Plan(25, 256, (2, 2, 2, 2), 1, 40, 1.5e8, 16, 0.6, 500),
+    "thorough": Plan(150, 2048, (12, 8, 6, 4, 4, 4, 4, 4), 4, 1200, 3e9, 30, 4, 500),
+}
+WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
+WORK_FOR_THREADS = 1e5
+MOST_RACED = (
+    160  # with more clusters, chains end so close that one with all the threads does better
+)
+
+
+class Chain:
+    """One partition, improved by swaps."""
+
+    def __init__(self, cloud: Cloud, k: int, seed: int, threads: int) -> None:
+        self.partition = Partition(
+            cloud, divide(cloud, k, seed, threads), k, Assignment(cloud, k, threads)
+        )
+        reach = min(k, REACH)
+        self.region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
+        self.ledger, self.cost = new_ledger(self.partition.labels, k), math.inf
+
+    def run(self, work: float, patience: int, options: Options, share: float) -> None:
+        partition, ledger = self.partition, self.ledger
+        if ledger.k > REACH or self.cost == math.inf:  # let the regions' borders settle
+            partition.remeasure()
+            if options.effort != "fast":
+                partition.sweep()
+                partition.remeasure()
+            open_ledger(
+                partition.cloud,
+                ledger,
+                partition.assignment.bounds.near,
+                partition.assignment.bounds.slack,
+            )
+        ledger.progress[:] = 0
+        while ledger.progress[0] < work and ledger.progress[1] < patience:
+            options.progress("searching", share)
+            limit = min(work, ledger.progress[0] + WORK_PER_CALL)
+            try_swaps(partition.cloud, partition.clusters, ledger, self.region, limit, patience)
+        self.cost = float(ledger.errors.sum())
+
+
+def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[Chain]:
+    """The chains, best first, on a cloud that stands for `rows` rows."""
+    # Swaps gain less with many features, and each costs the same at any k.
+    size = rows * (min(k, 100) + 8) * math.sqrt((cloud.d + 8) * min(cloud.d + 8, 40))
+    work = (plan.least_work + plan.work * size) / len(plan.chains)
+    patience = int(
+        (plan.patience + plan.patience_per_cluster * k) * min(max(rows / cloud.n / 100, 1), 4)
+    )
+    threads = options.threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
+    counts = [count if k <= MOST_RACED else max(count // 4, 1) for count in plan.chains]
+
+    def start(number: int) -> Chain:
+        chain = Chain(
+            cloud,
+            k,
+            (options.seed + number * 0x9E3779B97F4A7C15) % 2**63,
+            max(threads // counts[0], 1),
+        )
+        chain.run(work, patience, options, 0.1)
+        return chain
+
+    chains = sorted(parallel_map(start, range(counts[0]), threads), key=lambda chain: chain.cost)
+    for leg, count in enumerate(counts[1:], 1):
+        chains, share = chains[:count], 0.1 + 0.6 * leg / len(counts)
+        if count > 1 and chains[-1].cost <= chains[0].cost * (1 + 1e-5):  # they agree
             break
-    return partition
+        parallel_map(
+            lambda chain, share=share: chain.run(work, patience, options, share), chains, threads
+        )  # type: ignore[misc]
+        chains.sort(key=lambda chain: chain.cost)
+    return chains
 
 
-def explore(cloud, k, options, trusted):
-    seed, threads = options.seed, options.threads
-    size = max(T["least"], T["cells"] * k)
-    small = summarise(cloud, size, seed, threads) if 3 * size < cloud.n else cloud
-    budget = T["floor"] + T["work"] * cloud.n * (k + 8) * (cloud.d + 8)
-    chains = parallel_map(lambda i: chain(small, k, (seed + i * 7919) % 2**63, 1, budget), range(T["chains"]), threads)
-    best = min(chains, key=Partition.cost) if len(chains) > 1 else chains[0]
-    whole = Partition.around(cloud, best.centers, threads) if small is not cloud else best
-    if not trusted and not resolves(cloud, whole.last_cost()):
-        return None
-    whole.polish(100, T["tol"], lambda: None)
-    return whole
+def explore(cloud: Cloud, k: int, options: Options, trusted: bool) -> tuple[Partition, bool] | None:
+    """A good partition into 1 < k < n, and whether to accept it short of a fixed point.
+
+    None means that the cloud, which is not `trusted`, is too coarse for these clusters.
+    """
+    plan = PLANS[options.effort]
+    options.progress("summarising", 0.0)
+    size = max(
+        plan.cells * k, plan.fewest_cells * min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
+    )
+    small = summarise(cloud, size, options.seed, options.threads) if 3 * size < cloud.n else cloud
+    best, least, previous = None, math.inf, math.inf
+    for chain in race(small, k, cloud.n, plan, options)[: plan.finalists]:
+        if math.isclose(chain.cost, previous, rel_tol=1e-5):
+            continue
+        whole, previous = (
+            Partition.around(cloud, chain.partition.centers, options.threads),
+            chain.cost,
+        )
+        if not trusted and not resolves(cloud, whole.cost()):
+            return None
+        creeping = whole.polish(
+            plan.rounds, lambda done: options.progress("converging", 0.7 + 0.3 * done / (done + 10))
+        )
+        if plan.finalists > 1:
+            whole.assignment.forget()
+            whole.assignment.update(whole.clusters)
+        if best is None or whole.cost() < least:
+            best, least = (whole, creeping or options.effort == "fast"), whole.cost()
+    return best

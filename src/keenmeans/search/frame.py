@@ -32,7 +32,9 @@ def frame_around(sample: Array) -> Frame:
 
 def exact_frame(lows: Floats, highs: Floats) -> Frame:
     """A frame that rounds nothing within these bounds, and leaves squares the most room."""
-    close = ((lows > 0) & (highs / 2 <= lows)) | ((highs < 0) & (lows / 2 >= highs))  # Sterbenz's lemma
+    close = ((lows > 0) & (highs / 2 <= lows)) | (
+        (highs < 0) & (lows / 2 >= highs)
+    )  # Sterbenz's lemma
     origin = np.where(close, lows, 0.0)
     half_reach = np.maximum(np.abs(lows / 2 - origin / 2), np.abs(highs / 2 - origin / 2)).max()
     return Frame(origin, _factor_for(float(half_reach), 460))

@@ -21,7 +21,9 @@ class Moments(NamedTuple):
         if not spherical:
             return means
         directed = means.any(axis=1, keepdims=True)  # opposite rows cancel, and any direction does
-        return np.where(self.offsets.any(axis=1, keepdims=True) & directed, unit_rows(means), self.anchors)
+        return np.where(
+            self.offsets.any(axis=1, keepdims=True) & directed, unit_rows(means), self.anchors
+        )
 
     def errors_around(self, centers: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -32,10 +34,12 @@ class Moments(NamedTuple):
 def moments_from_sums(sums: Floats, anchors: Floats, factor: float) -> Moments:
     """From the output of `add_moments`."""
     d = anchors.shape[1]
-    weights = sums[:, -1]
+    weights, firsts, seconds = sums[:, 2, 0].copy(), sums[:, 0, :d], sums[:, 1, :d]
     with np.errstate(all="ignore"):
-        offsets = sums[:, :d] / np.maximum(weights, 5e-324)[:, None]
-        errors = np.maximum(sums[:, d:-1] - sums[:, :d] * offsets, 0.0) / factor / factor
+        offsets = firsts / np.maximum(weights, 5e-324)[:, None]
+        errors = np.maximum(seconds - firsts * offsets, 0.0) / factor / factor
         if factor < 1:  # the offset alone may overflow, so fold it into the anchor
-            return Moments(weights, (anchors * factor + offsets) / factor, np.zeros_like(offsets), errors)
+            return Moments(
+                weights, (anchors * factor + offsets) / factor, np.zeros_like(offsets), errors
+            )
     return Moments(weights, anchors, offsets / factor, errors)

@@ -1,5 +1,6 @@
 """A partition of a cloud, and the iterations that improve it."""
 
+import math
 from collections.abc import Callable
 from typing import Self
 
@@ -10,8 +11,10 @@ from .assignment import Assignment, follow_nearest, sweep_borderline
 from .cloud import Cloud, clusters_at
 from .divide import clusters_of
 
-SWEEPS = 40
-BORDER = [0.1]
+BORDER_ROWS = 1000  # for each cluster, within 3% to 10% of all rows
+ALLOWANCE = 6_000_000  # rows times rounds
+MOMENTUM = 0.9
+TOLERANCE = 2e-5  # of the cost
 
 
 def fill_empty(labels: Labels, k: int, errors: Array) -> None:
@@ -58,17 +61,19 @@ class Partition:
     def centers(self) -> Array:
         return self.clusters.centers[:, : self.cloud.d]
 
-    def cost(self) -> float:
-        """The cost of the centres, to the working precision. It measures every row."""
+    def remeasure(self) -> None:
+        """Measure every row, and take one step of Lloyd's iteration."""
         self.assignment.forget()
         self.assignment.update(self.clusters)
-        return self.last_cost()
+        self.follow(hold_doubtful=False)
 
-    def last_cost(self) -> float:
+    def cost(self) -> float:
+        """The cost of the rows as they were last measured."""
         near = self.assignment.bounds.near
         return float(np.einsum("i,i,i->", near, near, self.cloud.weights))
 
     def follow(self, hold_doubtful: bool) -> tuple[int, float]:
+        """Move the rows to the centres last measured. Returns how many moved, and the saving."""
         moves, saved = follow_nearest(
             self.cloud, self.clusters, self.assignment.bounds, self.labels, hold_doubtful
         )
@@ -76,24 +81,48 @@ class Partition:
             self.resum()
         return moves, saved
 
-    def polish(self, rounds: int, tolerance: float, tick: Callable[[], None]) -> int:
-        """Alternate Lloyd's step with Hartigan's moves until a round saves less than `tolerance`
-        of the cost. Returns the number of rounds.
-        """
-        cloud, assignment, floor, enough = self.cloud, self.assignment, 0.0, None
+    def sweep(self) -> tuple[float, float]:
+        """Make Hartigan's moves near the borders. Returns the saving, and the slack that was near."""
+        cloud, bounds = self.cloud, self.assignment.bounds
+        if self.assignment.measured_at is None:  # a cluster was refilled, so the bounds are void
+            return np.inf, 0.0
+        sample = np.sort(bounds.slack[:: cloud.n // 256 + 1])
+        border = min(max(BORDER_ROWS * self.k / cloud.n, 0.03), 0.1)
+        floor = max(float(sample[int(border * len(sample))]), 0.0)
         listed, due = np.empty(cloud.n + 1, np.int32), np.empty(cloud.n + 1)
+        return sweep_borderline(
+            cloud, self.clusters, bounds, self.labels, floor, listed, due, np.zeros(self.k)
+        ), floor
+
+    def polish(self, rounds: int, tick: Callable[[int], None]) -> bool:
+        """Alternate Hartigan's moves and Lloyd's step until nothing moves.
+
+        On large data without groups, the centres can creep for thousands of steps and gain nothing.
+        While they keep one direction, rows are measured from where they are heading. Past an
+        allowance, a round that neither saves much nor closes in is the last, which returns True.
+        """
+        enough, (before, floor) = TOLERANCE * self.cost(), self.sweep()
+        centers, moves = self.centers.copy(), 0
+        step = np.zeros_like(centers)
         for done in range(1, rounds + 1):
-            tick()
-            assignment.update(self.clusters, floor)
-            moves, saved = self.follow(hold_doubtful=True)
-            if assignment.measured_at is None:
-                continue
-            enough = tolerance * self.last_cost() if enough is None else enough
-            sample = assignment.bounds.slack[:: cloud.n // 256 + 1]
-            floor = max(float(np.sort(sample)[int(BORDER[0] * len(sample))]), 0.0)
-            swept, gained = sweep_borderline(
-                cloud, self.clusters, assignment.bounds, self.labels, floor, SWEEPS, listed, due, np.zeros(self.k)
+            tick(done)
+            last_step, step, centers = step, self.centers - centers, self.centers.copy()
+            leading = moves > self.k and _are_aligned(step, last_step)
+            self.assignment.update(
+                clusters_at(self.cloud, centers + MOMENTUM * step) if leading else self.clusters,
+                floor,
             )
-            if not moves + swept or saved + gained < enough:
-                return done
-        return rounds
+            moves, saved = self.follow(hold_doubtful=True)
+            swept, floor = self.sweep()
+            if not (moves or swept or leading):
+                break
+            if done * self.cloud.n > ALLOWANCE and before / 4 < saved + swept < enough:
+                return True
+            before = saved + swept
+        return False
+
+
+def _are_aligned(one: Array, other: Array) -> bool:
+    return bool(
+        (one * other).sum() > 0.5 * math.sqrt((one * one).sum()) * math.sqrt((other * other).sum())
+    )

@@ -53,7 +53,9 @@ class Ruler:
         self.settle_doubts(lambda which: frozen(values[which]), assignment, None)
         return assignment.bounds.nearest
 
-    def settle_doubts(self, read: Callable[[Labels], Array], assignment: Assignment, numbers: Array | None) -> None:
+    def settle_doubts(
+        self, read: Callable[[Labels], Array], assignment: Assignment, numbers: Array | None
+    ) -> None:
         """Decide the rows that are in doubt. The assignment calls our centre j numbers[j]."""
         doubtful = np.flatnonzero(~(assignment.bounds.slack > 0)).astype(np.int32)
 

@@ -7,7 +7,19 @@ import numpy as np
 from ..arrays import Array, Floats, Labels, aligned
 from ..native.chance import uniform
 from ..native.jit import inlined, inner
-from ..native.vectors import BLOCK, Pointer, bitmask, doubled, fma, iota, load, lowest_bit, spread, store, total
+from ..native.vectors import (
+    BLOCK,
+    Pointer,
+    bitmask,
+    doubled,
+    fma,
+    iota,
+    load,
+    lowest_bit,
+    spread,
+    store,
+    total,
+)
 from .cloud import (
     WIDTH,
     Cloud,
@@ -99,7 +111,9 @@ def hartigan_moves(cloud: Any, region: Any, count: int, k: int) -> int:
     for at in range(0, count, 16):
         near, far = load(region.found + slot(at), 16), load(region.found + (slot(at) + BLOCK), 16)
         weights = load(region.weights + at, 16)
-        hopeful = bitmask(doubled(far) * (lightest - weights) < doubled(near) * (lightest + weights) * 1.02)
+        hopeful = bitmask(
+            doubled(far) * (lightest - weights) < doubled(near) * (lightest + weights) * 1.02
+        )
         while hopeful:
             i = at + lowest_bit(hopeful)
             hopeful ^= 1 << (i - at)
@@ -122,7 +136,9 @@ def place_center(cloud: Any, clusters: Any, j: int, base: Pointer, row: int, sha
     """Put centre j `share` of the way from the padded point `base` to a row."""
     center, norm = clusters.centers + j * clusters.stride, spread(0.0, iota(WIDTH))
     for f in range(0, cloud.d, WIDTH):
-        point = fma(doubled(features(cloud, row, f)), share, doubled(load(base + f, WIDTH)) * (1 - share))
+        point = fma(
+            doubled(features(cloud, row, f)), share, doubled(load(base + f, WIDTH)) * (1 - share)
+        )
         store(center + f, point)
         norm = fma(point, point, norm)
     clusters.norms[j] = total(norm)

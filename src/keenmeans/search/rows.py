@@ -37,7 +37,11 @@ class Rows:
             chunk = source.take(which, axis=0) if source.flags.c_contiguous else source[which]
         if self.ready is not None:
             return frozen(chunk)
-        return plain(chunk, self.dtype) if self.transform.is_identity else frozen(self.transform.apply(chunk))
+        return (
+            plain(chunk, self.dtype)
+            if self.transform.is_identity
+            else frozen(self.transform.apply(chunk))
+        )
 
     def pick(self, rows: Labels) -> tuple[Array, Labels]:
         """An array and where `rows` are in it, which spares a copy when none is needed."""
@@ -68,5 +72,8 @@ class Rows:
 
     def own_distances(self, centers: Floats, labels: Labels) -> Floats:
         found = np.empty(self.n)
-        self.each_chunk(lambda span: own_distances(self.read(span), frozen(centers), labels[span], found[span]), self.n)
+        self.each_chunk(
+            lambda span: own_distances(self.read(span), frozen(centers), labels[span], found[span]),
+            self.n,
+        )
         return found

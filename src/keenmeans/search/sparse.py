@@ -17,7 +17,7 @@ from ..native.vectors import LANES, fma, iota, load, pointer, pointers, spread, 
 from ..options import Options, Start
 from ..transform import Transform
 from .distinct import hash_cell, merge_rows
-from .exactly import heaviest_members
+from .exactly import heaviest_members, new_sums
 from .moments import Moments, moments_from_sums
 from .partition import fill_empty
 from .sparse_rows import SparseRows, dense_rows, squared_norms
@@ -47,7 +47,9 @@ class Groups(NamedTuple):
 
 
 @kernel
-def hash_sparse_rows(starts: Indices, columns: Array, values: Floats, first: Array, second: Array) -> None:
+def hash_sparse_rows(
+    starts: Indices, columns: Array, values: Floats, first: Array, second: Array
+) -> None:
     for row in range(len(first)):
         first[row] = second[row] = 0
         for entry in range(starts[row], starts[row + 1]):
@@ -73,7 +75,9 @@ def added_cost(rows: Any, row: int, mass: float, length: float, dot: float) -> f
     weight, norm = rows.weights[row], rows.norms[row]
     if rows.spherical:
         growth = 2 * dot + weight
-        return 2 - 2 * growth / (math.sqrt(max(length + weight * growth, 0.0)) + math.sqrt(max(length, 0.0)) + 1e-300)
+        return 2 - 2 * growth / (
+            math.sqrt(max(length + weight * growth, 0.0)) + math.sqrt(max(length, 0.0)) + 1e-300
+        )
     return (mass * norm - 2 * dot + length / mass) / (mass + weight) if mass > 0 else 0.0
 
 
@@ -86,22 +90,36 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
         for first in range(0, width, LANES):
             lanes = spread(0.0, iota(LANES))
             for entry in range(rows.starts[row], rows.starts[row + 1]):
-                lanes = fma(load(groups.sums + (rows.columns[entry] * width + first), LANES), rows.values[entry], lanes)
+                lanes = fma(
+                    load(groups.sums + (rows.columns[entry] * width + first), LANES),
+                    rows.values[entry],
+                    lanes,
+                )
             store(dots + first, lanes)
         own, weight = groups.labels[row], rows.weights[row]
         best, least, second, kept = max(own, 0), np.inf, np.inf, np.inf
         for j in range(k):
             mass, length, dot = groups.masses[j], groups.lengths[j], dots[j]
             if j == own:
-                length, dot = length + weight * (weight * rows.norms[row] - 2 * dot), dot - weight * rows.norms[row]
-                cost = kept = added_cost(rows, row, mass - weight, length, dot) if groups.counts[j] > 1 else 0.0
+                length, dot = (
+                    length + weight * (weight * rows.norms[row] - 2 * dot),
+                    dot - weight * rows.norms[row],
+                )
+                cost = kept = (
+                    added_cost(rows, row, mass - weight, length, dot)
+                    if groups.counts[j] > 1
+                    else 0.0
+                )
             else:
                 cost = added_cost(rows, row, mass, length, dot)
             if cost < least:
                 best, least, second = j, cost, least
             else:
                 second = min(second, cost)
-        groups.errors[row], groups.regrets[row] = weight * max(least, 0.0), weight * (second - least)
+        groups.errors[row], groups.regrets[row] = (
+            weight * max(least, 0.0),
+            weight * (second - least),
+        )
         if own < 0 or (groups.counts[own] > 1 and least < kept - 1e-10 * abs(kept)):
             shift_row(rows, groups, width, row, best, dots[best], 1)
             groups.labels[row] = best
@@ -112,23 +130,29 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
 
 
 @kernel
-def add_sparse_moments(entries: Entries, labels: Labels, anchors: Floats, factor: float, sums: Floats, seen: Floats) -> None:
+def add_sparse_moments(
+    entries: Entries, labels: Labels, anchors: Floats, factor: float, sums: Floats, seen: Floats
+) -> None:
     """`add_moments` for the stored entries. `seen` gets the weight that they have in each column."""
-    rows, d = pointers(entries), anchors.shape[1]
+    rows = pointers(entries)
     for row in range(len(labels)):
         j, weight = labels[row], rows.weights[row]
-        sums[j, 2 * d] += weight
+        sums[j, 2, 0] += weight
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             f = rows.columns[entry]
             gap = rows.values[entry] * factor - anchors[j, f] * factor
-            sums[j, f] += weight * gap
-            sums[j, d + f] += weight * gap * gap
+            sums[j, 0, f] += weight * gap
+            sums[j, 1, f] += weight * gap * gap
             seen[j, f] += weight
 
 
 class Sparse:
     def __init__(self, rows: SparseRows, weights: Floats | None, threads: int) -> None:
-        first, second, matrix = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64), rows.matrix
+        first, second, matrix = (
+            np.empty(rows.n, np.uint64),
+            np.empty(rows.n, np.uint64),
+            rows.matrix,
+        )
         hash_sparse_rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, first, second)
         self.distinct, self.threads = merge_rows(first, second, weights), threads
         self.n = len(self.distinct.rows)
@@ -158,13 +182,38 @@ class Sparse:
         """k-means++."""
         n, entries = self.n, self.entries
         sums = np.zeros((self.matrix.shape[1], -(-k // LANES) * LANES))
-        groups = Groups(np.full(n, -1, np.int32), np.empty(n), np.empty(n), sums, np.zeros(k), np.zeros(k), np.zeros(k, np.int64))
-        pool = np.arange(n) if n <= 64 * k + 2048 else np.flatnonzero(chance.random(n) < (64 * k + 2048) * _shares(entries.weights * (entries.norms + entries.norms.mean())))
+        groups = Groups(
+            np.full(n, -1, np.int32),
+            np.empty(n),
+            np.empty(n),
+            sums,
+            np.zeros(k),
+            np.zeros(k),
+            np.zeros(k, np.int64),
+        )
+        pool = (
+            np.arange(n)
+            if n <= 64 * k + 2048
+            else np.flatnonzero(
+                chance.random(n)
+                < (64 * k + 2048)
+                * _shares(entries.weights * (entries.norms + entries.norms.mean()))
+            )
+        )
         pool = pool if len(pool) >= k else np.arange(n)
         matrix, closest = self.matrix[pool], np.full(len(pool), 1e300)
         for j in range(k):
             with np.errstate(all="ignore"):
-                row = int(pool[chance.choice(len(pool), p=_shares(closest * entries.weights[pool] / 1e10, groups.labels[pool] < 0))])
+                row = int(
+                    pool[
+                        chance.choice(
+                            len(pool),
+                            p=_shares(
+                                closest * entries.weights[pool] / 1e10, groups.labels[pool] < 0
+                            ),
+                        )
+                    ]
+                )
                 self._found_cluster(groups, j, row)
                 dots = matrix @ (sums[:, j] / entries.weights[row])
                 closest = np.fmin(closest, entries.norms[pool] - 2 * dots + entries.norms[row])
@@ -172,21 +221,38 @@ class Sparse:
 
     def _descend(self, groups: Groups, tolerance: float, options: Options) -> float:
         """Sweep until one saves at most `tolerance` of the cost. Returns the cost, less a constant."""
-        products, work = np.empty(groups.sums.shape[1]), (self.matrix.nnz + self.n) * len(groups.masses)
+        products, work = (
+            np.empty(groups.sums.shape[1]),
+            (self.matrix.nnz + self.n) * len(groups.masses),
+        )
         for done in range(MOST_SWEEPS):
             options.progress("searching", done / (done + 20))
             parts = spans(self.n, self.n // (work // 2**28 + 1) + 1)
-            saved = sum(sweep(self.entries, groups, part.start, part.stop, products) for part in parts)
+            saved = sum(
+                sweep(self.entries, groups, part.start, part.stop, products) for part in parts
+            )
             if done and not saved > tolerance * groups.errors.sum():
                 break
         with np.errstate(all="ignore"):
-            return -float((np.sqrt(groups.lengths) if self.entries.spherical else groups.lengths / groups.masses).sum())
+            return -float(
+                (
+                    np.sqrt(groups.lengths)
+                    if self.entries.spherical
+                    else groups.lengths / groups.masses
+                ).sum()
+            )
 
     def _swapped(self, groups: Groups, chance: np.random.Generator) -> Groups:
         """A copy in which one of the less useful clusters starts again from a far row."""
         trial, k = Groups(*(field.copy() for field in groups)), len(groups.masses)
         spare = int(np.argmin(np.bincount(groups.labels, groups.regrets, k) * chance.random(k)))
-        host = int(np.argmax(np.bincount(groups.labels, groups.errors, k) * chance.random(k) * (np.arange(k) != spare)))
+        host = int(
+            np.argmax(
+                np.bincount(groups.labels, groups.errors, k)
+                * chance.random(k)
+                * (np.arange(k) != spare)
+            )
+        )
         members = groups.labels == host
         if host != spare and groups.counts[host] > 1:
             trial.labels[members | (groups.labels == spare)] = -1
@@ -195,9 +261,12 @@ class Sparse:
             self._found_cluster(trial, host, rows[1])
         return trial
 
-    def search(self, k: int, options: Options) -> Labels:
+    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
         starts, most_swaps, budget = PLANS[options.effort]
-        swaps = min(most_swaps, int(budget / (6 * (self.matrix.nnz + 4 * self.n + self.matrix.shape[1]) * (k + 8))))
+        swaps = min(
+            most_swaps,
+            int(budget / (6 * (self.matrix.nnz + 4 * self.n + self.matrix.shape[1]) * (k + 8))),
+        )
 
         def chain(number: int) -> tuple[float, Groups]:
             chance = np.random.default_rng([options.seed, number])
@@ -212,7 +281,7 @@ class Sparse:
         best = min(parallel_map(chain, range(starts), self.threads), key=lambda found: found[0])[1]
         if options.effort != "fast":
             self._descend(best, 0.0, options)
-        return best.labels
+        return best.labels, options.effort == "fast"
 
     def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]:
         labels, distances = self.nearest(start.centers, np.arange(len(start.centers)))
@@ -227,14 +296,14 @@ class Sparse:
     def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments:
         members, d = np.full(k, -1, np.int32), self.matrix.shape[1]
         heaviest_members(self.entries.weights, labels, members)
-        anchors, sums, seen = dense_rows(self.matrix[members]), np.zeros((k, 2 * d + 1)), np.zeros((k, d))
+        anchors, sums, seen = dense_rows(self.matrix[members]), new_sums(k, d), np.zeros((k, d))
         add_sparse_moments(self.entries, labels, anchors, factor, sums, seen)
         owners, columns = np.nonzero(anchors)  # where the implied zeros are away from the anchor
         gaps = -anchors[owners, columns] * factor
-        moment = (sums[owners, -1] - seen[owners, columns]) * gaps
-        sums[owners, columns] += moment
+        moment = (sums[owners, 2, 0] - seen[owners, columns]) * gaps
+        sums[owners, 0, columns] += moment
         with np.errstate(over="ignore"):
-            sums[owners, d + columns] += moment * gaps
+            sums[owners, 1, columns] += moment * gaps
         return moments_from_sums(sums, anchors - self.rows.shift, factor)
 
 

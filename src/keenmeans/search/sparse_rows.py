@@ -51,14 +51,18 @@ def find_missing_sparse(matrix: Any, spec: Spec) -> Array | None:
     for bad, complaint in rules:
         if bad.any():
             entry = int(np.argmax(bad))
-            cell = cell_name(spec, Place(), int(row_numbers(matrix)[entry]), int(matrix.indices[entry]))
+            cell = cell_name(
+                spec, Place(), int(row_numbers(matrix)[entry]), int(matrix.indices[entry])
+            )
             raise ValueError(complaint.format(value=matrix.data[entry], cell=cell))
     n = matrix.shape[0]
     if spec.objective == "cosine":
         pointing = np.bincount(row_numbers(matrix)[matrix.data != 0], minlength=n)
         if not pointing.all():
             raise zero_row_error(Place(), int(np.argmin(pointing)))
-    missing = np.bincount(row_numbers(matrix)[np.isnan(matrix.data)], minlength=n) > 0 if rules else None
+    missing = (
+        np.bincount(row_numbers(matrix)[np.isnan(matrix.data)], minlength=n) > 0 if rules else None
+    )
     return missing if missing is not None and missing.any() else None
 
 
@@ -72,7 +76,10 @@ class SparseRows:
         data = matrix.data.astype(np.float64, copy=False)
         data = np.log1p(data) if transform.log else data
         if transform.mean is not None and transform.deviation is not None:
-            data, self.shift = data / transform.deviation[matrix.indices], transform.mean / transform.deviation
+            data, self.shift = (
+                data / transform.deviation[matrix.indices],
+                transform.mean / transform.deviation,
+            )
         if transform.unit:
             rows, largest = row_numbers(matrix), np.full(self.n, 5e-324)
             np.fmax.at(largest, rows, np.abs(data))
@@ -104,7 +111,11 @@ class SparseRows:
         return fill
 
     def nearest_with_distances(self, centers: Floats) -> tuple[Labels, Floats]:
-        labels, least, fill = np.empty(self.n, np.int32), np.empty(self.n), self.distances_to(centers)
+        labels, least, fill = (
+            np.empty(self.n, np.int32),
+            np.empty(self.n),
+            self.distances_to(centers),
+        )
 
         def place(span: slice) -> None:
             distances = np.empty((span.stop - span.start, len(centers)))

@@ -11,8 +11,20 @@ import numpy as np
 from ..arrays import Array, Floats, Indices, Labels
 from ..native.chance import uniform
 from ..native.jit import inlined, inner, kernel
-from ..native.vectors import BLOCK, Pointer, doubled, fma, iota, load, pointer, pointers, spread, store, total
-from .cloud import WIDTH, Cloud, Clusters, distance_to
+from ..native.vectors import (
+    BLOCK,
+    Pointer,
+    doubled,
+    fma,
+    iota,
+    load,
+    pointer,
+    pointers,
+    spread,
+    store,
+    total,
+)
+from .cloud import WIDE, WIDTH, Cloud, Clusters, distance_to
 from .region import (
     Region,
     hartigan_moves,
@@ -23,8 +35,15 @@ from .region import (
     slot,
 )
 
+REACH = 12  # clusters in a region
 MOST_STEPS = 50
-CANDIDATES = 48
+CANDIDATES = 48  # clusters considered for each end of a swap, plus an eighth of k
+LUCK = 0.5  # how far chance may reorder them
+REFUSAL = 0.2  # how far a failed trial counts against them
+NEARBY_ODDS = 0.3  # of taking a neighbour's centre, which rearranges, over the least useful one
+FAR_ROW_ODDS = 0.7  # of putting it on a far row, which finds outliers, over splitting the host
+HOPE = 8  # a trial is given up when this many more steps like the last would not make it pay
+REAL_GAIN = 1e-4  # of a region's cost
 
 
 class Ledger(NamedTuple):
@@ -42,6 +61,14 @@ class Ledger(NamedTuple):
     progress: Floats  # work done, trials since the last real gain
 
 
+def new_ledger(labels: Labels, k: int) -> Ledger:
+    floats = np.zeros(5 * k + 2)
+    return Ledger(
+        k, labels, np.empty(k, np.int32), np.empty_like(labels), floats[:k], floats[k : 2 * k],
+        floats[2 * k : 4 * k], floats[4 * k : 5 * k], np.empty(REACH + 1, np.int64), floats[5 * k :],
+    )  # fmt: skip
+
+
 @inner
 def copy_cluster(source: Any, i: int, target: Any, j: int) -> None:
     stride = source.stride
@@ -53,13 +80,13 @@ def copy_cluster(source: Any, i: int, target: Any, j: int) -> None:
 
 
 @inner
-def choose(ledger: Any, adding: bool, other: int, noise: float, chance: Pointer) -> int:
+def choose(ledger: Any, adding: bool, other: int, chance: Pointer) -> int:
     """A cluster of high error to add a centre to, or one of low utility to take it from."""
     k = ledger.k
     best, best_score = (other + 1) % k, -np.inf
     for i in range(min(k, CANDIDATES + (k >> 3))):
         j = i if k <= CANDIDATES else int(uniform(chance) * k)
-        luck = 1 + noise * uniform(chance)
+        luck = 1 + LUCK * uniform(chance)
         if adding:
             score = ledger.errors[j] / (luck * (1 + ledger.refusals[j]))
         else:
@@ -70,7 +97,9 @@ def choose(ledger: Any, adding: bool, other: int, noise: float, chance: Pointer)
 
 
 @inner
-def add_neighbours(clusters: Any, ledger: Any, around: int, size: int, wanted: int, room: int) -> int:
+def add_neighbours(
+    clusters: Any, ledger: Any, around: int, size: int, wanted: int, room: int
+) -> int:
     """Extend the region's `size` members to `wanted` with those nearest to a centre.
 
     Those that would take it past `room` rows are passed over. Returns the new size.
@@ -80,7 +109,9 @@ def add_neighbours(clusters: Any, ledger: Any, around: int, size: int, wanted: i
     for j in range(ledger.k):
         squares = spread(0.0, iota(WIDTH))
         for f in range(0, stride, WIDTH):
-            gap = doubled(load(clusters.centers + (j * stride + f), WIDTH) - load(origin + f, WIDTH))
+            gap = doubled(
+                load(clusters.centers + (j * stride + f), WIDTH) - load(origin + f, WIDTH)
+            )
             squares = fma(gap, gap, squares)
         separations[j] = total(squares)
     for i in range(size):
@@ -147,7 +178,7 @@ def relocate(cloud: Any, ledger: Any, region: Any, moved: int, host: int, share:
 
 
 @inlined
-def descend(cloud: Any, region: Any, count: int, size: int, target: float, hope: float) -> tuple[float, int]:
+def descend(cloud: Any, region: Any, count: int, size: int, target: float) -> tuple[float, int]:
     """Iterate until nothing moves, or `target` is out of reach. Returns the cost and the steps."""
     previous = np.inf
     for step in range(1, MOST_STEPS + 1):
@@ -157,7 +188,7 @@ def descend(cloud: Any, region: Any, count: int, size: int, target: float, hope:
             moves += hartigan_moves(cloud, region, count, size)
         if not moves and step > 1:
             break
-        if step > 2 and cost - saved - hope * (previous - cost + saved) > target:
+        if step > 2 and cost - saved - HOPE * (previous - cost + saved) > target:
             break
         previous = cost - saved
     for j in range(size):
@@ -179,14 +210,24 @@ def open_ledger(cloud: Cloud, ledger: Ledger, near: Array, slack: Array) -> None
 
 @kernel
 def try_swaps(
-    cloud: Cloud, clusters: Clusters, ledger: Ledger, region: Region, work_limit: float, patience: int, P: Floats
+    cloud: Cloud,
+    clusters: Clusters,
+    ledger: Ledger,
+    region: Region,
+    work_limit: float,
+    patience: int,
 ) -> None:
     """Make trials until the work reaches its limit, or `patience` in a row gain next to nothing."""
-    rows, groups, book, local = pointers(cloud), pointers(clusters), pointers(ledger), pointers(region)
+    rows, groups, book, local = (
+        pointers(cloud),
+        pointers(clusters),
+        pointers(ledger),
+        pointers(region),
+    )
     k, chance, reach = ledger.k, local.chance, len(region.clusters.masses)
     while book.progress[0] < work_limit and book.progress[1] < patience:
-        host = choose(book, True, -1, P[0], chance)
-        spare = choose(book, False, host, P[0], chance)
+        host = choose(book, True, -1, chance)
+        spare = choose(book, False, host, chance)
         book.members[0], book.members[1] = host, spare
         book.progress[0] += k * (cloud.d + 16) * 8
         book.progress[1] += 1
@@ -194,8 +235,8 @@ def try_swaps(
         if groups.counts[host] < 2 or groups.counts[host] + groups.counts[spare] > local.capacity:
             book.refusals[host] += 1
             continue
-        if uniform(chance) < P[1]:
-            size = add_neighbours(groups, book, host, size, min(reach, int(P[4])), local.capacity)
+        if uniform(chance) < NEARBY_ODDS:
+            size = add_neighbours(groups, book, host, size, min(reach, REACH - 2), local.capacity)
             if size < 2:
                 continue
             moved = 1 + int(uniform(chance) * uniform(chance) * (size - 1))
@@ -206,13 +247,14 @@ def try_swaps(
         count, before = load_region(rows, groups, book, local, size), 0.0
         for i in range(size):
             before += book.errors[book.members[i]]
-        relocate(rows, book, local, moved, 0, 1.0 if uniform(chance) < P[2] else 0.05)
-        after, steps = descend(rows, local, count, size, before, P[3])
+        on_row = uniform(chance) < (FAR_ROW_ODDS if cloud.d < WIDE else 1 - FAR_ROW_ODDS)
+        relocate(rows, book, local, moved, 0, 1.0 if on_row else 0.05)
+        after, steps = descend(rows, local, count, size, before)
         book.progress[0] += (steps + 2) * (count + BLOCK) * (size + 8) * (cloud.d + 8)
         if after < before * (1 - 1e-6):
             keep_region(groups, book, local, count, size)
-            if after < before * (1 - P[5]):
+            if after < before * (1 - REAL_GAIN):
                 book.progress[1] = 0
         else:
-            book.refusals[host] += P[6]
-            book.refusals[k + book.members[moved]] += P[6]
+            book.refusals[host] += REFUSAL
+            book.refusals[k + book.members[moved]] += REFUSAL

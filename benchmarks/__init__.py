@@ -1,0 +1,1 @@
+"""keenmeans beside its peers. Run `python -m benchmarks --help`."""

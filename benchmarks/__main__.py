@@ -1,0 +1,37 @@
+import argparse
+import importlib
+import os
+import warnings
+from pathlib import Path
+
+SUITES = [
+    "one-column",
+    "records",
+    "vectors",
+    "large-k",
+    "interfaces",
+    "startup",
+    "command-line",
+    "chunked",
+]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description="Time keenmeans beside its peers."
+    )
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"by default all of: {', '.join(SUITES)}"
+    )
+    parser.add_argument(
+        "--data",
+        type=Path,
+        help="the folder of public data; jobs that need it are skipped without it",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would slow the peers down
+        os.environ.pop(name, None)
+    warnings.simplefilter("ignore")
+    for suite in arguments.suites or SUITES:
+        importlib.import_module(f"benchmarks.{suite.replace('-', '_')}").run(arguments.data)

@@ -1,0 +1,39 @@
+"""The several-column contestants, with their defaults. Each labels every row and returns centres."""
+
+import keenmeans as km
+
+
+def keenmeans(effort):
+    return lambda rows, k, seed: km.cluster(rows, k, effort=effort, seed=seed).centers
+
+
+def scikit_learn(rows, k, seed, **options):
+    from sklearn.cluster import KMeans
+
+    return KMeans(k, random_state=seed, **options).fit(rows).cluster_centers_
+
+
+def intelex(rows, k, seed):
+    from sklearnex.cluster import KMeans
+
+    return KMeans(k, random_state=seed).fit(rows).cluster_centers_
+
+
+def faiss(rows, k, seed):
+    from faiss import Kmeans
+
+    model = Kmeans(
+        rows.shape[1], k, seed=seed + 1, min_points_per_centroid=1
+    )  # only a warning's limit
+    model.train(rows)
+    model.assign(rows)
+    return model.centroids
+
+
+def superkmeans(rows, k, seed):
+    from superkmeans import SuperKMeans
+
+    model = SuperKMeans(k, rows.shape[1], seed=seed)
+    centers = model.train(rows)
+    model.assign(rows, centers)
+    return centers

@@ -1,0 +1,61 @@
+"""Compiling every kernel ahead of its first use."""
+
+import contextlib
+import warnings
+
+import numpy as np
+
+from .api import breaks, cluster
+from .fitting import Job
+from .inputs import Table
+from .native.cache import writable_folder
+from .options import ONE_COLUMN_OBJECTIVES, read_options
+from .pieces import ArraySource
+from .quantization import quantize
+from .queries import NewRows
+
+
+def _one_column(chance: np.random.Generator) -> None:
+    values = chance.lognormal(size=300)
+    for objective in ("squared", *ONE_COLUMN_OBJECTIVES):
+        for k in (3, 200):
+            cluster(values, k, objective=objective, weights=values)
+    cluster(values, 3).predict(values)
+    breaks(chance.lognormal(size=300_000), 3, log=True)
+    quantize(values.reshape(3, -1), 3, weights=values[:100])
+
+
+def _several_columns(chance: np.random.Generator) -> None:
+    rows = chance.normal(size=(4000, 8))
+    for dtype in (np.float32, np.float64):
+        for offset in (0, 1e6):  # far groups call for the float64 working copy
+            data = (rows + offset * (rows[:, :1] > 0)).astype(dtype)
+            fit = cluster(data, 4)
+            fit.distances(data)
+            fit.predict(data, top=2)
+            cluster(data, 4, init=fit)
+            for table_type in (np.float32, np.float64):
+                NewRows(fit._model, data, 1).all_distances(table_type)
+        Job(ArraySource(Table(rows.astype(dtype)), None, 1), None, read_options()).fit(4)
+    with contextlib.suppress(ImportError):
+        from scipy import sparse
+
+        for index_type in (np.int32, np.int64):
+            matrix = sparse.csr_array(np.maximum(rows[:100], 0))
+            matrix.indices, matrix.indptr = (
+                matrix.indices.astype(index_type),
+                matrix.indptr.astype(index_type),
+            )
+            cluster(matrix, 3)
+
+
+def compile_everything() -> str:
+    """Run each solver on a little data. Returns the folder that holds the compiled code."""
+    folder = writable_folder()
+    if folder is None:
+        raise OSError("no cache folder can be written; set NUMBA_CACHE_DIR to one that can")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        _one_column(np.random.default_rng(0))
+        _several_columns(np.random.default_rng(0))
+    return str(folder)
