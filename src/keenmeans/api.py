@@ -29,14 +29,18 @@ def _cluster_small_column(data: Any, k: int) -> Clustering | None:
             return None
     if data.ndim != 1 or not 0 < k <= len(data) <= MOST_FOR_ONE_CALL or k > 64:
         return None
-    if data.dtype is not _FLOAT64 or not data.flags.carray:
-        if data.dtype.kind not in "biuf" or data.itemsize > 8:
+    if data.dtype is _FLOAT64 and data.flags.carray:
+        ordered = data.copy()
+        ordered.sort()
+    elif data.dtype.kind in "biuf" and data.itemsize <= 8:
+        # Four-byte values sort twice as fast, and NumPy vectorises no narrower ones on most hosts.
+        ordered = np.sort(data if data.itemsize >= 4 else data.astype(np.float32)).astype(np.float64)
+        if data.dtype.kind in "iu" and max(-ordered[0], ordered[-1]) >= 2**53:
             return None
-        values = data.astype(np.float64)
-        if data.dtype.kind in "iu" and data.itemsize == 8 and np.abs(values).max() >= 2**53:
-            return None
-        data = values
-    solved = solve_small(data, k)
+        data = data.astype(np.float64)
+    else:
+        return None
+    solved = solve_small(data, ordered, k)
     return solved and Clustering(*solved)
 
 

@@ -25,13 +25,12 @@ MOST_CLASSES_BY_PASSES = 32  # in memory; with more, few cells can be ruled out
 SAMPLE = 1024
 
 
-def solve_small(values: Floats, k: int) -> tuple[Floats, Labels] | None:
+def solve_small(values: Floats, ordered: Floats, k: int) -> tuple[Floats, Labels] | None:
     """The flat class table and the labels from one compiled call, or None if more care is needed.
 
-    `values` must be contiguous and writable, as that is how the kernel is compiled.
+    `values` must be writable, as the kernel is compiled for that. Their `ordered` copy is used up.
     """
-    n, ordered = len(values), values.copy()
-    ordered.sort()
+    n = len(values)
     table, labels = np.empty(TABLE_ROWS * k), np.empty(n, np.int32)
     memory = np.empty(n + workspace_size(n, k))
     return (

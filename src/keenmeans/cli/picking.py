@@ -85,7 +85,7 @@ def _ends_in_total(sheet: Sheet, values: Array) -> bool:
     """Whether the last row calls itself a total and adds up the others, as a spreadsheet's may."""
     if sheet.kind != "text" or sheet.rows < 3:
         return False
-    last = sheet.one(f"FROM sheet OFFSET {sheet.rows - 1}")
+    last = sheet.one(f"FROM sheet WHERE rowid = {sheet.rows - 1}")
     if not any(_TOTAL.fullmatch(cell.strip()) for cell in last if cell):
         return False
     return bool(np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=0.01, atol=0).any())

@@ -95,7 +95,7 @@ def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
             f"""CREATE TABLE sheet AS FROM read_csv({_path_literal(path)}, auto_detect = false, header = false,
             columns = {{{", ".join(f"'{name}': 'VARCHAR'" for name in names)}}}, delim = {literal(layout.separator)},
             quote = '"', escape = '"', comment = '', strict_mode = true, allow_quoted_nulls = false,
-            max_line_size = {2**24}) WHERE NOT ({blank})"""
+            max_line_size = {2**24}) WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE NOT ({blank}) END"""
         )
 
     if layout.separator != " ":

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Labels
 from ..native.jit import generic, implements, inlined, inner, kernel, reordered
-from ..native.vectors import Pointer, load, pointer, reinterpret, spread, store, where
+from ..native.vectors import Pointer, bitmask, load, pointer, reinterpret, spread, store, where
 from .objectives import Absolute, boundary, count_below, point_cost
 
 # Rows of a class table, which has one column a class. A class takes the values up to its LIMIT.
@@ -18,14 +18,26 @@ TABLE_ROWS = 6
 def merge_equal(values: Pointer, given: Pointer, weighted: bool, n: int, weights: Pointer) -> int:
     """Move the distinct ascending values of positive weight to the front. Returns their number."""
     count, previous, weight = 0, np.nan, 0.0
-    for i in range(n):
-        value = values[i] + 0.0  # turns -0.0 into 0.0
-        own = given[i] if weighted else 1.0
-        if own > 0:
-            fresh = value != previous
-            count += fresh
-            weight = own + where(fresh, 0.0, weight)
-            values[count - 1], weights[count - 1], previous = value, weight, value
+    for start in range(0, n, 16):
+        if not weighted and 0 < start <= n - 16:  # whole blocks are mostly all new or all the same
+            lanes = load(values + start, 16) + 0.0
+            if values[start + 15] == previous:
+                weight = weights[count - 1] = weight + 16
+                continue
+            if values[start] != previous and bitmask(lanes != load(values + (start - 1), 16)) == 0xFFFF:
+                previous, weight = values[start + 15], 1.0
+                store(values + count, lanes)
+                store(weights + count, spread(1.0, lanes))
+                count += 16
+                continue
+        for i in range(start, min(start + 16, n)):
+            value = values[i] + 0.0  # turns -0.0 into 0.0
+            own = given[i] if weighted else 1.0
+            if own > 0:
+                fresh = value != previous
+                count += fresh
+                weight = own + where(fresh, 0.0, weight)
+                values[count - 1], weights[count - 1], previous = value, weight, value
     return count
 
 
@@ -44,8 +56,8 @@ def weighted_offset(
 
 @inlined
 def weighted_gap(value: float, anchor: float, shrink: float, weight: float, whole: float) -> float:
-    """Apart from its caller, so that these products keep the order that cannot overflow."""
-    return (value * shrink - anchor * shrink) * (weight / whole)
+    """Apart from its caller, as is `gap_to`, so that no reordering makes it cancel or overflow."""
+    return gap_to(value, anchor, 0.0, shrink) * (weight / whole)
 
 
 @generic
@@ -77,6 +89,22 @@ def locate_median(
     return values[low], 0.0
 
 
+@inlined
+def gap_to(value: float, anchor: float, offset: float, shrink: float) -> float:
+    return (value * shrink - anchor * shrink) - offset
+
+
+@reordered
+def cost_around(costs: Any, values: Pointer, weights: Pointer, n: int, place: tuple[float, float, float, float]) -> tuple[float, float]:
+    """The cost of n values, with their gaps times `shrink`, and their weight."""
+    anchor, offset, shrink, center = place
+    cost = weight = 0.0
+    for i in range(n):
+        cost += point_cost(costs, weights[i], gap_to(values[i], anchor, offset, shrink), values[i], center)
+        weight += weights[i]
+    return cost, weight
+
+
 @inner
 def describe(
     costs: Any, values: Pointer, weights: Pointer, cuts: Pointer, k: int, table: Pointer, width: int
@@ -87,11 +115,7 @@ def describe(
         shrink = where(values[stop - 1] - values[first] < np.inf, 1.0, 0.5)
         anchor, offset = locate_center(costs, values + first, weights + first, stop - first, shrink)
         center = min(max((anchor * shrink + offset) / shrink, values[first]), values[stop - 1])
-        cost = weight = 0.0
-        for i in range(first, stop):
-            gap = (values[i] * shrink - anchor * shrink) - offset
-            cost += point_cost(costs, weights[i], gap, values[i], center)
-            weight += weights[i]
+        cost, weight = cost_around(costs, values + first, weights + first, stop - first, (anchor, offset, shrink, center))
         if shrink < 1:
             cost *= point_cost(costs, 1.0, 1 / shrink, 1.0, 1.0)
         table[CENTER * width + j], table[COST * width + j] = center, cost

@@ -67,8 +67,10 @@ def join_cells(parts: Sequence[Cells]) -> Cells:
         return parts[0]
     cells = Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
     cells = cells.select(np.argsort(cells.lows, kind="stable"))
+    if (cells.lows[1:] > cells.highs[:-1]).all():
+        return cells
     apart = cells.lows[1:] > np.maximum.accumulate(cells.highs)[:-1]
-    return cells if apart.all() else cells.grouped(np.flatnonzero(np.append(True, apart)))
+    return cells.grouped(np.flatnonzero(np.append(True, apart)))
 
 
 class Grid(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..native.jit import inlined, inner
+from ..native.jit import inlined, inner, reordered
 from ..native.vectors import Pointer, as_integers, where
 from .objectives import (
     EPSILON,
@@ -86,26 +86,41 @@ def rounding_of_sum(first: float, second: float) -> float:
     return (first - (rounded - part)) + (second - part)
 
 
+@reordered
+def magnitudes(costs: Any, weights: Pointer) -> tuple[float, float, float, float]:
+    """The shared term, and the sums of its, the moments' and the weights' fractions' magnitudes."""
+    shared = shared_size = moment_size = fractions = 0.0
+    for i in range(costs.line.n):
+        weight, value = weights[i], costs.line.values[i] - costs.line.origin
+        shared += weight * shared_term(costs, value)
+        shared_size += weight * abs(shared_term(costs, value))
+        moment_size += weight * abs(value)
+        fractions += weight != np.floor(weight)
+    return shared, shared_size, moment_size, fractions
+
+
 @inlined
 def fill_prefixes(costs: Any, weights: Pointer, k: int) -> tuple[float, float]:
-    """Fill the line's prefixes. Returns the shared term and the error bound of a path's cost."""
+    """Fill the line's prefixes. Returns the shared term and the error bound of a path's cost.
+
+    Rounding is made up for between runs of 8. Within one it only blurs those 8 values a little.
+    """
     n, values, origin, weight_prefix, sum_prefix = costs.line
-    weight = weight_lost = moment = moment_lost = 0.0
-    shared = shared_size = moment_size = weight_error = 0.0
+    weight = weight_part = moment = moment_part = 0.0
     weight_prefix[0] = sum_prefix[0] = 0.0
-    for i in range(n):
-        value = values[i] - origin
-        term = weights[i] * value
-        weight_lost += rounding_of_sum(weight, weights[i])
-        moment_lost += rounding_of_sum(moment, term)
-        weight += weights[i]
-        moment += term
-        weight_prefix[i + 1], sum_prefix[i + 1] = weight + weight_lost, moment + moment_lost
-        weight_error += abs(weight_lost)
-        moment_size += abs(term)
-        shared += weights[i] * shared_term(costs, value)
-        shared_size += weights[i] * abs(shared_term(costs, value))
-    scale = rounding_scale(costs, k, shared_size, where(weight_error > 0, weight, 0.0), moment_size)
+    for start in range(0, n, 8):
+        weight_run = moment_run = 0.0
+        for i in range(start, min(start + 8, n)):
+            weight_run += weights[i]
+            moment_run += weights[i] * (values[i] - origin)
+            weight_prefix[i + 1] = weight + (weight_part + weight_run)
+            sum_prefix[i + 1] = moment + (moment_part + moment_run)
+        weight_part += rounding_of_sum(weight, weight_run)
+        moment_part += rounding_of_sum(moment, moment_run)
+        weight, moment = weight + weight_run, moment + moment_run
+    shared, shared_size, moment_size, fractions = magnitudes(costs, weights)
+    weight_error = where(fractions > 0 or weight > 2.0**53, 2 * weight, 0.0)
+    scale = rounding_scale(costs, k + 6, shared_size, weight_error, 2 * moment_size)
     span = values[n - 1] - values[0]
     safe = min(span, weight) > 1 / SAFE_MAGNITUDE and max(span, weight) < SAFE_MAGNITUDE
     return shared, where(safe, EPSILON * scale, np.inf)
