@@ -216,7 +216,8 @@ def growth():
         row(name, *cells, speed(times[1] / times[0]), speed(peaks[1] / peaks[0]))
     pyplot.switch_backend("agg")
     print(
-        f"\nPlotting a million rows takes {duration(timed(lambda: fit.plot(rows[: 10**6]).savefig(io.BytesIO()), most=2)[0])}."
+        "\nPlotting a million rows takes "
+        f"{duration(timed(lambda: fit.plot(rows[: 10**6]).savefig(io.BytesIO()), most=2)[0])}."
     )
 
 

@@ -1,4 +1,4 @@
-"""The several-column contestants, with their defaults. Each labels every row and returns centres."""
+"""Contestants with their defaults. Each labels every row, and returns the centres."""
 
 import keenmeans as km
 

@@ -86,7 +86,8 @@ def run(data):
         )
         reached = (costs["thorough"] <= best[:, None] * (1 + 5e-5)).all(axis=1)[proven]
         print(
-            f'\n"thorough" reached {reached.sum()} of the {len(reached)} proven optima on every seed.'
+            f'\n"thorough" reached {reached.sum()} of the {len(reached)} proven optima on every '
+            "seed."
         )
     tables = [
         load().data

@@ -9,7 +9,10 @@ import time
 from .measuring import RACE, duration, heading, race_row, row, timed, verdict
 
 OURS = "import keenmeans as km, numpy as np; km.cluster(np.random.default_rng(0).random({}), 3)"
-THEIRS = "from sklearn.cluster import KMeans; import numpy as np; KMeans(3).fit(np.random.default_rng(0).random({}))"
+THEIRS = (
+    "from sklearn.cluster import KMeans; import numpy as np; "
+    "KMeans(3).fit(np.random.default_rng(0).random({}))"
+)
 
 
 def python(*arguments, **environment):

@@ -94,7 +94,13 @@ def lloyd(rows, centers, weights=None):
         if np.array_equal(nearest, labels):
             return centers, labels
         labels = nearest
-        centers = np.array([
-            np.average(rows[labels == j], axis=0, weights=None if weights is None else weights[labels == j])
-            for j in range(len(centers))
-        ])  # fmt: skip
+        centers = np.array(
+            [
+                np.average(
+                    rows[labels == j],
+                    axis=0,
+                    weights=None if weights is None else weights[labels == j],
+                )
+                for j in range(len(centers))
+            ]
+        )

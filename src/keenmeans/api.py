@@ -34,7 +34,9 @@ def _cluster_small_column(data: Any, k: int) -> Clustering | None:
         ordered.sort()
     elif data.dtype.kind in "biuf" and data.itemsize <= 8:
         # Four-byte values sort twice as fast, and NumPy vectorises no narrower ones on most hosts.
-        ordered = np.sort(data if data.itemsize >= 4 else data.astype(np.float32)).astype(np.float64)
+        ordered = np.sort(data if data.itemsize >= 4 else data.astype(np.float32)).astype(
+            np.float64
+        )
         if data.dtype.kind in "iu" and max(-ordered[0], ordered[-1]) >= 2**53:
             return None
         data = data.astype(np.float64)
@@ -142,7 +144,8 @@ def breaks(
         if weights is not None and not hasattr(weights, "dask") and np.ndim(weights) > 1:
             if np.shape(weights) != np.shape(values):
                 raise ValueError(
-                    f"weights must have the values' shape, {np.shape(values)}, not {np.shape(weights)}"
+                    f"weights must have the values' shape, {np.shape(values)}, "
+                    f"not {np.shape(weights)}"
                 )
             weights = weight_array(weights).reshape(-1)
         job = Job(values, weights, options, any_shape=True)

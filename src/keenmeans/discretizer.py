@@ -97,7 +97,8 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.n_bins_ = np.array([len(model.sizes) for model in models])
         if short := np.flatnonzero(self.n_bins_ < wanted).tolist():
             warn(
-                f"features {short} have fewer distinct values than n_bins, so they get one bin for each"
+                f"features {short} have fewer distinct values than n_bins, "
+                "so they get one bin for each"
             )
         return self
 

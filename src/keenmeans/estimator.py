@@ -133,7 +133,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
         if drawn and not job.in_memory:
             raise ValueError(
-                f"init={self.init!r} needs the data in memory; use the default or an array of centres"
+                f"init={self.init!r} needs the data in memory; "
+                "use the default or an array of centres"
             )
         tolerance = 0.0
         if self.tol:

@@ -32,7 +32,8 @@ class Job:
         n, self.d = header.values.shape
         if not self.d or (self.in_memory and not n):
             raise ValueError(
-                f"there is nothing to cluster: the data has shape {(n,) if header.flat else (n, self.d)}"
+                "there is nothing to cluster: the data has shape "
+                f"{(n,) if header.flat else (n, self.d)}"
             )
         if options.objective in ONE_COLUMN_OBJECTIVES and (self.d > 1 or not self.in_memory):
             needs = (
@@ -43,11 +44,13 @@ class Job:
             raise ValueError(f"objective={options.objective!r} needs {needs}")
         if header.time and (options.log or options.objective not in ("squared", "absolute")):
             raise ValueError(
-                f"times cannot be clustered with {'log=True' if options.log else f'objective={options.objective!r}'}"
+                "times cannot be clustered with "
+                f"{'log=True' if options.log else f'objective={options.objective!r}'}"
             )
         if n > MOST_ROWS:
             raise ValueError(
-                f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; use a memmap or Dask"
+                f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; "
+                "use a memmap or Dask"
             )
         transform = Transform(log=options.log, unit=options.objective == "cosine")
         self.spec = Spec(
@@ -60,13 +63,15 @@ class Job:
         """Checked starting centres, in the data's own units."""
         if self.spec.objective in ONE_COLUMN_OBJECTIVES:
             raise ValueError(
-                f"init cannot be combined with objective={self.spec.objective!r}, which is always solved exactly"
+                f"init cannot be combined with objective={self.spec.objective!r}, "
+                "which is always solved exactly"
             )
         try:
             values = read_table(centers, self.spec.columns).values
             if values.shape != (k, self.d):
                 raise ValueError(
-                    f"it must have shape {(k, self.d)}, k centres of the data's width, not {values.shape}"
+                    f"it must have shape {(k, self.d)}, k centres of the data's width, "
+                    f"not {values.shape}"
                 )
             if find_missing(values, self.spec._replace(missing="skip"), Place()) is not None:
                 raise ValueError("it has a missing value (NaN)")
@@ -116,7 +121,8 @@ def warn_about(model: Model, k: int) -> None:
     """Tell the user where the result is not what was asked for."""
     if len(model.sizes) < k:
         warn(
-            f"k={k} is more than the number of distinct rows, so there are only {len(model.sizes)} clusters"
+            f"k={k} is more than the number of distinct rows, "
+            f"so there are only {len(model.sizes)} clusters"
         )
     if not model.converged:
         warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

@@ -16,7 +16,8 @@ def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
     absent = [name for name in wanted if name not in names]
     if absent:
         raise ValueError(
-            f"the data lacks the fitted column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))}"
+            f"the data lacks the fitted column{'s' * (len(absent) > 1)} "
+            f"{', '.join(map(repr, absent))}"
         )
     return [names.index(name) for name in wanted]
 
@@ -35,7 +36,8 @@ def _read_series(series: Any, label: str) -> Array:
     elif dtype not in (nw.Object, nw.Unknown):
         example = next(iter(series.drop_nulls().head(1).to_list()), None)
         raise TypeError(
-            f"{label} holds {dtype} values, such as {example!r}, not numbers; leave it out or encode it"
+            f"{label} holds {dtype} values, such as {example!r}, not numbers; "
+            "leave it out or encode it"
         )
     return real_array(series.to_numpy(), label)
 
@@ -71,7 +73,8 @@ def read_frame(data: Any, wanted: tuple[str, ...] | None) -> Table | None:
     ]
     if times and len(columns) > 1:
         raise TypeError(
-            f"{times[0]} holds times, which can only be clustered on their own; leave it out or turn it into numbers"
+            f"{times[0]} holds times, which can only be clustered on their own; "
+            "leave it out or turn it into numbers"
         )
     if len(columns) == 1:
         values = (seconds_since_1970(columns[0]) if times else columns[0])[:, None]

@@ -89,7 +89,8 @@ def warn_of_merged_integers(values: Array, name: str) -> None:
             if len(merged):
                 first, second = distinct[merged[0] : merged[0] + 2]
                 warn(
-                    f"{name} has distinct integers, such as {first} and {second}, that float64 merges; subtract an offset first to keep them apart"
+                    f"{name} has distinct integers, such as {first} and {second}, "
+                    "that float64 merges; subtract an offset first to keep them apart"
                 )
                 return
 
@@ -129,7 +130,7 @@ def real_array(data: Any, name: str = "data") -> Array:
     if values.dtype.kind == "O" and values.size and hasattr(values.flat[0], "isoformat"):
         values = values.astype("datetime64[us]")
     if values.dtype.kind == "O":
-        values = _from_objects(values if mask is None else np.where(mask, None, values), name)
+        values = _from_objects(values if mask is None else np.where(mask, np.nan, values), name)
     elif values.dtype.kind not in "biufM":
         if isinstance(data, Sequence) and not isinstance(data, str | bytes):
             _from_objects(np.asarray(data, object), name)  # finds the entry that is not a number
@@ -180,7 +181,8 @@ def check_weight_values(weights: Floats, place: Place) -> None:
     if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
         first = tuple(np.argwhere(~((weights >= 0) & (weights < np.inf)))[0])
         raise ValueError(
-            f"weights must be finite and not negative, but {place.describe(first[0])} has {weights[first]}"
+            "weights must be finite and not negative, "
+            f"but {place.describe(first[0])} has {weights[first]}"
         )
 
 

@@ -25,7 +25,7 @@ def _steps(magnitude: float, time: bool) -> Iterator[Fraction]:
 def roundest_between(
     low: float, high: float, time: bool, near: float | None = None
 ) -> float | None:
-    """The roundest number strictly between the two. Of equally round ones, the closest to `near`."""
+    """The roundest number strictly between the two. Of equals, the closest to `near`."""
     target = (Fraction(low) + Fraction(high)) / 2 if near is None else Fraction(near)
     for step in _steps(max(abs(low), abs(high), 5e-324), time):
         below = math.floor(target / step) * step

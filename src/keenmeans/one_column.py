@@ -139,7 +139,7 @@ def _by_sorting(source: ArraySource, spec: Spec, k: int) -> tuple[Floats, Array 
 
 
 def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
-    """Each class's lowest and highest weighty value before the transform, and its number of rows."""
+    """Each class's range of weighty values before the transform, and its number of rows."""
     found = np.repeat([[np.inf], [-np.inf], [0.0]], len(limits), axis=1)
     for _, _, rows, weights in piece.blocks(spec):
         values, labels = plain(rows[:, 0]), np.empty(len(rows), np.int32)

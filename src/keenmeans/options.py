@@ -49,7 +49,8 @@ def read_options(
     if (scale or log) and objective not in ("squared", "absolute"):
         option = "scale" if scale else "log"
         raise ValueError(
-            f"{option}=True cannot be combined with objective={objective!r}; transform the data first"
+            f"{option}=True cannot be combined with objective={objective!r}; "
+            "transform the data first"
         )
     seed = positive_integer("seed", seed, least=0) % 2**63
     return Options(

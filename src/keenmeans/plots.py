@@ -101,10 +101,18 @@ def _histogram(ax: Axes, model: Model, values: Floats, labels: Labels, name: str
 def _scatter(ax: Axes, points: Array, labels: Labels, centers: Array, names: Sequence[str]) -> None:
     size = float(np.clip(12_000 / len(points), 1.5, 22))
     ax.scatter(
-        *points.T, s=size, c=_colors(len(centers))[labels], alpha=0.7, linewidths=0, rasterized=True
+        points[:, 0],
+        points[:, 1],
+        s=size,
+        c=_colors(len(centers))[labels],
+        alpha=0.7,
+        linewidths=0,
+        rasterized=True,
     )
     named = len(centers) <= MOST_NAMED_CLUSTERS
-    ax.scatter(*centers.T, s=190 if named else 14, c="white", edgecolors="0.15", zorder=3)
+    ax.scatter(
+        centers[:, 0], centers[:, 1], s=190 if named else 14, c="white", edgecolors="0.15", zorder=3
+    )
     for j, center in enumerate(centers if named else ()):
         ax.annotate(str(j), center, ha="center", va="center_baseline", fontsize=8, zorder=4)
     ax.set_xlabel(names[0], **VERBATIM)
@@ -167,7 +175,7 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
         return figure
     shown = _thinned(labels, k)
     values, labels = values[shown], labels[shown]
-    if d > 2 or not isinstance(values, np.ndarray) or model.spec.transform.unit and d == 2:
+    if d > 2 or not isinstance(values, np.ndarray) or (model.spec.transform.unit and d == 2):
         points, centers = _components(model, values)
         _scatter(
             axes[0], points, labels, centers, ["principal component 1", "principal component 2"]

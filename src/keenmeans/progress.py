@@ -36,9 +36,14 @@ class Progress:
             from rich.console import Console
 
             self.bar = progress.Progress(
-                "{task.description}", progress.BarColumn(), progress.TimeElapsedColumn(),
-                console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False,
-            )  # fmt: skip
+                "{task.description}",
+                progress.BarColumn(),
+                progress.TimeElapsedColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
             self.bar.add_task(stage, total=1.0)
             self.bar.start()
         task = self.bar.tasks[0]

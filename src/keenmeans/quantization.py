@@ -32,7 +32,7 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
     tables, codes = np.zeros((count, TABLE_ROWS, k)), np.empty((count, n), np.int32)
     if weights is not None:
         weights[~weights.any(axis=1)] = 1.0
-    if worth_pruning(n, k) or k >= n:
+    if (worth_pruning(n, k) or k >= n) and (weights is None or weights.max() < 1e290):
         if weights is None:
             ordered = np.sort(rows, axis=1).reshape(-1)
         else:
@@ -44,7 +44,7 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
         ):
             return tables[:, CENTER], codes
     found = np.count_nonzero(tables[:, WEIGHT], axis=1)
-    for row in np.flatnonzero((found == 0) | ~np.isfinite(tables[:, WEIGHT]).all(axis=1)):
+    for row in np.flatnonzero(found == 0):
         table = solve_unsorted("squared", rows[row], None if weights is None else weights[row], k)
         found[row], codes[row] = table.shape[1], np.searchsorted(table[LIMIT], rows[row])
         tables[row, CENTER, : found[row]] = table[CENTER]
@@ -106,7 +106,8 @@ def quantize(
     )
     if values.ndim != 2 or not values.size or values.dtype.kind == "M":
         raise ValueError(
-            f"matrix must be numbers in rows and columns, not {values.dtype} of shape {values.shape}"
+            "matrix must be numbers in rows and columns, "
+            f"not {values.dtype} of shape {values.shape}"
         )
     count, width = values.shape
     size = width if group_size is None else positive_integer("group_size", group_size)
@@ -183,7 +184,8 @@ def dequantize(codebooks: Any, codes: Any, *, group_size: int | None = None) -> 
     (count, groups, k), width = books.shape, codes.shape[1]
     if codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= k:
         raise ValueError(
-            f"codes must be integers from 0 to {k - 1}, not {codes.dtype} from {codes.min()} to {codes.max()}"
+            f"codes must be integers from 0 to {k - 1}, "
+            f"not {codes.dtype} from {codes.min()} to {codes.max()}"
         )
     size = _group_size(
         width, groups, getattr(codebooks, "group_size", None) if group_size is None else group_size

@@ -36,7 +36,8 @@ class NewRows:
         if header.values.shape[1] != d:
             hint = "; pass a single row as [row]" if header.flat else ""
             raise ValueError(
-                f"the model was fitted on {d} columns, but the data has {header.values.shape[1]}{hint}"
+                f"the model was fitted on {d} columns, "
+                f"but the data has {header.values.shape[1]}{hint}"
             )
         if header.time != model.spec.time:
             fitted, given = ("times", "numbers") if model.spec.time else ("numbers", "times")
@@ -48,7 +49,8 @@ class NewRows:
             return self.opened.values
         if isinstance(self.opened, Source):
             raise TypeError(
-                "this needs data in memory; for Dask, use predict, or apply it to each chunk with map_blocks"
+                "this needs data in memory; for Dask, use predict, "
+                "or apply it to each chunk with map_blocks"
             )
         return self.opened.values
 

@@ -46,7 +46,7 @@ class Clustering:
         """Each input row's cluster, or -1 if it was skipped. For Dask input, a lazy Dask array."""
         if self._labels is None:
             raise AttributeError("a saved model keeps no labels; get them with fit.predict(data)")
-        return frozen(self._labels) if isinstance(self._labels, np.ndarray) else self._labels  # type: ignore[no-any-return]
+        return frozen(self._labels) if isinstance(self._labels, np.ndarray) else self._labels
 
     @property
     def centers(self) -> Array:

@@ -76,13 +76,14 @@ def silhouettes(model: Model, sample: Sample) -> Floats:
         own = np.sqrt(squares[rows, sample.labels] * sizes / np.maximum(sizes - 1, 1))
         squares[rows, sample.labels] = np.inf
         other = np.sqrt(squares.min(axis=1))
-        return np.nan_to_num((other - own) / np.maximum(own, other)) * (sizes > 1)
+        widths: Floats = np.nan_to_num((other - own) / np.maximum(own, other)) * (sizes > 1)
+    return widths
 
 
 def valley_depth(model: Model, sample: Sample) -> tuple[float, float]:
     """The density halfway between neighbouring centres, over that at the thinner of the two.
 
-    Cutting up one lump gives about 1 or more, and real groups less. Returns it with its standard error.
+    Cutting up one lump gives about 1 or more, and real groups less. Its standard error follows.
     """
     points, middle, ends = model.points, 0.0, 0.0
     pairs = set()
@@ -90,7 +91,8 @@ def valley_depth(model: Model, sample: Sample) -> tuple[float, float]:
         for j, point in enumerate(points):
             lengths = np.square(points - point).sum(axis=1)
             lengths[j] = np.inf
-            pairs.add((*sorted((j, int(lengths.argmin()))), float(lengths.min())))
+            other = int(lengths.argmin())
+            pairs.add((min(j, other), max(j, other), float(lengths[other])))
         for a, b, length in sorted(pairs):
             members = np.flatnonzero((sample.labels == a) | (sample.labels == b))
             to_a, weights = sample.squares[members, a], sample.weights[members]

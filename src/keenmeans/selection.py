@@ -131,7 +131,8 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
             k = 1
     if len(tried) > 1 and (k == wanted[-1] or k == tried[0] > 1):
         notes.append(
-            f"The best k, {k}, is at the end of the range tried; a wider range may find a better one."
+            f"The best k, {k}, is at the end of the range tried; "
+            "a wider range may find a better one."
         )
     for note in notes:
         warn(note)

@@ -71,7 +71,8 @@ def complaints(values: Array, spec: Spec) -> list[tuple[Array, str]]:
         rules.append(
             (
                 outside,
-                f"{{cell}} is {{value}}; objective={spec.objective!r} needs {allowed} values, from {low} to {high}",
+                f"{{cell}} is {{value}}; objective={spec.objective!r} needs {allowed} values, "
+                f"from {low} to {high}",
             )
         )
     return rules
@@ -92,5 +93,5 @@ def find_missing(values: Array, spec: Spec, place: Place) -> Array | None:
         raise zero_row_error(place, int(np.argmin(pointing)))
     if not rules or values.dtype.kind != "f":
         return None
-    missing: Array = np.isnan(values).any(axis=1)
+    missing: Array = np.logical_or.reduce(np.isnan(values), axis=1)
     return missing if missing.any() else None

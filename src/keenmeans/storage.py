@@ -63,7 +63,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 def _numbers(
     fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False
 ) -> Floats:
-    """A field of this shape. A `total` is never negative but may be infinite; the rest are finite."""
+    """A field of this shape. A `total` is not negative, but unlike the rest may be infinite."""
     items = np.array(fields[name], object)
     if items.shape != shape or not all(type(x) in (int, float) or x == "inf" for x in items.flat):
         raise ValueError(f"{name!r} must be numbers of shape {shape}")
@@ -94,7 +94,7 @@ def _read_spec(fields: dict[str, Any], d: int) -> Spec:
         fields["missing"],
         transform,
         fields["flat"],
-        columns and tuple(columns),
+        tuple(columns) if columns else None,
         fields["time"],
     )
 
@@ -119,7 +119,9 @@ def _read_model(fields: dict[str, Any]) -> Model:
             raise ValueError("its classes are out of order")
         ranges = Ranges(lows, highs, np.append(limits, np.inf))
     return Model(
-        spec, centers, centers if spec.transform.is_identity else _numbers(fields, "points", (k, d)),
+        spec, centers, centers if spec.transform.is_identity else _numbers(fields, (
+"points"
+), (k, d)),
         sizes.astype(np.int64), _numbers(fields, "weights", (k,), total=True),
         _numbers(fields, "costs", (k,), total=True), _numbers(fields, "errors", (k, d), total=True),
         ranges, fields["optimal"], fields["converged"], int(fields["steps"]),
@@ -140,7 +142,8 @@ def load(path: str | os.PathLike[str]) -> Clustering:
     version = fields.get("version")
     if type(version) is int and version > VERSION:
         raise ValueError(
-            f"{name} has format version {version}, newer than this release reads ({VERSION}); upgrade keenmeans"
+            f"{name} has format version {version}, newer than this release reads ({VERSION}); "
+            "upgrade keenmeans"
         )
     try:
         if version != VERSION:

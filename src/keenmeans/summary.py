@@ -87,7 +87,8 @@ class Summary:
             if used
         ]
         return (
-            f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, cost {shown_values([sum(model.costs.tolist())])[0]}"
+            f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, "
+            f"cost {shown_values([sum(model.costs.tolist())])[0]}"
             + (f" after {' and '.join(steps)}" if steps else "")
             + (", proven optimal" if model.optimal else "")
         )

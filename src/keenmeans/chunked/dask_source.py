@@ -76,7 +76,8 @@ class DaskSource(Source):
         chunks = _chunks(weights.rechunk((tuple(self.counts),)) if n == given else weights)
         if len(chunks) != len(self.counts):
             raise ValueError(
-                f"weights have {len(chunks)} chunks and the data {len(self.counts)}; where chunk sizes are unknown, they must be chunked alike"
+                f"weights have {len(chunks)} chunks and the data {len(self.counts)}; "
+                "where chunk sizes are unknown, they must be chunked alike"
             )
         return chunks
 

@@ -1,4 +1,4 @@
-"""Several columns by passes: summarise each piece, search on the summary, then Lloyd's iteration."""
+"""Several columns by passes: summarise the pieces, search the summary, then iterate."""
 
 import math
 from collections.abc import Sequence
@@ -100,7 +100,7 @@ def _refill(centers: Floats, empty: Array, summary: Summary, spherical: bool) ->
 
 
 def _summary_of(source: Source, spec: Spec, size: int, seed: int) -> Summary:
-    summary = source.fold(
+    summary: Summary = source.fold(
         partial(_summarise, spec=spec, size=size, seed=seed),
         partial(_merge_summaries, size=size, seed=seed),
     )

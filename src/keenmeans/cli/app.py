@@ -20,7 +20,10 @@ File = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, a folder of Parquet or .npy files, or - for standard input.",
+        help=(
+            "CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, "
+            "a folder of Parquet or .npy files, or - for standard input."
+        ),
     ),
 ]
 Columns = Annotated[
@@ -164,9 +167,13 @@ def cluster(
     from . import commands
 
     commands.cluster(
-        Reading(file, separator, decimal, encoding, header_row, na), Picking(columns, exclude, weights, by), k,
-        read_options(objective, effort, scale, log, missing, seed, threads), init, Outputs(as_json, output, save, plot),
-    )  # fmt: skip
+        Reading(file, separator, decimal, encoding, header_row, na),
+        Picking(columns, exclude, weights, by),
+        k,
+        read_options(objective, effort, scale, log, missing, seed, threads),
+        init,
+        Outputs(as_json, output, save, plot),
+    )
 
 
 @app.command(epilog=_examples("keenmeans breaks towns.csv --column population -k 5 --log --round"))
@@ -201,9 +208,13 @@ def breaks(
     from . import commands
 
     commands.breaks(
-        Reading(file, separator, decimal, encoding, header_row, na), Picking(None if column is None else [column], weights=weights), k, rounded,
-        read_options(scale=scale, log=log, missing="skip", threads=threads), Outputs(as_json, output, save, plot),
-    )  # fmt: skip
+        Reading(file, separator, decimal, encoding, header_row, na),
+        Picking(None if column is None else [column], weights=weights),
+        k,
+        rounded,
+        read_options(scale=scale, log=log, missing=("skip"), threads=threads),
+        Outputs(as_json, output, save, plot),
+    )
 
 
 @app.command(
@@ -238,9 +249,12 @@ def choose_k(
     if min_k > max_k:
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
     commands.choose_k(
-        Reading(file, separator, decimal, encoding, header_row, na), Picking(columns, exclude, weights), range(min_k, max_k + 1),
-        read_options(objective, effort, scale, log, "skip", seed, threads), Outputs(as_json, plot=plot),
-    )  # fmt: skip
+        Reading(file, separator, decimal, encoding, header_row, na),
+        Picking(columns, exclude, weights),
+        range(min_k, max_k + 1),
+        read_options(objective, effort, scale, log, ("skip"), seed, threads),
+        Outputs(as_json, plot=plot),
+    )
 
 
 @app.command(
@@ -277,9 +291,12 @@ def predict(
     from . import commands
 
     commands.predict(
-        model, Reading(file, separator, decimal, encoding, header_row, na), Picking(columns), thread_count(threads),
+        model,
+        Reading(file, separator, decimal, encoding, header_row, na),
+        Picking(columns),
+        thread_count(threads),
         Outputs(as_json, output, plot=plot),
-    )  # fmt: skip
+    )
 
 
 @app.command(epilog=_examples("keenmeans warmup"))

@@ -32,12 +32,24 @@ class Census(NamedTuple):
     """How many of a column's cells are of each kind."""
 
     present: int
-    plain: int  # numbers as a program writes them
+    plain: int  # numbers as a program writes them, or -1 if there are other kinds
     dotted: int  # numbers if the decimal mark is a point
     commaed: int  # numbers if it is a comma
     either: int  # numbers of both kinds
     ambiguous: str | None  # one of those that has two different values, such as 1,234
     padded: int  # whole numbers with a leading zero
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that the cells prove, if any."""
+        if self.dotted == self.commaed == self.either:
+            return ""
+        return "." if self.dotted >= self.commaed else ","
+
+
+def _matches(cell: str, mark: str) -> str:
+    """SQL for whether a cell is a number with this decimal mark."""
+    return f"regexp_full_match({cell}, {literal(number_pattern(mark))})"
 
 
 def _date_formats(order: tuple[str, str]) -> list[str]:
@@ -71,65 +83,59 @@ class Cells:
 
     @cached_property
     def _quick(self) -> dict[int, tuple[int, int, int]]:
-        """For every text column, from one scan: cells, plain numbers, and those with a leading 0."""
+        """Each text column's cells, plain numbers and leading zeros, from one scan."""
         counts = [
-            f"count(c{i}), count(CASE WHEN NOT contains(c{i}, '_') THEN try_cast(c{i} AS DOUBLE) END), "
-            f"count(CASE WHEN starts_with(c{i}, '0') AND NOT contains(c{i}, '.') AND regexp_full_match(c{i}, '0[0-9]+') THEN 1 END)"
+            f"count(c{i}), count(CASE WHEN NOT contains(c{i}, "
+            f"'_') THEN try_cast(c{i} AS DOUBLE) END), "
+            f"count(CASE WHEN starts_with(c{i}, '0') AND NOT contains(c{i}, "
+            f"'.') AND regexp_full_match(c{i}, '0[0-9]+') THEN 1 END)"
             for i in self.texts
         ]
         found = self.sheet.one(f"SELECT {', '.join(counts)} FROM sheet")
         return {i: found[3 * at : 3 * at + 3] for at, i in enumerate(self.texts)}
 
+    def _any(self, condition: str) -> bool:
+        return self.sheet.one(f"SELECT 1 FROM sheet WHERE {condition} LIMIT 1") is not None
+
     def _is_plain(self, i: int) -> bool:
         """Whether a cast reads the column, which is far quicker than patterns."""
         cells, plain, _ = self._quick[i]
-        if (
-            self.decimal == ","
-            or self.numeric_na
-            or (
-                self.sheet.style.separator != ","
-                and self.decimal is None
-                and self._may_be_grouped(i)
-            )
-        ):
+        if self.decimal == "," or self.numeric_na or (cells and not plain):
             return False
-        if cells == plain or not plain:
-            return cells == plain
-        odd = f"SELECT 1 FROM sheet WHERE (try_cast(c{i} AS DOUBLE) IS NULL OR contains(c{i}, '_')) AND {self.text(i)} IS NOT NULL LIMIT 1"
-        return self.sheet.one(odd) is None
+        if self.decimal is None and self.sheet.style.separator != "," and self._may_be_grouped(i):
+            return False
+        odd = f"(try_cast(c{i} AS DOUBLE) IS NULL OR contains(c{i}, '_'))"
+        return cells == plain or not self._any(f"{odd} AND {self.text(i)} IS NOT NULL")
 
     def _may_be_grouped(self, i: int) -> bool:
         """Whether the column has points, and all of them could separate thousands, as in 1.234."""
-        dotted = f"SELECT c{i} FROM sheet WHERE contains(c{i}, '.') AND {self.text(i)} IS NOT NULL"
-        proof = (
-            f"{dotted} AND NOT regexp_full_match({self._bare(i)}, {literal(number_pattern(','))})"
+        dotted = f"contains(c{i}, '.') AND {self.text(i)} IS NOT NULL"
+        return not self._any(f"{dotted} AND NOT {_matches(self._bare(i), ',')}") and self._any(
+            dotted
         )
-        return (
-            self.sheet.one(f"{proof} LIMIT 1") is None
-            and self.sheet.one(f"{dotted} LIMIT 1") is not None
+
+    def _plain_census(self, i: int) -> Census:
+        _, plain, padded = self._quick[i]
+        pointed = f"contains(c{i}, '.') AND try_cast(c{i} AS DOUBLE) IS NOT NULL"
+        whole = 0 if self._any(pointed) else plain
+        return Census(plain, plain, plain, whole, whole, None, padded)
+
+    def _pattern_census(self, i: int) -> Census:
+        dotted, commaed = (_matches("cell", mark) for mark in ".,")
+        counts = self.sheet.one(
+            f"""SELECT count(cell), -1, count(*) FILTER (dotted), count(*) FILTER (commaed),
+                count(*) FILTER (dotted AND commaed),
+                min(cell) FILTER (dotted AND commaed AND regexp_matches(cell, '[.,]'))
+            FROM (SELECT cell, {dotted} AS dotted, {commaed} AS commaed
+                FROM (SELECT {self._bare(i)} AS cell FROM sheet))"""
         )
+        return Census._make((*counts, self._quick[i][2]))
 
     def census(self, i: int) -> Census:
         if i not in self.censuses:
-            _, plain, padded = self._quick[i]
-            if self._is_plain(i):
-                pointed = (
-                    self.sheet.one(
-                        f"SELECT 1 FROM sheet WHERE contains(c{i}, '.') AND try_cast(c{i} AS DOUBLE) IS NOT NULL LIMIT 1"
-                    )
-                    is not None
-                )
-                self.censuses[i] = Census(
-                    plain, plain, plain, plain * (not pointed), plain * (not pointed), None, padded
-                )
-            else:
-                present, dotted, commaed, either, ambiguous = self.sheet.one(
-                    f"""SELECT count(cell), count(*) FILTER (dotted), count(*) FILTER (commaed), count(*) FILTER (dotted AND commaed),
-                    min(cell) FILTER (dotted AND commaed AND regexp_matches(cell, '[.,]'))
-                    FROM (SELECT cell, regexp_full_match(cell, {literal(number_pattern("."))}) AS dotted,
-                    regexp_full_match(cell, {literal(number_pattern(","))}) AS commaed FROM (SELECT {self._bare(i)} AS cell FROM sheet))"""
-                )
-                self.censuses[i] = Census(present, -1, dotted, commaed, either, ambiguous, padded)
+            self.censuses[i] = (self._plain_census if self._is_plain(i) else self._pattern_census)(
+                i
+            )
         return self.censuses[i]
 
     def why_not_numeric(self, i: int) -> str | None:
@@ -153,41 +159,24 @@ class Cells:
         )
 
     def _mark(self, i: int) -> str:
-        """The column's decimal mark: as given, as its own cells show, or as the other columns' do."""
-
-        def shown(census: Census) -> set[str]:
-            return (
-                set()
-                if census.dotted == census.commaed == census.either
-                else {"." if census.dotted >= census.commaed else ","}
-            )
-
+        """The column's decimal mark: as given, or as its cells show, or else the others'."""
         census = self.census(i)
-        if self.decimal or census.ambiguous is None or shown(census):
-            return self.decimal or min(shown(census), default=".")
-        if (
-            "." in census.ambiguous
-            and self.sheet.style.separator != ";"
-            and not any(
-                "," in shown(self.census(j)) for j in self.texts if not self.why_not_numeric(j)
-            )
-        ):
+        if self.decimal or census.mark or census.ambiguous is None:
+            return self.decimal or census.mark or "."
+        marks = {self.census(j).mark for j in self.texts if not self.why_not_numeric(j)} - {""}
+        if not marks and "." in census.ambiguous and self.sheet.style.separator != ";":
             return "."
-        marks = {
-            mark
-            for j in self.texts
-            if not self.why_not_numeric(j)
-            for mark in shown(self.census(j))
-        }
         if len(marks) != 1:
             raise ValueError(
-                f"column {self.sheet.names[i]!r} has numbers such as {census.ambiguous!r}, whose decimal mark is ambiguous; pass --decimal . or --decimal ,"
+                f"column {self.sheet.names[i]!r} has numbers such as {census.ambiguous!r}, "
+                "whose decimal mark is ambiguous; pass --decimal . or --decimal ,"
             )
         return marks.pop()
 
     def _refuse_strays(self, i: int, value: str, wanted: str, advice: str) -> None:
         stray = self.sheet.one(
-            f"SELECT position, c{i} FROM (SELECT row_number() OVER () - 1 AS position, c{i} FROM sheet) WHERE {self.text(i)} IS NOT NULL AND ({value}) IS NULL LIMIT 1"
+            f"SELECT position, c{i} FROM (SELECT row_number() OVER () - 1 AS position, "
+            f"c{i} FROM sheet) WHERE {self.text(i)} IS NOT NULL AND ({value}) IS NULL LIMIT 1"
         )
         if stray:
             raise ValueError(
@@ -208,9 +197,7 @@ class Cells:
         mark, bare = self._mark(i), self._bare(i)
         digits = f"replace(regexp_replace({bare}, '[^-+0-9eE{mark}]', '', 'g'), ',', '.')"
         if (census.dotted if mark == "." else census.commaed) < census.present:
-            checked = (
-                f"CASE WHEN regexp_full_match({bare}, {literal(number_pattern(mark))}) THEN 1 END"
-            )
+            checked = f"CASE WHEN {_matches(bare, mark)} THEN 1 END"
             self._refuse_strays(
                 i,
                 checked,
@@ -233,19 +220,24 @@ class Cells:
     def times(self, i: int) -> Floats | None:
         """Seconds since 1970, or None if the column is not mostly times."""
         text, name = self.text(i), self.sheet.names[i]
-        iso = f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP END"
+        iso = (
+            f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN try_cast({text} AS "
+            "TIMESTAMPTZ)::TIMESTAMP END"
+        )
         day_first, month_first = (
             f"coalesce({iso}, try_strptime({text}, {_date_formats(order)}))"
             for order in (("%d", "%m"), ("%m", "%d"))
         )
         present, days, months, example = self.sheet.one(
-            f"SELECT count(cell), count(a), count(b), min(cell) FILTER (a <> b) FROM (SELECT {text} AS cell, {day_first} AS a, {month_first} AS b FROM sheet)"
+            "SELECT count(cell), count(a), count(b), min(cell) FILTER (a <> b) FROM (SELECT "
+            f"{text} AS cell, {day_first} AS a, {month_first} AS b FROM sheet)"
         )
         if 2 * max(days, months) <= present:
             return None
         if days == months and example:
             raise ValueError(
-                f"column {name!r} has dates such as {example!r}, which could have the day or the month first; write them as year-month-day"
+                f"column {name!r} has dates such as {example!r}, "
+                "which could have the day or the month first; write them as year-month-day"
             )
         value = day_first if days >= months else month_first
         self._refuse_strays(i, value, "a date", "correct it, or pass --na with that word")

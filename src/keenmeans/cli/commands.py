@@ -46,7 +46,8 @@ def _opened(
     refuse_to_overwrite([model], [outputs.table, outputs.plot])
     if outputs.plot and outputs.plot.suffix.lower() not in IMAGE_FORMATS:
         raise ValueError(
-            f"--plot needs a name that ends in one of {', '.join(IMAGE_FORMATS)}, not {outputs.plot}"
+            f"--plot needs a name that ends in one of {', '.join(IMAGE_FORMATS)}, "
+            f"not {outputs.plot}"
         )
     if outputs.plot:
         from ..plots import pyplot  # type: ignore[attr-defined]
@@ -216,7 +217,8 @@ def breaks(
     ):
         if len(picked.columns) > 1:
             raise ValueError(
-                f"breaks takes one column; pass --column with one of {', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}"
+                "breaks takes one column; pass --column with one of "
+                f"{', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}"
             )
         picked = picked._replace(left_out={})
         model, labels = _fit(

@@ -83,7 +83,8 @@ def find_separator(lines: list[str], reading: Reading) -> str:
         separator = NAMED_SEPARATORS.get(reading.separator.lower(), reading.separator)
         if len(separator) != 1 or separator in '"\r\n':
             raise ValueError(
-                f"--separator must be one character, or tab, space or none, not {reading.separator!r}"
+                "--separator must be one character, or tab, space or none, "
+                f"not {reading.separator!r}"
             )
         return separator
     lines = lines[max((reading.header_row or 1) - 1, 0) :]
@@ -128,7 +129,7 @@ def _counts_up(cells: list[str]) -> bool:
         return False
     values = [int(cell) for cell in cells]
     return values == list(range(len(values))) or (
-        values == sorted(set(values)) and 1800 <= values[0] and values[-1] <= 2200
+        values == sorted(set(values)) and values[0] >= 1800 and values[-1] <= 2200
     )
 
 
@@ -138,7 +139,7 @@ def find_header(rows: list[Record]) -> tuple[Record | None, int]:
     if not numeric:
         first = next(row for row in rows if row.width >= width)
         return first, first.line
-    above = []
+    above: list[Record] = []
     for row in rows[:MOST_TITLE_ROWS]:
         cells = [
             row.cells[i] for i in numeric if i < len(row.cells) and not is_missing(row.cells[i])
@@ -172,8 +173,10 @@ def find_header(rows: list[Record]) -> tuple[Record | None, int]:
         and not (width == 1 and " " in earlier[-1].cells[0].strip())
     ):
         raise ValueError(
-            f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) both have words where numbers belong; "
-            "pass --header-row with the line of the column names, and --na for a word that means missing"
+            f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) both "
+            "have words where numbers belong; "
+            "pass --header-row with the line of the column names, "
+            "and --na for a word that means missing"
         )
     return header, header.line
 
@@ -190,7 +193,8 @@ def find_layout(lines: list[str], reading: Reading) -> Layout:
         header, first_line = next((row for row in rows if row.line == reading.header_row), None), 1
         if header is None and reading.header_row:
             raise ValueError(
-                f"--header-row {reading.header_row} is an empty line, or is not near the start of the input"
+                f"--header-row {reading.header_row} is an empty line, "
+                "or is not near the start of the input"
             )
     if header is None:
         return Layout(

@@ -189,6 +189,7 @@ def groups_of(sheet: Sheet, name: str) -> list[tuple[str, Array]]:
     """Each value of a column, in order of appearance, and its rows. Empty cells are a group too."""
     text = f"coalesce(trim(c{sheet.find(name)}::VARCHAR), '')"
     found = sheet.database.sql(
-        f"SELECT name, list(position ORDER BY position) FROM (SELECT {text} AS name, row_number() OVER () - 1 AS position FROM sheet) GROUP BY name ORDER BY min(position)"
+        f"SELECT name, list(position ORDER BY position) FROM (SELECT {text} AS name, "
+        "row_number() OVER () - 1 AS position FROM sheet) GROUP BY name ORDER BY min(position)"
     ).fetchnumpy()
     return [(str(value), np.asarray(rows)) for value, rows in zip(*found.values(), strict=True)]

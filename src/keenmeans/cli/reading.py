@@ -73,7 +73,8 @@ def _tidy(body: Path, layout: Layout, tidied: Path) -> None:
         ):
             if "".join(cells[layout.width :]).strip():
                 raise ValueError(
-                    f"line {line} has {len(cells)} cells, but the table has {layout.width} columns: {layout.separator.join(cells)[:80]!r}; "
+                    f"line {line} has {len(cells)} cells, but the table has {layout.width} "
+                    f"columns: {layout.separator.join(cells)[:80]!r}; "
                     "quote any cell that holds the separator, or pass --separator or --header-row"
                 )
             writer.writerow((cells + [""] * layout.width)[: layout.width])
@@ -92,10 +93,12 @@ def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
     def load(path: Path) -> None:
         # Everything is explicit, because DuckDB's guesses can drop rows and round values.
         database.execute(
-            f"""CREATE TABLE sheet AS FROM read_csv({_path_literal(path)}, auto_detect = false, header = false,
-            columns = {{{", ".join(f"'{name}': 'VARCHAR'" for name in names)}}}, delim = {literal(layout.separator)},
-            quote = '"', escape = '"', comment = '', strict_mode = true, allow_quoted_nulls = false,
-            max_line_size = {2**24}) WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE NOT ({blank}) END"""
+            f"""CREATE TABLE sheet AS FROM read_csv(
+                {_path_literal(path)}, auto_detect = false, header = false,
+                columns = {dict.fromkeys(names, "VARCHAR")}, delim = {literal(layout.separator)},
+                quote = '"', escape = '"', comment = '', strict_mode = true,
+                allow_quoted_nulls = false, max_line_size = {2**24})
+            WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE NOT ({blank}) END"""
         )
 
     if layout.separator != " ":
@@ -118,11 +121,13 @@ def _open_json(database: Database, scratch: Path, body: Path, is_array: bool) ->
     form = "array" if is_array else "unstructured"
     try:
         database.execute(
-            f"CREATE TABLE objects AS SELECT json AS raw FROM read_json_objects({_path_literal(body)}, format = '{form}')"
+            "CREATE TABLE objects AS SELECT json AS raw FROM "
+            f"read_json_objects({_path_literal(body)}, format = '{form}')"
         )
     except duckdb.InvalidInputException as error:
         raise ValueError(
-            f"the input is not valid JSON: {str(error).splitlines()[0].split(chr(34))[-1].strip(' ,')}"
+            "the input is not valid JSON: "
+            f"{str(error).splitlines()[0].split(chr(34))[-1].strip(' ,')}"
         ) from None
     if odd := database.execute(
         "SELECT rowid, raw FROM objects WHERE raw::VARCHAR NOT LIKE '{%' LIMIT 1"
@@ -138,7 +143,8 @@ def _open_json(database: Database, scratch: Path, body: Path, is_array: bool) ->
     paths = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     cells = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(len(keys)))
     database.execute(
-        f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, [{paths}]) AS cells, raw FROM objects); DROP TABLE objects"
+        f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, "
+        f"[{paths}]) AS cells, raw FROM objects); DROP TABLE objects"
     )
     return Sheet(database, scratch, "json", keys)
 
@@ -151,7 +157,8 @@ def _open_text(
         raise ValueError("the input is empty")
     if "\0" in lines[0]:
         raise ValueError(
-            "the input is not text in this encoding; for Excel's Unicode text, pass --encoding utf-16"
+            "the input is not text in this encoding; for Excel's Unicode text, "
+            "pass --encoding utf-16"
         )
     marked, lines[0] = lines[0].startswith("\ufeff"), lines[0].removeprefix("\ufeff")
     start = "".join(lines[:9]).lstrip()
@@ -199,7 +206,8 @@ def _open_parquet(database: Database, scratch: Path, paths: list[Path]) -> Sheet
     source = f"read_parquet([{', '.join(map(_path_literal, paths))}], union_by_name = true)"
     names = database.sql(f"FROM {source}").columns
     database.execute(
-        f"CREATE VIEW sheet AS SELECT {', '.join(f'{identifier(name)} AS c{i}' for i, name in enumerate(names))} FROM {source}"
+        "CREATE VIEW sheet AS SELECT "
+        f"{', '.join(f'{identifier(name)} AS c{i}' for i, name in enumerate(names))} FROM {source}"
     )
     parts = [
         Part(span.stop - span.start, partial(_read_parquet_part, database, path, names, span))
@@ -229,7 +237,8 @@ def _open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: b
             or (values.ndim not in (1, 2) and not as_raster)
         ):
             raise ValueError(
-                f"{path} must hold real numbers in one or two dimensions, not {values.dtype} of shape {values.shape}"
+                f"{path} must hold real numbers in one or two dimensions, "
+                f"not {values.dtype} of shape {values.shape}"
             )
         values = values.reshape(-1, 1) if as_raster or values.ndim == 1 else values
         _check_width(values.shape[1])
@@ -292,7 +301,8 @@ def _open(database: Database, scratch: Path, reading: Reading, as_raster: bool) 
             return _open_text(database, scratch, text, reading)
     except UnicodeError as error:
         raise ValueError(
-            f"{reading.path} is not {reading.encoding} text ({error}); pass its encoding, such as --encoding cp1252 or --encoding utf-16"
+            f"{reading.path} is not {reading.encoding} text ({error}); pass its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16"
         ) from None
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{reading.path} is a damaged gzip file: {error}") from None

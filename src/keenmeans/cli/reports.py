@@ -60,7 +60,8 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
             and variances.max() > DOMINANT * variances.sum()
         ):
             found.append(
-                f"Hint: {names[variances.argmax()]} holds {variances.max() / variances.sum():.1%} of the variance, so it alone decides; try --scale."
+                f"Hint: {names[variances.argmax()]} holds {variances.max() / variances.sum():.1%} "
+                "of the variance, so it alone decides; try --scale."
             )
         share = model.sizes.max() / model.sizes.sum()
         if (
@@ -70,7 +71,8 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
             and not (sample <= -1).any()
         ):
             found.append(
-                f"Hint: one cluster holds {share:.1%} of the rows; if the values are skewed, try --log."
+                f"Hint: one cluster holds {share:.1%} of the rows; if the values are skewed, "
+                "try --log."
             )
     codes = []
     for name, column in zip(
@@ -82,7 +84,8 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     if codes and len(codes) < min(len(names), MOST_NAMES):
         subject = "looks like a category code" if len(codes) == 1 else "look like category codes"
         found.append(
-            f"Hint: {', '.join(codes)} {subject}; if so, pass --exclude {shlex.quote(','.join(codes))}"
+            f"Hint: {', '.join(codes)} {subject}; if so, "
+            f"pass --exclude {shlex.quote(','.join(codes))}"
         )
     return found
 
@@ -115,7 +118,10 @@ def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
         ("count", [f"{size:,}" for size in sizes]),
         ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
     ]
-    text = f"{text_table(columns)}\n\nGoodness of variance fit{' (after log)' * model.spec.transform.log}: {fit:.4f}"
+    text = (
+        f"{text_table(columns)}\n\nGoodness of variance "
+        f"fit{' (after log)' * model.spec.transform.log}: {fit:.4f}"
+    )
     return text, {
         "breaks": [plain_value(edge, time) for edge in edges],
         "counts": sizes.tolist(),

@@ -54,7 +54,8 @@ def _copy(sheet: Sheet, cells: list[str], options: str) -> Path:
     """Have DuckDB write these expressions, over the rows and their labels, to a scratch file."""
     path = sheet.scratch / "output"
     sheet.database.execute(
-        f"COPY (SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels) TO {literal(path)} ({options})"
+        f"COPY (SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels) TO {literal(path)} "
+        f"({options})"
     )
     return path
 
@@ -77,7 +78,8 @@ def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
     body = _copy(
         sheet,
         [*cells, "nullif(label, -1)"],
-        f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, NEW_LINE {literal(repr(style.newline)[1:-1])}",
+        f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, "
+        f"NEW_LINE {literal(repr(style.newline)[1:-1])}",
     )
     text = io.TextIOWrapper(stream, style.encoding, newline="")
     try:
@@ -104,8 +106,14 @@ def _write(sheet: Sheet, labels: Labels, stream: BinaryIO, suffix: str) -> None:
     if suffix in (".parquet", ".pq"):
         body = _copy(sheet, named, "FORMAT parquet")
     elif as_json and sheet.kind == "json":
-        opened = r"regexp_replace(regexp_replace(raw::VARCHAR, '\s*\}\s*$', ''), '\s*[\r\n]\s*', ' ', 'g')"
-        line = f"{opened} || if({opened} = '{{', '', ', ') || {literal(json.dumps(name) + ': ')} || if(label < 0, 'null', label::VARCHAR) || '}}'"
+        opened = (
+            r"regexp_replace(regexp_replace(raw::VARCHAR, '\s*\}\s*$', ''), '\s*[\r\n]\s*', "
+            r"' ', 'g')"
+        )
+        line = (
+            f"{opened} || if({opened} = '{{', '', ', ') || {literal(json.dumps(name) + ': ')} "
+            f"|| if(label < 0, 'null', label::VARCHAR) || '}}'"
+        )
         body = _copy(
             sheet, [line], "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x1f'"
         )

@@ -12,6 +12,7 @@ from .objectives import Absolute, boundary, count_below, point_cost
 # Rows of a class table, which has one column a class. A class takes the values up to its LIMIT.
 CENTER, COST, WEIGHT, LOW, HIGH, LIMIT = range(6)
 TABLE_ROWS = 6
+EXPONENT_BITS = 0x7FF << 52
 
 
 @inlined
@@ -24,7 +25,10 @@ def merge_equal(values: Pointer, given: Pointer, weighted: bool, n: int, weights
             if values[start + 15] == previous:
                 weight = weights[count - 1] = weight + 16
                 continue
-            if values[start] != previous and bitmask(lanes != load(values + (start - 1), 16)) == 0xFFFF:
+            if (
+                values[start] != previous
+                and bitmask(lanes != load(values + (start - 1), 16)) == 0xFFFF
+            ):
                 previous, weight = values[start + 15], 1.0
                 store(values + count, lanes)
                 store(weights + count, spread(1.0, lanes))
@@ -49,9 +53,15 @@ def weighted_offset(
     weight = moment = 0.0
     for i in range(n):
         weight += weights[i]
+    whole = 2 * reinterpret(reinterpret(max(weight, 1e-300)) & EXPONENT_BITS)  # divides exactly
     for i in range(n):
-        moment += weighted_gap(values[i], anchor, shrink, weights[i], weight)
-    return moment
+        moment += weighted_gap(values[i], anchor, shrink, weights[i], whole)
+    return unscaled_mean(moment, weight, whole)
+
+
+@inlined
+def unscaled_mean(moment: float, weight: float, whole: float) -> float:
+    return moment / (weight / whole)
 
 
 @inlined
@@ -95,12 +105,16 @@ def gap_to(value: float, anchor: float, offset: float, shrink: float) -> float:
 
 
 @reordered
-def cost_around(costs: Any, values: Pointer, weights: Pointer, n: int, place: tuple[float, float, float, float]) -> tuple[float, float]:
+def cost_around(
+    costs: Any, values: Pointer, weights: Pointer, n: int, place: tuple[float, float, float, float]
+) -> tuple[float, float]:
     """The cost of n values, with their gaps times `shrink`, and their weight."""
     anchor, offset, shrink, center = place
     cost = weight = 0.0
     for i in range(n):
-        cost += point_cost(costs, weights[i], gap_to(values[i], anchor, offset, shrink), values[i], center)
+        cost += point_cost(
+            costs, weights[i], gap_to(values[i], anchor, offset, shrink), values[i], center
+        )
         weight += weights[i]
     return cost, weight
 
@@ -115,7 +129,9 @@ def describe(
         shrink = where(values[stop - 1] - values[first] < np.inf, 1.0, 0.5)
         anchor, offset = locate_center(costs, values + first, weights + first, stop - first, shrink)
         center = min(max((anchor * shrink + offset) / shrink, values[first]), values[stop - 1])
-        cost, weight = cost_around(costs, values + first, weights + first, stop - first, (anchor, offset, shrink, center))
+        cost, weight = cost_around(
+            costs, values + first, weights + first, stop - first, (anchor, offset, shrink, center)
+        )
         if shrink < 1:
             cost *= point_cost(costs, 1.0, 1 / shrink, 1.0, 1.0)
         table[CENTER * width + j], table[COST * width + j] = center, cost

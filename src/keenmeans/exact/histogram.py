@@ -177,7 +177,7 @@ def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
 
 
 def cells_between(blocks: Iterable[Block], bounds: Floats, edges: Floats) -> Cells:
-    """Cells of the values within `bounds`, parted at the ascending `edges`, which end in infinity."""
+    """Cells of the values within `bounds`, parted at `edges`, which rise to infinity."""
     table = _new_table(len(edges))
     for values, weights in _within(blocks, bounds):
         bins = np.empty(len(values), np.int32)

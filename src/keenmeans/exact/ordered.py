@@ -80,7 +80,8 @@ def log_cost_bound(objective: str, values: Floats, weights: Floats, cuts: Indice
 def log_cut_worth(objective: str, values: Floats, weights: Floats) -> Floats:
     """log2 of no more than the cost of leaving each gap uncut."""
     lighter = np.log2(np.minimum(weights[1:], weights[:-1]))
-    return lighter - 1 + POWERS[objective] * log_distances(values[1:], values[:-1])
+    worth: Floats = lighter - 1 + POWERS[objective] * log_distances(values[1:], values[:-1])
+    return worth
 
 
 def first_guess(objective: str, values: Floats, weights: Floats, k: int) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 from ..arrays import Floats, Indices
 from ..native.jit import kernel
 from ..native.vectors import as_integers, pointer
-from .merged import CHAINS, Chain, build_tree, glue, prepare
+from .merged import CHAINS, build_tree, glue, prepare
 from .programme import fill_layer, segment_cost
 
 STATES_PER_CALL = 1 << 18  # a fraction of a second, so that Ctrl-C is heard
@@ -32,7 +32,9 @@ class Path(NamedTuple):
 
 
 @functools.cache
-def _advance_for(kind: type[Chain]) -> Callable[..., int]:
+def _advance_for(objective: str) -> Callable[..., int]:
+    kind = CHAINS[objective]
+
     @kernel
     def advance(
         atoms: Floats, places: Indices, scratch: Floats, penalty: float, anchor: int, work: Floats
@@ -41,7 +43,7 @@ def _advance_for(kind: type[Chain]) -> Callable[..., int]:
 
         A path through an unsettled state costs a whole penalty more than the first of them, so
         every state that the settled ones reach within that margin is settled too. The rows of
-        `work` are each state's cost relative to the anchor's, its split, and its last segment's cost.
+        `work` are each state's cost less the anchor's, its split, and its last segment's cost.
         """
         n, width, atom_width = len(places) - 1, scratch.shape[1], atoms.shape[1]
         given, spare = pointer(atoms), pointer(scratch)
@@ -106,7 +108,7 @@ def _prober(
     else:
         atoms, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
         glue(values, weights, gaps, places, atoms)
-    advance, work = _advance_for(CHAINS[objective]), np.empty((3, n + 1))
+    advance, work = _advance_for(objective), np.empty((3, n + 1))
 
     def probe(penalty: float) -> Path:
         anchor = 0

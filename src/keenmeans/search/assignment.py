@@ -43,7 +43,7 @@ def measure_rows(
     block: Array,
     indices: Labels,
 ) -> None:
-    """Shrink the slack of rows start..stop - 1 by their cluster's entry; measure those at `floor`."""
+    """Shrink the slack of rows start..stop - 1, and measure those that fall to `floor`."""
     points, groups, (nearest, runners_up, near, slack) = (
         pointers(cloud),
         pointers(clusters),
@@ -78,7 +78,7 @@ def measure_rows(
 
 
 def error_bounds(cloud: Cloud) -> Floats:
-    """The terms that bound a distance's error, given that a centre is within |x| + distance of 0."""
+    """The terms that bound a distance's error, given that |centre| <= |x| + distance."""
     limits = np.finfo(cloud.points.dtype)
     unit = float(limits.eps) / 2
     summed = (cloud.d + 8) * unit

@@ -151,7 +151,7 @@ def transfer_costs(clusters: Any, weight: float, own: int, other: int) -> tuple[
 
 @inlined
 def spherical_change(inertia: float, weight: float, squared_distance: float) -> float:
-    """Twice the exact change in cosine cost, per unit of |weight|, when `weight` joins a cluster."""
+    """Twice the change in cosine cost, per unit of |weight|, when `weight` joins a cluster."""
     joined = inertia + weight
     length = math.sqrt(max(joined * joined - weight * inertia * squared_distance, 0.0))
     return 2 * (joined - length) / abs(weight)

@@ -29,7 +29,7 @@ PANEL = 16  # centres measured at a time
 
 @inlined
 def scaled_gaps(cells: Pointer, origin: Pointer, first: int, d: int, factor: float) -> Vector:
-    """LANES of (cells - origin) · factor, a power of two, in the order that cannot overflow early."""
+    """LANES of (cells - origin) · factor, in the order that cannot overflow early."""
     values, base = (
         doubled(load_some(cells + first, d - first)),
         load_some(origin + first, d - first),
@@ -78,7 +78,7 @@ def copy_scaled(
 
 
 def new_sums(k: int, d: int) -> Floats:
-    """For each cluster: its d sums, its d sums of squares, and its weight, at the start of three rows."""
+    """Three padded rows for each cluster: its d sums, its d sums of squares, and its weight."""
     sums = aligned(3 * k * (d + -d % LANES), np.float64).reshape(k, 3, -1)
     sums[:] = 0
     return sums

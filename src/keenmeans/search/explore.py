@@ -5,6 +5,7 @@ result repeats.
 """
 
 import math
+from operator import methodcaller
 from typing import NamedTuple
 
 from ..native.threads import parallel_map
@@ -99,9 +100,7 @@ def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[
         chains, share = chains[:count], 0.1 + 0.6 * leg / len(counts)
         if count > 1 and chains[-1].cost <= chains[0].cost * (1 + 1e-5):  # they agree
             break
-        parallel_map(
-            lambda chain, share=share: chain.run(work, patience, options, share), chains, threads
-        )  # type: ignore[misc]
+        parallel_map(methodcaller("run", work, patience, options, share), chains, threads)
         chains.sort(key=lambda chain: chain.cost)
     return chains
 

@@ -82,7 +82,7 @@ class Partition:
         return moves, saved
 
     def sweep(self) -> tuple[float, float]:
-        """Make Hartigan's moves near the borders. Returns the saving, and the slack that was near."""
+        """Make Hartigan's moves near the borders. Returns the saving, and how near that was."""
         cloud, bounds = self.cloud, self.assignment.bounds
         if self.assignment.measured_at is None:  # a cluster was refilled, so the bounds are void
             return np.inf, 0.0

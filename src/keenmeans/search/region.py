@@ -85,7 +85,7 @@ def measure(cloud: Any, region: Any, count: int, k: int) -> float:
 
 @inner
 def lloyd_moves(cloud: Any, region: Any, count: int, k: int) -> tuple[int, float]:
-    """Move rows to the centres just measured. Returns how many, and what the centres' moves save."""
+    """Move rows to the centres just measured. Returns how many, and what updating saves."""
     moves, clusters = 0, region.clusters
     for at in range(0, count, BLOCK):
         changed = bitmask(load(region.numbers + 2 * at, BLOCK) != load(region.labels + at, BLOCK))

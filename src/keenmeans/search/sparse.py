@@ -5,6 +5,7 @@ is Hartigan's method throughout: each row in turn goes where it adds least. On t
 is always close to the centre that it is part of, that ends far below Lloyd's iteration.
 """
 
+import copy
 import math
 from typing import Any, NamedTuple
 
@@ -72,7 +73,7 @@ def shift_row(rows: Any, groups: Any, width: int, row: int, j: int, dot: float, 
 @inlined
 def added_cost(rows: Any, row: int, mass: float, length: float, dot: float) -> float:
     """What a row adds, per unit of weight, to a cluster that does not hold it."""
-    weight, norm = rows.weights[row], rows.norms[row]
+    weight, norm = float(rows.weights[row]), float(rows.norms[row])
     if rows.spherical:
         growth = 2 * dot + weight
         return 2 - 2 * growth / (
@@ -133,7 +134,7 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
 def add_sparse_moments(
     entries: Entries, labels: Labels, anchors: Floats, factor: float, sums: Floats, seen: Floats
 ) -> None:
-    """`add_moments` for the stored entries. `seen` gets the weight that they have in each column."""
+    """`add_moments` for the stored entries. `seen` gets their weight in each column."""
     rows = pointers(entries)
     for row in range(len(labels)):
         j, weight = labels[row], rows.weights[row]
@@ -220,7 +221,7 @@ class Sparse:
         return groups
 
     def _descend(self, groups: Groups, tolerance: float, options: Options) -> float:
-        """Sweep until one saves at most `tolerance` of the cost. Returns the cost, less a constant."""
+        """Sweep until one saves at most `tolerance` of the cost. Returns that less a constant."""
         products, work = (
             np.empty(groups.sums.shape[1]),
             (self.matrix.nnz + self.n) * len(groups.masses),
@@ -244,7 +245,7 @@ class Sparse:
 
     def _swapped(self, groups: Groups, chance: np.random.Generator) -> Groups:
         """A copy in which one of the less useful clusters starts again from a far row."""
-        trial, k = Groups(*(field.copy() for field in groups)), len(groups.masses)
+        trial, k = copy.deepcopy(groups), len(groups.masses)
         spare = int(np.argmin(np.bincount(groups.labels, groups.regrets, k) * chance.random(k)))
         host = int(
             np.argmax(

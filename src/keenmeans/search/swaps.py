@@ -64,9 +64,17 @@ class Ledger(NamedTuple):
 def new_ledger(labels: Labels, k: int) -> Ledger:
     floats = np.zeros(5 * k + 2)
     return Ledger(
-        k, labels, np.empty(k, np.int32), np.empty_like(labels), floats[:k], floats[k : 2 * k],
-        floats[2 * k : 4 * k], floats[4 * k : 5 * k], np.empty(REACH + 1, np.int64), floats[5 * k :],
-    )  # fmt: skip
+        k,
+        labels,
+        np.empty(k, np.int32),
+        np.empty_like(labels),
+        floats[:k],
+        floats[k : 2 * k],
+        floats[2 * k : 4 * k],
+        floats[4 * k : 5 * k],
+        np.empty(REACH + 1, np.int64),
+        floats[5 * k :],
+    )
 
 
 @inner
@@ -82,7 +90,7 @@ def copy_cluster(source: Any, i: int, target: Any, j: int) -> None:
 @inner
 def choose(ledger: Any, adding: bool, other: int, chance: Pointer) -> int:
     """A cluster of high error to add a centre to, or one of low utility to take it from."""
-    k = ledger.k
+    k = int(ledger.k)
     best, best_score = (other + 1) % k, -np.inf
     for i in range(min(k, CANDIDATES + (k >> 3))):
         j = i if k <= CANDIDATES else int(uniform(chance) * k)

@@ -1,0 +1,182 @@
+import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cli.conftest import CLEAN
+
+LABELS = ["cluster", "0", "0", "", "1", "1"]
+
+
+def labelled(text, separator=",", newline="\n"):
+    return "".join(
+        f"{line}{separator}{label}{newline}"
+        for line, label in zip(text.splitlines(), LABELS, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("separator", "newline", "mark"), [(",", "\n", ""), (";", "\r\n", "\ufeff"), ("\t", "\n", "")]
+)
+def test_rows_come_back_as_they_were(run, separator, newline, mark):
+    text = CLEAN.replace(",", separator)
+    assert run("cluster in -k 2 -o out.csv", given=mark + text.replace("\n", newline)).status == 0
+    assert Path("out.csv").read_bytes().decode() == mark + labelled(text, separator, newline)
+
+
+def test_piping_keeps_messages_apart(run):
+    status, out, err = run("cluster clean.csv -k 2 -o -")
+    assert (status, out) == (0, labelled(CLEAN))
+    assert "Skipped 1 of 5 rows" in err
+    assert "town (text)" in err
+
+
+def test_other_outputs(run):
+    for name in ("o.csv.gz", "o.parquet", "o.jsonl", "o.npy"):
+        assert run(f"cluster clean.csv -k 2 -o {name}").status == 0
+    assert gzip.decompress(Path("o.csv.gz").read_bytes()).decode() == labelled(CLEAN)
+    assert (
+        pd.read_parquet("o.parquet").code[0]
+        == json.loads(Path("o.jsonl").read_text().splitlines()[0])["code"]
+        == "007"
+    )
+    assert np.load("o.npy").tolist() == [0, 0, -1, 1, 1]
+
+
+def test_json_lines_keep_their_objects_and_text_stays_text(run):
+    given = '{"x": 1.50, "note": "=1+1", "more": {"a": [1]}}\n{"x": "9"}\n{}\n'
+    assert run("cluster in -k 2 -o -", given=given).out == (
+        '{"x": 1.50, "note": "=1+1", "more": {"a": [1]}, "cluster": 0}\n{"x": "9", '
+        '"cluster": 1}\n{"cluster": null}\n'
+    )
+    run("cluster in -k 2 -o out.csv")
+    assert "'=1+1" in Path("out.csv").read_text()
+
+
+def test_an_existing_cluster_column_is_kept(run):
+    assert (
+        run("cluster in -k 1 -c x -o -", given="x,Cluster\n1,a\n").out
+        == "x,Cluster,cluster_2\n1,a,0\n"
+    )
+
+
+def test_odd_names(run):
+    given = '"a""; DROP TABLE sheet; --",[bold]$x^$\x1b[2J,"b,c","b,c"\n1,2,3,4\n5,6,7,9\n'
+    status, out, _ = run("cluster in -k 2 -o out.parquet --plot p.svg --save m.json", given=given)
+    assert status == 0
+    assert "[bold]$x^$\\x1b[2J" in out
+    assert run("predict m.json in --json").fields["sizes"] == [1, 1]
+    assert run("cluster in -k 2 --json -c b,c").fields["centers"] == [[3], [7]]
+
+
+def test_inputs_are_never_overwritten(run):
+    os.link("clean.csv", "alias.csv")
+    for option in ("-o clean.csv", "-o alias.csv", "--save ./clean.csv"):
+        assert "is an input" in run(f"cluster clean.csv -k 2 {option}").error
+    assert Path("clean.csv").read_bytes().decode() == CLEAN
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_the_old_file(run, monkeypatch, failure):
+    def fail(_):
+        raise failure
+
+    Path("out.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    assert run("cluster clean.csv -k 2 -o out.csv").status != 0
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["clean.csv", "out.csv"]
+
+
+def test_weights_and_groups(run):
+    given = "g,x,w\na,1,3\nb,100,1\na,2,1\nb,200,1\na,9,1\n,5,1\na,7,\n"
+    fields = run("cluster in -k 2 --by G --weights w --json -o out.csv", given=given).fields
+    assert [(group["group"], group["centers"]) for group in fields["groups"]] == [
+        ("a", [[1.25], [9]]),
+        ("b", [[100], [200]]),
+        ("", [[5]]),
+    ]
+    assert pd.read_csv("out.csv").cluster.fillna(-1).tolist() == [0, 0, 0, 1, 1, 0, -1]
+
+
+def test_hints(run):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "money": np.append(rng.random(99), 1e6),
+            "age": rng.random(100),
+            "kind": rng.integers(1, 3, 100),
+        }
+    )
+    out = run("cluster in -k 2", given=table.to_csv(index=False)).out
+    assert all(hint in out for hint in ("try --scale", "try --log", "--exclude kind"))
+    assert "Hint" not in run("cluster in -k 3 --scale --log --exclude kind").out
+
+
+def test_breaks(run):
+    fields = run("breaks clean.csv --column AREA -k 2 --round --json").fields
+    assert (fields["breaks"], fields["counts"]) == ([0, 1000, 1300], [3, 2])
+    assert fields["gvf"] == pytest.approx(1 - 5002 / (5 * np.var([10, 12, 11, 1200, 1300])))
+    assert "Goodness of variance fit" in run("breaks clean.csv --column area -k 2").out
+
+
+def test_choosing_k(run):
+    assert run("choose-k clean.csv --max-k 3 --json --plot p.png").fields["k"] == 2
+    assert run("cluster clean.csv -k auto --json").fields["k"] == 2
+
+
+def test_predict_and_init(run):
+    run("cluster clean.csv -k 2 --scale --save m.json")
+    assert (
+        run("predict m.json in -o -", given="AREA;x;Price\n1000;a;70,5\n;b;1\n").out
+        == "AREA;x;Price;cluster\n1000;a;70,5;1\n;b;1;\n"
+    )
+    assert "no column 'price'" in run("predict m.json in", given="area\n1\n").error
+    assert run("cluster clean.csv -k 2 --init m.json --json").fields["sizes"] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("cluster clean.csv", "-k"),
+        ("cluster clean.csv -k 0", "positive integer"),
+        ("cluster clean.csv -k 9", "k=9"),
+        ("cluster absent.csv -k 2", "absent.csv"),
+        ("cluster clean.csv -k 2 --columns prise", "nearest names are 'price'"),
+        ("cluster clean.csv -k 2 --columns town", "'Ås'"),
+        ("cluster clean.csv -k 2 --effort most", "'most'"),
+        ("cluster clean.csv -k 2 --missing raise", "row 3"),
+        ("cluster clean.csv -k 2 --objective cosine --log", "--log cannot"),
+        ("cluster clean.csv -k 2 -o no/where.csv", "no folder"),
+        ("cluster clean.csv -k 2 --plot p.doc", ".png"),
+        ("cluster clean.csv -k 2 --by town --save m.json", "--by"),
+        ("cluster clean.csv -k 2 --encoding klingon", "unknown"),
+        ("cluster clean.csv -k 2 --scael", "--scale"),
+        ("breaks clean.csv -k 2", "--column"),
+        ("predict clean.csv clean.csv", "not a keenmeans model"),
+        ("clutser", "clutser"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, command, message):
+    assert message in run(command).error
+
+
+def test_help_loads_no_solver():
+    code = (
+        "import sys; from keenmeans.cli import main; main(['cluster', '--help']); "
+        "print('numpy' in sys.modules)"
+    )
+    out = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
+    assert "Examples:" in out
+    assert out.endswith("False\n")
+    assert subprocess.check_output(
+        [sys.executable, "-m", "keenmeans", "--version"], text=True
+    ).startswith("keenmeans 0.")

@@ -1,0 +1,44 @@
+"""The manual's and the docstrings' examples."""
+
+import doctest
+import importlib
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+from keenmeans.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+matplotlib.use("agg")
+
+
+@pytest.fixture(autouse=True)
+def checkout(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page, capsys):
+    text = page.read_text(encoding="utf-8")
+    assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
+    for command in re.findall(r"^(?:scripts/)?keenmeans (.*examples/.*)$", text, re.MULTILINE):
+        main(shlex.split(command, comments=True))
+        assert "Columns used" in capsys.readouterr().out
+    for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["api", "result", "quantization", "selection", "estimator", "discretizer"]
+)
+def test_docstrings(name):
+    failed, attempted = doctest.testmod(importlib.import_module(f"keenmeans.{name}"))
+    assert attempted
+    assert not failed
