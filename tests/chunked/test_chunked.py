@@ -1,4 +1,6 @@
+import gc
 import os
+import time
 import tracemalloc
 
 import dask
@@ -186,3 +188,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(blobs, tmp_path):
             assert np.array_equal(fit.centers, alone.centers)
             assert fit.cost == alone.cost
             assert np.array_equal(np.bincount(fit.labels.compute()), alone.sizes)
+        fit = km.cluster(inputs[0].persist(), 6)
+        gc.collect()
+        time.sleep(0.3)  # long enough for the scheduler to release what nothing refers to
+        assert np.array_equal(np.bincount(fit.labels.compute()), expected[0].sizes)

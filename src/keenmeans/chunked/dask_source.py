@@ -1,6 +1,7 @@
 """Dask arrays and dataframes as pieces. Only small results ever leave a worker."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -37,7 +38,14 @@ def _row_counts(data: Any) -> list[float]:
 
 
 def _chunks(data: Any) -> list[Any]:
-    return list(np.ravel(data.to_delayed())) if hasattr(data, "chunks") else list(data.to_delayed())
+    if not hasattr(data, "chunks"):
+        return list(data.to_delayed())
+    # Optimising drops the futures of persisted chunks, which lazy labels must keep alive.
+    return list(np.ravel(data.to_delayed(optimize_graph=not _holds_futures(data))))
+
+
+def _holds_futures(data: Any) -> bool:
+    return "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(data))
 
 
 class DaskSource(Source):
