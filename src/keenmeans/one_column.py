@@ -1,5 +1,6 @@
 """Fitting one column: pick the exact solver's route, and undo the transform."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Floats, Labels, plain
+from .arrays import Array, Floats, Labels, exact_float, plain
 from .exact.classes import COST, LIMIT, TABLE_ROWS, WEIGHT, label_values, widen_ranges
 from .exact.histogram import Block
-from .exact.ordered import POWERS, shrink_weights, solve_unsorted, weight_exponent
+from .exact.objectives import POWERS
+from .exact.ordered import shrink_weights, solve_unsorted, weight_exponent
 from .exact.passes import solve_by_passes
 from .exact.pruning import workspace_size
 from .exact.rows import kernels_for
@@ -83,21 +85,17 @@ def _merge_surveys(parts: Sequence[Survey]) -> Survey:
     )
 
 
-def _weighty_blocks(piece: Piece, spec: Spec, exponent: int) -> Iterator[Block]:
-    for _, _, values, weights in piece.blocks(spec):
-        column = values[:, 0]
+def _weighty_blocks(piece: Piece, spec: Spec, exponent: int, check: bool) -> Iterator[Block]:
+    for _, _, values, weights in piece.blocks(spec, check=check):
+        column = spec.transform.apply(values[:, 0]) if spec.transform.log else values[:, 0]
         if weights is not None:
-            column, weights = (
-                column[weights > 0],
-                plain(shrink_weights(weights[weights > 0], exponent)),
-            )
-        yield plain(spec.transform.apply(column) if spec.transform.log else column), weights
+            positive = weights > 0
+            column, weights = column[positive], plain(shrink_weights(weights[positive], exponent))
+        yield plain(column, exact_float(column.dtype)), weights
 
 
-def _visit_blocks(
-    piece: Piece, visit: Callable[[Iterable[Block]], Any], spec: Spec, exponent: int
-) -> Any:
-    return visit(_weighty_blocks(piece, spec, exponent))
+def _visit_blocks(piece: Piece, visit: Callable[[Iterable[Block]], Any], **settings: Any) -> Any:
+    return visit(_weighty_blocks(piece, **settings))
 
 
 def _by_passes(
@@ -114,8 +112,13 @@ def _by_passes(
         raise nothing_to_cluster(survey.rows)
     exponent = weight_exponent(survey.heaviest, survey.lightest, survey.rows)
 
+    passes = itertools.count()
+
     def fold(visit: Any, merge: Any) -> Any:
-        return source.fold(partial(_visit_blocks, visit=visit, spec=spec, exponent=exponent), merge)
+        check = next(passes) == 0  # later passes pick values by range, which leaves out NaN
+        return source.fold(
+            partial(_visit_blocks, visit=visit, spec=spec, exponent=exponent, check=check), merge
+        )
 
     found = solve_by_passes(fold, spec.transform.apply(survey.sample), k, patient)
     if found is None:

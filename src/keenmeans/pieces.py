@@ -33,10 +33,10 @@ class Piece(NamedTuple):
     weights: Array | None
     place: Place
 
-    def block(self, span: slice, spec: Spec) -> Block:
+    def block(self, span: slice, spec: Spec, check: bool = True) -> Block:
         place = self.place._replace(first_row=self.place.first_row + span.start)
         values, weights = self.values[span], None
-        missing = find_missing(values, spec, place)
+        missing = find_missing(values, spec, place) if check else None
         if self.weights is not None:
             weights = plain(self.weights[span])
             check_weight_values(weights, place)
@@ -47,9 +47,9 @@ class Piece(NamedTuple):
             )
         return Block(span, missing, values, weights)
 
-    def blocks(self, spec: Spec, cells: int = BLOCK_CELLS) -> Iterator[Block]:
+    def blocks(self, spec: Spec, cells: int = BLOCK_CELLS, check: bool = True) -> Iterator[Block]:
         n, d = self.values.shape
-        return (self.block(span, spec) for span in spans(n, cells // d))
+        return (self.block(span, spec, check) for span in spans(n, cells // d))
 
 
 class Source(ABC):

@@ -21,7 +21,9 @@ def _one_column(chance: np.random.Generator) -> None:
         for k in (3, 200):
             cluster(values, k, objective=objective, weights=values)
     cluster(values, 3).predict(values)
-    breaks(chance.lognormal(size=300_000), 3, log=True)
+    many = chance.lognormal(size=300_000)
+    breaks(many, 3, log=True)
+    breaks(many.astype(np.float32), 3)
     quantize(values.reshape(3, -1), 3, weights=values[:100])
 
 

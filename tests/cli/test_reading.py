@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keenmeans.cli import reading
+from keenmeans.cli import binary_input
 from tests.cli.conftest import CLEAN
 
 CENTERS = [[1.875, 11], [80.75, 1250]]
@@ -151,8 +151,8 @@ def test_ambiguous_dates(run):
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("name", ["t.parquet", "t.jsonl", "t.npy", "parts", "o'dd [1].parquet"])
 def test_other_formats(run, name, large, monkeypatch):
-    monkeypatch.setattr(reading, "LARGE_CELLS", 1 if large else 10**6)
-    monkeypatch.setattr(reading, "PIECE_CELLS", 40)
+    monkeypatch.setattr(binary_input, "LARGE_CELLS", 1 if large else 10**6)
+    monkeypatch.setattr(binary_input, "PIECE_CELLS", 40)
     frame = pd.read_csv("clean.csv", dtype={"code": str})
     Path("parts").mkdir()
     for path, rows in (

@@ -1,22 +1,37 @@
 """An open input: a DuckDB view whose columns are c0, c1 and so on.
 
-Users' own column names never enter a query, except as quoted by the two functions here.
+Users' own column names never enter a query, except as quoted by the functions here.
 """
 
 import difflib
+import glob
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import duckdb
 
 from ..arrays import Array
 
+MOST_COLUMNS = 20_000
+Database: TypeAlias = duckdb.DuckDBPyConnection
+
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    return literal(glob.escape(str(path.absolute())))
+
+
+def check_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ValueError(
+            f"the input has {width:,} columns; the command line takes at most {MOST_COLUMNS:,}"
+        )
 
 
 def identifier(name: str) -> str:
@@ -45,7 +60,7 @@ class Part(NamedTuple):
 
 @dataclass
 class Sheet:
-    database: duckdb.DuckDBPyConnection
+    database: Database
     scratch: Path
     kind: str  # "text", "json", "parquet" or "npy"
     header: list[str] | None  # as written

@@ -9,13 +9,26 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels, aligned, frozen
+from ..arrays import Array, Floats, Indices, Labels, aligned, frozen, plain
 from ..native.jit import kernel
-from ..native.vectors import iota, load, pointer, pointers, reinterpret, spread, store, where
+from ..native.vectors import (
+    bitmask,
+    doubled,
+    iota,
+    load,
+    lowest_bit,
+    pointer,
+    pointers,
+    reinterpret,
+    spread,
+    store,
+    where,
+)
 from .classes import label_values
+from .objectives import count_below
 from .ordered import distinct_values
 
-Block: TypeAlias = tuple[Floats, Floats | None]  # finite values and their weights
+Block: TypeAlias = tuple[Array, Floats | None]  # float32 or float64 values, and their weights
 
 TAIL_BINS, TAIL_SHIFT = 3072, 45  # 128 bins to each of 24 doublings
 _NO_WEIGHTS = frozen(np.empty(0))
@@ -134,21 +147,30 @@ def tally(values: Floats, weights: Floats, bins: Labels, table: Floats) -> None:
 
 
 @kernel
-def odd_positions(labels: Labels, positions: Indices) -> int:
-    count = 0
-    for i in range(len(labels)):
-        pointer(positions)[count] = i
-        count += pointer(labels)[i] & 1
+def find_within(values: Array, bounds: Floats, positions: Labels) -> int:
+    """Note where the values are that have an odd number of `bounds` below them. NaN has none."""
+    source, bound, target = pointer(values), pointer(bounds), pointer(positions)
+    count, whole = 0, len(values) & -32 if len(bounds) <= 128 else 0
+    for start in range(0, whole, 32):
+        lanes = doubled(load(source + start, 32))
+        odd = lanes > bound[0]
+        for j in range(1, len(bounds) - 1):
+            odd = odd ^ (lanes > bound[j])
+        found = bitmask(odd)
+        while found:
+            target[count], count, found = start + lowest_bit(found), count + 1, found & (found - 1)
+    for i in range(whole, len(values)):
+        target[count] = i
+        count += count_below(bound, len(bounds), source[i]) & 1
     return count
 
 
 def _within(blocks: Iterable[Block], bounds: Floats) -> Iterable[Block]:
     """The values above an even entry of `bounds` and at most the next."""
     for values, weights in blocks:
-        labels, positions = np.empty(len(values), np.int32), np.empty(len(values), np.int64)
-        label_values(values, bounds, labels)
-        positions = positions[: odd_positions(labels, positions)]
-        yield frozen(values[positions]), None if weights is None else frozen(weights[positions])
+        positions = np.empty(len(values), np.int32)
+        positions = positions[: find_within(values, bounds, positions)]
+        yield plain(values[positions]), None if weights is None else frozen(weights[positions])
 
 
 def _new_table(bins: int) -> Floats:
@@ -170,7 +192,7 @@ def _cells_of(table: Floats) -> Cells:
 def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
     table = _new_table(grid.size)
     for values, weights in blocks:
-        bins = np.empty(len(values), np.int32)
+        values, bins = plain(values), np.empty(len(values), np.int32)
         bin_values(values, grid, bins)
         tally(values, _NO_WEIGHTS if weights is None else weights, bins, table)
     return _cells_of(table)

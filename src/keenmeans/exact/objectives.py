@@ -56,6 +56,8 @@ OBJECTIVES: dict[str, type[States]] = {
     "kl": KullbackLeibler,
     "itakura-saito": ItakuraSaito,
 }
+# These costs ignore a shift of the values, and scaling the values by s scales them by s ** power.
+POWERS = {"squared": 2, "absolute": 1}
 
 
 @inlined
@@ -79,12 +81,6 @@ def point_cost(costs: Any, weight: float, gap: float, value: float, center: floa
 def boundary(costs: Any, lower: float, upper: float) -> float:
     """The value that costs the same under two centres."""
     return 0.5 * lower + 0.5 * upper
-
-
-@generic
-def origin_of(costs: Any, middle: float) -> float:
-    """What to subtract from the values, given a middle one, to keep their sums small."""
-    return middle
 
 
 @generic
@@ -224,11 +220,6 @@ def log_shortfall(gap: float, value: float, center: float) -> float:
     for power in range(9, 1, -1):
         series = 1 / power - ratio * series
     return ratio * ratio * series
-
-
-@implements(origin_of, KullbackLeibler, ItakuraSaito)
-def divergence_origin(costs: Any, middle: float) -> float:
-    return 0.0
 
 
 @implements(segment_cost, KullbackLeibler)

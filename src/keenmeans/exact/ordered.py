@@ -8,11 +8,11 @@ import numpy as np
 from ..arrays import Array, Floats, Indices
 from .classes import CENTER, COST, TABLE_ROWS, WEIGHT
 from .merged import scale_gaps
+from .objectives import POWERS
 from .penalty import search_penalty
 from .pruning import workspace_size
 from .rows import kernels_for, merge_sorted
 
-POWERS = {"squared": 2, "absolute": 1}  # scaling the values by s scales these costs by s ** power
 SCALED_COST = -36  # log2 of a cost once scaled: low enough that WIDEST_GAP outweighs it
 
 

@@ -15,6 +15,7 @@ from ..arrays import Floats, Indices
 from ..native.jit import kernel
 from ..native.vectors import as_integers, pointer
 from .merged import CHAINS, build_tree, glue, prepare
+from .objectives import POWERS
 from .programme import fill_layer, segment_cost
 
 STATES_PER_CALL = 1 << 18  # a fraction of a second, so that Ctrl-C is heard
@@ -135,7 +136,7 @@ def search_penalty(
     If the optimum is negligible beside `upper_bound`, the result only shows that it is.
     """
     probe = _prober(objective, values, weights, gaps, places)
-    power = 1 if objective == "absolute" else 2  # on smooth data, cost falls as k ** -power
+    power = POWERS.get(objective, 2)  # on smooth data, cost falls as k ** -power
     # Glued atoms cost nothing on their own, but the absolute cost sees the values inside them.
     floor = probe(0.0).cost if objective == "absolute" and len(places) <= len(values) else 0.0
     many, few = Path(np.arange(len(places)), floor, 0.0), None

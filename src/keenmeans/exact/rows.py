@@ -10,7 +10,7 @@ from ..arrays import Array, Floats, Indices, Labels
 from ..native.jit import kernel
 from ..native.vectors import pointer
 from .classes import LIMIT, TABLE_ROWS, WEIGHT, describe, label_by_limits, merge_equal
-from .objectives import OBJECTIVES, Line, origin_of
+from .objectives import OBJECTIVES, POWERS, Line
 from .pruning import carve, prune
 
 
@@ -22,7 +22,7 @@ class Kernels(NamedTuple):
 
 @functools.cache
 def kernels_for(objective: str) -> Kernels:
-    kind = OBJECTIVES[objective]
+    kind, centred = OBJECTIVES[objective], objective in POWERS
 
     @kernel
     def solve_rows(
@@ -46,8 +46,7 @@ def kernels_for(objective: str) -> Kernels:
                 weighted = len(ordered) > len(rows)
                 distinct = merge_equal(values, values + len(rows), weighted, n, weights)
             found = min(k, distinct)
-            line = Line(distinct, values, 0.0, work.weight_prefix, work.sum_prefix)
-            origin = origin_of(kind(line, weights, weights), values[distinct >> 1])
+            origin = values[distinct >> 1] * centred
             line = Line(distinct, values, origin, work.weight_prefix, work.sum_prefix)
             costs = kind(line, work.weights, work.sums)
             if 1 < k < distinct:
@@ -85,9 +84,7 @@ def kernels_for(objective: str) -> Kernels:
         """
         n, source = len(values), pointer(values)
         work = carve(pointer(memory), len(memory), n, k)
-        line = Line(n, source, 0.0, work.weight_prefix, work.sum_prefix)
-        origin = origin_of(kind(line, source, source), source[n >> 1])
-        line = Line(n, source, origin, work.weight_prefix, work.sum_prefix)
+        line = Line(n, source, source[n >> 1] * centred, work.weight_prefix, work.sum_prefix)
         costs = kind(line, work.weights, work.sums)
         mirrored = kind(line, work.mirrored_weights, work.mirrored_sums)
         cells, cost = prune(costs, mirrored, pointer(weights), k, known_cost, work)
@@ -96,10 +93,8 @@ def kernels_for(objective: str) -> Kernels:
         for cut in range(n + 1):
             possible[cut] = cells < 0 or cut == 0 or cut == n
         for c in range(1, cells + 1):
-            for cut in range(
-                work.left[c] + 1, work.left[c] + 1 + work.alive[c] * (work.right[c] - work.left[c])
-            ):
-                possible[cut] = True
+            for cut in range(work.left[c] + 1, work.right[c] + 1):
+                possible[cut] = work.alive[c] > 0
         return cost
 
     @kernel

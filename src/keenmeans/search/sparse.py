@@ -1,150 +1,24 @@
-"""Sparse rows as a problem to solve.
-
-A row's dot products with all k sums cost no more than finding its nearest centre, so the search
-is Hartigan's method throughout: each row in turn goes where it adds least. On text, where a row
-is always close to the centre that it is part of, that ends far below Lloyd's iteration.
-"""
+"""Sparse rows as a problem to solve: seeds, swaps, means and labels."""
 
 import copy
-import math
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels
-from ..native.jit import inlined, kernel
+from ..arrays import Array, Floats, Labels
 from ..native.threads import parallel_map, spans
-from ..native.vectors import LANES, fma, iota, load, pointer, pointers, spread, store
+from ..native.vectors import LANES
 from ..options import Options, Start
 from ..transform import Transform
-from .distinct import hash_cell, merge_rows
+from .distinct import merge_rows
 from .exactly import heaviest_members, new_sums
 from .moments import Moments, moments_from_sums
 from .partition import fill_empty
+from .sparse_moves import Entries, Groups, add_sparse_moments, hash_sparse_rows, sweep
 from .sparse_rows import SparseRows, dense_rows, squared_norms
 
 # For each effort: fresh starts, the most swaps after each, and multiply-adds to spend on those.
 PLANS = {"fast": (1, 5, 1e7), "default": (2, 60, 3e8), "thorough": (8, 300, 1e10)}
 MOST_SWEEPS = 100
-
-
-class Entries(NamedTuple):
-    starts: Indices
-    columns: Array
-    values: Floats
-    norms: Floats
-    weights: Floats
-    spherical: bool
-
-
-class Groups(NamedTuple):
-    labels: Labels  # -1 for a row that has yet to be placed
-    errors: Floats  # what each row adds to the cost
-    regrets: Floats  # how much more it would add to its second choice
-    sums: Floats  # (d, k padded to LANES), so that one entry meets all the clusters at once
-    lengths: Floats  # |sum|²
-    masses: Floats
-    counts: Indices
-
-
-@kernel
-def hash_sparse_rows(
-    starts: Indices, columns: Array, values: Floats, first: Array, second: Array
-) -> None:
-    for row in range(len(first)):
-        first[row] = second[row] = 0
-        for entry in range(starts[row], starts[row + 1]):
-            term, other_term = hash_cell(values[entry], columns[entry])
-            first[row] += term
-            second[row] += other_term
-
-
-@inlined
-def shift_row(rows: Any, groups: Any, width: int, row: int, j: int, dot: float, sign: int) -> None:
-    """Add a row, whose dot product with cluster j's sum is `dot`, or take it out."""
-    weight = sign * rows.weights[row]
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        groups.sums[rows.columns[entry] * width + j] += weight * rows.values[entry]
-    groups.lengths[j] = max(groups.lengths[j] + weight * (2 * dot + weight * rows.norms[row]), 0.0)
-    groups.masses[j] += weight
-    groups.counts[j] += sign
-
-
-@inlined
-def added_cost(rows: Any, row: int, mass: float, length: float, dot: float) -> float:
-    """What a row adds, per unit of weight, to a cluster that does not hold it."""
-    weight, norm = float(rows.weights[row]), float(rows.norms[row])
-    if rows.spherical:
-        growth = 2 * dot + weight
-        return 2 - 2 * growth / (
-            math.sqrt(max(length + weight * growth, 0.0)) + math.sqrt(max(length, 0.0)) + 1e-300
-        )
-    return (mass * norm - 2 * dot + length / mass) / (mass + weight) if mass > 0 else 0.0
-
-
-@kernel
-def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floats) -> float:
-    """Move each of these rows to where it adds least. Returns what that saved."""
-    rows, groups, dots = pointers(entries), pointers(state), pointer(products)
-    k, width, saved = len(state.masses), state.sums.shape[1], 0.0
-    for row in range(start, stop):
-        for first in range(0, width, LANES):
-            lanes = spread(0.0, iota(LANES))
-            for entry in range(rows.starts[row], rows.starts[row + 1]):
-                lanes = fma(
-                    load(groups.sums + (rows.columns[entry] * width + first), LANES),
-                    rows.values[entry],
-                    lanes,
-                )
-            store(dots + first, lanes)
-        own, weight = groups.labels[row], rows.weights[row]
-        best, least, second, kept = max(own, 0), np.inf, np.inf, np.inf
-        for j in range(k):
-            mass, length, dot = groups.masses[j], groups.lengths[j], dots[j]
-            if j == own:
-                length, dot = (
-                    length + weight * (weight * rows.norms[row] - 2 * dot),
-                    dot - weight * rows.norms[row],
-                )
-                cost = kept = (
-                    added_cost(rows, row, mass - weight, length, dot)
-                    if groups.counts[j] > 1
-                    else 0.0
-                )
-            else:
-                cost = added_cost(rows, row, mass, length, dot)
-            if cost < least:
-                best, least, second = j, cost, least
-            else:
-                second = min(second, cost)
-        groups.errors[row], groups.regrets[row] = (
-            weight * max(least, 0.0),
-            weight * (second - least),
-        )
-        if own < 0 or (groups.counts[own] > 1 and least < kept - 1e-10 * abs(kept)):
-            shift_row(rows, groups, width, row, best, dots[best], 1)
-            groups.labels[row] = best
-            if own >= 0:
-                shift_row(rows, groups, width, row, own, dots[own], -1)
-                saved += weight * (kept - least)
-    return saved
-
-
-@kernel
-def add_sparse_moments(
-    entries: Entries, labels: Labels, anchors: Floats, factor: float, sums: Floats, seen: Floats
-) -> None:
-    """`add_moments` for the stored entries. `seen` gets their weight in each column."""
-    rows = pointers(entries)
-    for row in range(len(labels)):
-        j, weight = labels[row], rows.weights[row]
-        sums[j, 2, 0] += weight
-        for entry in range(rows.starts[row], rows.starts[row + 1]):
-            f = rows.columns[entry]
-            gap = rows.values[entry] * factor - anchors[j, f] * factor
-            sums[j, 0, f] += weight * gap
-            sums[j, 1, f] += weight * gap * gap
-            seen[j, f] += weight
 
 
 class Sparse:
@@ -180,7 +54,7 @@ class Sparse:
         groups.labels[row], groups.masses[j], groups.counts[j] = j, weight, 1
 
     def _seed(self, k: int, chance: np.random.Generator) -> Groups:
-        """k-means++."""
+        """k-means++, on a sample that favours long rows."""
         n, entries = self.n, self.entries
         sums = np.zeros((self.matrix.shape[1], -(-k // LANES) * LANES))
         groups = Groups(
@@ -192,32 +66,17 @@ class Sparse:
             np.zeros(k),
             np.zeros(k, np.int64),
         )
-        pool = (
-            np.arange(n)
-            if n <= 64 * k + 2048
-            else np.flatnonzero(
-                chance.random(n)
-                < (64 * k + 2048)
-                * _shares(entries.weights * (entries.norms + entries.norms.mean()))
-            )
-        )
-        pool = pool if len(pool) >= k else np.arange(n)
-        matrix, closest = self.matrix[pool], np.full(len(pool), 1e300)
+        odds = (64 * k + 2048) * _shares(entries.weights * (entries.norms + entries.norms.mean()))
+        pool = np.flatnonzero(chance.random(n) < odds)
+        pool = pool if len(pool) >= 32 * k + 1024 else np.arange(n)
+        matrix, norms, closest = self.matrix[pool], entries.norms[pool], np.full(len(pool), 1e290)
         for j in range(k):
+            shares = _shares(closest * entries.weights[pool], groups.labels[pool] < 0)
+            row = int(chance.choice(pool, p=shares))
+            self._found_cluster(groups, j, row)
             with np.errstate(all="ignore"):
-                row = int(
-                    pool[
-                        chance.choice(
-                            len(pool),
-                            p=_shares(
-                                closest * entries.weights[pool] / 1e10, groups.labels[pool] < 0
-                            ),
-                        )
-                    ]
-                )
-                self._found_cluster(groups, j, row)
                 dots = matrix @ (sums[:, j] / entries.weights[row])
-                closest = np.fmin(closest, entries.norms[pool] - 2 * dots + entries.norms[row])
+                closest = np.fmin(closest, norms - 2 * dots + entries.norms[row])
         return groups
 
     def _descend(self, groups: Groups, tolerance: float, options: Options) -> float:
