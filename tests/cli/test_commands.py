@@ -80,6 +80,9 @@ def test_inputs_are_never_overwritten(run):
     for option in ("-o clean.csv", "-o alias.csv", "--save ./clean.csv"):
         assert "is an input" in run(f"cluster clean.csv -k 2 {option}").error
     assert Path("clean.csv").read_bytes().decode() == CLEAN
+    os.mkdir("parts")
+    np.save("parts/a.npy", np.eye(3))
+    assert "is an input" in run("cluster parts -k 2 -o parts/a.npy").error
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])

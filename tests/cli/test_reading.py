@@ -30,6 +30,13 @@ FORMS = {
     "hash": CLEAN.replace("\n012", "\n#012"),
     "quoted line break": CLEAN.replace("Os", '"O\ns, ""x"""'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "line break first": CLEAN.replace("\n", "\r\n").replace("Ås", '"Å\ns"'),
+    "title with a comma": "Prices, Jan\n" + EUROPEAN,
+    "title with a number": "Year,2024\n\n" + CLEAN,
+    "listed tags": CLEAN.replace("Ås", "1;2;3")
+    .replace("Bø", "a;4;5")
+    .replace("Os", "b;6;7")
+    .replace("Vik", "c;8;9"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -57,6 +64,8 @@ def test_every_form_gives_the_clean_result(run, form, source):
         "1,5\n2,5\n9\n",
         "price\n1,5\n2,5\n9,0\n",
         "All prices\nprice\n1.5\n2.5\n9",
+        "price\n1,50 €\n2,50 €\n9,00 €",
+        "a x\nb 1,5\nc 2,5\nd 9,0",
         "day x\n1 1.5\n2 2.5\n3 9",
     ],
 )
@@ -69,6 +78,22 @@ def test_headers_that_are_numbers_and_no_header(run):
         "columns"
     ] == ["2019", "2020"]
     assert run("cluster in -k 1 --json", given="5.0,7,A\n7.0,9,B\n").fields["centers"] == [[6, 8]]
+
+
+def test_a_file_without_a_header_keeps_its_incomplete_first_rows(run):
+    fields = run("cluster in -k 1 --json", given="a,NA,NA\nz,3,\nb,2,5\nc,9,6\nd,10,7\n").fields
+    assert (fields["rows"], fields["skipped"]) == (5, 2)
+
+
+def test_whatever_was_passed_over_is_named(run):
+    assert "title: 'Prices'" in run("cluster in -k 1", given="Prices\n" + CLEAN).out
+    swallowing = 'n\tx\n"Big\t1\nb\t2\nc 5"\t9\nd\t10\n'
+    assert "stray quotation mark" in run("cluster in -k 1", given=swallowing).out
+    assert (
+        "Row 4 is a total"
+        in run("cluster in -k 1", given="n,x\na,4\nb,2\nc,9\nTotal,15\nSource: us,\n").out
+    )
+    assert "'y' is missing in 75%" in run("cluster in -k 2", given="x,y\n4,\n2,\n9,\n7,3\n").err
 
 
 def test_late_surprises_are_not_lost(run):
@@ -90,6 +115,11 @@ def test_late_surprises_are_not_lost(run):
         ("1,5\n2,7\n", "--decimal", "--decimal ,", [2.1]),
         ("é,b\n1,5\n2,7\n".encode("cp1252"), "--encoding", "--encoding cp1252", [1.5, 6]),
         ("a,b\n1,5\n2,7\n".encode("utf-16"), "--encoding", "--encoding utf-16", [1.5, 6]),
+        ("Net price\n1 200\n2 300\n", "--separator none", "--separator none", [1750]),
+        ("sum\n1.200\n950\n", "--decimal", "--decimal ,", [1075]),
+        ("n,x\na,pending\nb,2\nc,4\n", "--na", "--na pending", [3]),
+        ("x\n1,5\noops\n2,5\n", "'oops'", "--na oops", [2]),
+        ("n,x\n\na,#DIV/0!\nb,2\nc,4\n", "#DIV/0!", "--na #DIV/0!", [3]),
         ("group,group\na,b\n1,5\n2,7\n", "--header-row", "--header-row 2", [1.5, 6]),
         ("a,b\n1,5\n2,7\n9,unknown\n", "'unknown'", "--na unknown", [1.5, 6]),
     ],

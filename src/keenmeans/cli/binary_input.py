@@ -52,7 +52,7 @@ def _read_npy_part(values: Array, columns: list[int]) -> Array:
 
 
 def open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: bool) -> Sheet:
-    parts, selects = [], []
+    parts, selects, widths = [], [], set()
     for number, path in enumerate(paths):
         values = np.asarray(np.load(path, mmap_mode="r"))
         if (
@@ -66,6 +66,9 @@ def open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: bo
             )
         values = values.reshape(-1, 1) if as_raster or values.ndim == 1 else values
         check_width(values.shape[1])
+        widths.add(values.shape[1])
+        if len(widths) > 1:
+            raise ValueError(f"{path} has {values.shape[1]} columns, unlike the files before it")
         if (
             values.dtype.name in ("float16", "float128") or not values.dtype.isnative
         ):  # unknown to DuckDB

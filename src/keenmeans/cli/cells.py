@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from .settings import Reading
 from .sheet import Sheet, literal
-from .spellings import BLANKS, MISSING, ORNAMENT, number_pattern
+from .spellings import BLANKS, ORNAMENT, missing_words, number_pattern
 
 NUMERIC_TYPES = (
     "TINYINT",
@@ -62,9 +62,7 @@ class Cells:
 
     def __init__(self, sheet: Sheet, reading: Reading) -> None:
         self.sheet, self.decimal = sheet, reading.decimal
-        self.missing = ", ".join(
-            map(literal, [*MISSING, *(word.strip().lower() for word in reading.na or ())])
-        )
+        self.missing = ", ".join(map(literal, missing_words(reading.na)))
         self.numeric_na = [word for word in reading.na or () if any(map(str.isdigit, word))]
         self.texts = [
             i for i, kind in enumerate(sheet.types) if kind == "VARCHAR" and sheet.parts is None
@@ -102,7 +100,8 @@ class Cells:
         cells, plain, _ = self._quick[i]
         if self.decimal == "," or self.numeric_na or (cells and not plain):
             return False
-        if self.decimal is None and self.sheet.style.separator != "," and self._may_be_grouped(i):
+        commas_taken = self.sheet.style.separator == "," and len(self.sheet.names) > 1
+        if self.decimal is None and not commas_taken and self._may_be_grouped(i):
             return False
         odd = f"(try_cast(c{i} AS DOUBLE) IS NULL OR contains(c{i}, '_'))"
         return cells == plain or not self._any(f"{odd} AND {self.text(i)} IS NOT NULL")
@@ -165,7 +164,10 @@ class Cells:
             return self.decimal or census.mark or "."
         marks = {self.census(j).mark for j in self.texts if not self.why_not_numeric(j)} - {""}
         if not marks and "." in census.ambiguous and self.sheet.style.separator != ";":
-            return "."
+            # Decimals come all of one length or without trailing zeros, unlike 950 and 1.200.
+            whole = f"regexp_full_match({self._bare(i)}, '-?[0-9]+')"
+            if not (self._any(whole) and self._any(f"regexp_matches(c{i}, '[.][0-9][0-9]0')")):
+                return "."
         if len(marks) != 1:
             raise ValueError(
                 f"column {self.sheet.names[i]!r} has numbers such as {census.ambiguous!r}, "
@@ -202,7 +204,8 @@ class Cells:
                 i,
                 checked,
                 "a number",
-                "correct it, or pass --na with that word, --exclude with the column, or --decimal",
+                "correct it, or pass --na with that word, --exclude with the column, "
+                "--decimal or --header-row",
             )
         return f"try_cast({digits} AS DOUBLE)"
 

@@ -1,21 +1,18 @@
 """Finding the table in a text file: its separator, and which line names the columns."""
 
 import csv
-import re
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .settings import Reading
-from .spellings import is_missing, is_number
+from .spellings import is_error, is_missing, is_number
 
-SEPARATORS = ";\t|,"  # a comma is also a decimal mark, so it loses ties
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}
 NO_SEPARATOR = NAMED_SEPARATORS["none"]
+SEPARATORS = f";\t|, {NO_SEPARATOR}"  # commas and spaces also occur in numbers, so they lose ties
 MOST_TITLE_ROWS = 50
-_COMMA_NUMBER = re.compile(
-    r"[-+]?(\d+|\d{1,3}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?|[-+]?\d{1,3}(,\d{3})+(\.\d+)?"
-)
 
 csv.field_size_limit(2**24)
 
@@ -36,6 +33,8 @@ class Layout(NamedTuple):
     header: list[str] | None
     width: int
     skipped_lines: int  # the header's included
+    titles: list[Record]
+    newline: str
 
 
 def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
@@ -61,20 +60,43 @@ def _usual(counts: list[int]) -> int:
     return max(Counter(counts).items(), key=lambda pair: (pair[1], pair[0]))[0]
 
 
-def _is_one_column_with_commas(lines: list[str], reading: Reading) -> bool:
-    """Whether lines such as 1,5 are single numbers."""
-    texts = [line.strip() for line in lines if line.strip()]
-    start = next((i for i, text in enumerate(texts) if is_number(text)), len(texts))
-    body = [text for text in texts[start:] if not is_missing(text)]
-    numbers = [text for text in body if _COMMA_NUMBER.fullmatch(text)]
-    if len(numbers) <= 0.9 * len(body) or not any("," in text for text in numbers):
-        return False
-    if start:
-        return len(next(csv.reader([texts[start - 1]]))) == 1
-    if reading.decimal or not all("," in text for text in numbers):
-        return reading.decimal != "." or not all("," in text for text in numbers)
-    raise ValueError(
-        f"{texts[0]!r} could be two columns or a decimal comma; pass --separator , or --decimal ,"
+def _body(rows: list[Record]) -> list[Record]:
+    """Rows that are surely past any title and header."""
+    return rows[min(len(rows) // 2, MOST_TITLE_ROWS) :]
+
+
+class Split(NamedTuple):
+    """What a separator makes of the lines."""
+
+    even: bool  # most rows have the same number of cells
+    numeric: bool  # most rows have a number
+    named: (
+        bool | None
+    )  # whether the last line before the numbers has as many cells, if there is one
+
+
+def _split(lines: list[str], separator: str, reading: Reading) -> Split:
+    rows = [
+        row
+        for row in records(lines, separator)
+        if not all(is_missing(c, reading.na) for c in row.cells)
+    ]
+    if not rows:
+        return Split(False, False, None)
+    body = _body(rows)[:100]
+    width = _usual([len(row.cells) for row in body])
+    even = [row for row in body if len(row.cells) == width or min(len(row.cells), width) > 1]
+    numeric = [row for row in even if any(map(is_number, row.cells))]
+    above = list(
+        itertools.takewhile(
+            lambda row: len(row.cells) != width or not any(map(is_number, row.cells)), rows
+        )
+    )
+    named = any(len(row.cells) == width for row in above[-2:]) if above else None
+    return Split(
+        (width > 1 or separator == NO_SEPARATOR) and 2 * len(even) >= len(body),
+        2 * len(numeric) >= len(body),
+        named,
     )
 
 
@@ -88,37 +110,37 @@ def find_separator(lines: list[str], reading: Reading) -> str:
             )
         return separator
     lines = lines[max((reading.header_row or 1) - 1, 0) :]
-    if _is_one_column_with_commas(lines, reading):
+    splits = {separator: _split(lines, separator, reading) for separator in SEPARATORS}
+    fitting = [separator for separator, split in splits.items() if split.even and split.numeric]
+    if not fitting:
+        return next((separator for separator in ";\t|," if splits[separator].even), NO_SEPARATOR)
+    best = max(fitting, key=lambda separator: bool(splits[separator].named))
+    if best not in ", " or NO_SEPARATOR not in fitting:
+        return best
+    # Each line is also one number, such as 1,5 or 1 200.
+    numbers = [line.strip() for line in lines if is_number(line)]
+    if not all(best in number for number in numbers) and not splits[best].named:
         return NO_SEPARATOR
-    fits = {}
-    for separator in SEPARATORS:
-        widths = [len(record.cells) for record in records(lines, separator)]
-        if widths and _usual(widths) > 1:
-            fits[separator] = sum(width > 1 for width in widths) + widths.count(_usual(widths)) / 2
-    if fits:
-        return max(fits, key=fits.__getitem__)
-    spaced = [record.cells for record in records(lines, " ")]
-    several = [cells for cells in spaced if len(cells) > 1 and any(map(is_number, cells))]
-    thousands = all(
-        re.fullmatch(r"-?\d{1,3}( \d{3})+([.,]\d+)?", " ".join(cells)) for cells in several
+    if best == "," and (reading.decimal == "." or splits[best].named):
+        if not any(", " in line for line in lines[:MOST_TITLE_ROWS]):
+            return best
+    elif reading.decimal == ",":
+        return NO_SEPARATOR
+    options = (
+        "--separator , or --decimal ,"
+        if best == "," and not splits[best].named
+        else f"--separator {best.strip() or 'space'} or --separator none"
     )
-    units = all(sum(map(is_number, cells)) == 1 for cells in several) and len(spaced[0]) == 1
-    return (
-        " "
-        if len(several) > len(spaced) / 2 and not (units or (thousands and len(spaced[0]) == 1))
-        else NO_SEPARATOR
-    )
+    raise ValueError(f"{numbers[-1]!r} could be one number or several; pass {options}")
 
 
-def _numeric_columns(rows: list[Record]) -> list[int]:
-    later = rows[min(len(rows) // 2, MOST_TITLE_ROWS) :]
-    columns = [
-        [row.cells[i] for row in later if i < len(row.cells) and not is_missing(row.cells[i])]
-        for i in range(max(row.width for row in later))
-    ]
+def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
+    body = _body(rows)[: max(10, 20_000 // len(rows[-1].cells))]
+    columns = itertools.zip_longest(*(row.cells for row in body), fillvalue="")
+    filled = [[cell for cell in column if not is_missing(cell, reading.na)] for column in columns]
     return [
         i
-        for i, cells in enumerate(columns)
+        for i, cells in enumerate(filled)
         if cells and 2 * sum(map(is_number, cells)) >= len(cells)
     ]
 
@@ -128,56 +150,71 @@ def _counts_up(cells: list[str]) -> bool:
     if len(cells) < 2 or not all(cell.strip().isdecimal() for cell in cells):
         return False
     values = [int(cell) for cell in cells]
+    rising = values == sorted(set(values))
     return values == list(range(len(values))) or (
-        values == sorted(set(values)) and values[0] >= 1800 and values[-1] <= 2200
+        rising and values[0] >= 1800 and values[-1] <= 2200
     )
 
 
-def find_header(rows: list[Record]) -> tuple[Record | None, int]:
+def _words_above_numbers(
+    rows: list[Record], numeric: list[int], width: int, reading: Reading
+) -> tuple[list[Record], bool]:
+    """The rows before the data, and whether the last of them names columns by number."""
+    named = False
+    for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        cells = [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
+        words = [
+            cell
+            for cell in cells
+            if not (is_number(cell) or is_missing(cell, reading.na) or is_error(cell))
+        ]
+        if named and not (words and len(words) == len(cells) and row.width >= width):
+            return rows[:at], False
+        if words or not (cells or row.width > 1):
+            named = named or (bool(words) and row.width >= width)
+            continue
+        if _counts_up(cells) and not _counts_up(
+            [cell for cell in rows[-1].cells if is_number(cell)]
+        ):
+            return rows[: at + 1], True
+        following = rows[at + 1 : at + 2]  # a title such as "Year,2024" is set apart from the names
+        apart = following and (following[0].line > row.end + 1 or row.width < following[0].width)
+        if not (
+            apart
+            and following[0].width >= width
+            and not any(
+                is_number(c) or is_missing(c, reading.na)
+                for c in following[0].cells[: following[0].width]
+            )
+        ):
+            return rows[:at], False
+    return rows[:MOST_TITLE_ROWS], False
+
+
+def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, int]:
     """The header, if there is one, and the first line that belongs to the table."""
-    numeric, width = _numeric_columns(rows), _usual([row.width for row in rows])
+    numeric, width = _numeric_columns(rows, reading), _usual([row.width for row in _body(rows)])
     if not numeric:
         first = next(row for row in rows if row.width >= width)
         return first, first.line
-    above: list[Record] = []
-    for row in rows[:MOST_TITLE_ROWS]:
-        cells = [
-            row.cells[i] for i in numeric if i < len(row.cells) and not is_missing(row.cells[i])
-        ]
-        numbers, full = sum(map(is_number, cells)), row.width >= width
-        named = any(other.width >= width for other in above)
-        if (
-            named
-            and (numbers or not cells)
-            and (full or row.width > 1 or numbers or row.line == above[-1].end + 1)
-        ):
-            break
-        if cells and numbers == len(cells) and (full or numeric[0] == 0):
-            if _counts_up(cells) and not _counts_up(
-                [cell for cell in rows[-1].cells if is_number(cell)]
-            ):
-                return row, row.line
-            break
-        if not above and all(map(is_missing, row.cells)):
-            break
-        above.append(row)
-    candidates = [row for row in above if row.width >= width] or [
+    above, numbered = _words_above_numbers(rows, numeric, width, reading)
+    full = [row for row in above if row.width >= width] or [
         row for row in above[-1:] if row.width > 1
     ]
-    if not candidates:
+    if not full:
         return None, rows[min(len(above), len(rows) - 1)].line
-    *earlier, header = candidates
-    if (
-        earlier
-        and earlier[-1].end + 1 == header.line
-        and not (width == 1 and " " in earlier[-1].cells[0].strip())
-    ):
-        raise ValueError(
-            f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) both "
-            "have words where numbers belong; "
-            "pass --header-row with the line of the column names, "
-            "and --na for a word that means missing"
+    *earlier, header = full
+    if earlier and not numbered:
+        # In a narrow table, a title is as wide as the header, and only its form tells it apart.
+        apart = earlier[-1].end + 1 < header.line or (
+            width == 1 and " " in earlier[-1].cells[0].strip()
         )
+        if not (apart and width <= 2):
+            raise ValueError(
+                f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
+                "both have words where numbers belong; pass --header-row with the line of the "
+                "column names, and --na for a word that means missing"
+            )
     return header, header.line
 
 
@@ -188,19 +225,23 @@ def find_layout(lines: list[str], reading: Reading) -> Layout:
     if not any(row.width for row in rows):
         raise ValueError("the input is empty")
     if reading.header_row is None:
-        header, first_line = find_header(rows)
+        header, start = find_header(rows, reading)
     else:
-        header, first_line = next((row for row in rows if row.line == reading.header_row), None), 1
+        header, start = next((row for row in rows if row.line == reading.header_row), None), 1
         if header is None and reading.header_row:
             raise ValueError(
                 f"--header-row {reading.header_row} is an empty line, "
                 "or is not near the start of the input"
             )
+    titles = [row for row in rows if row.line < start]
+    newline = "\r\n" if lines[rows[0].end - 1].endswith("\r\n") else "\n"
     if header is None:
         return Layout(
             separator,
             None,
-            max(row.width for row in rows if row.line >= first_line),
-            first_line - 1,
+            max(row.width for row in rows[len(titles) :]),
+            start - 1,
+            titles,
+            newline,
         )
-    return Layout(separator, header.cells, len(header.cells), header.end)
+    return Layout(separator, header.cells, len(header.cells), header.end, titles, newline)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Floats
 from ..frames import side_by_side
-from ..inputs import Table
+from ..inputs import Table, warn
 from ..pieces import LocalSource, Piece, Source
 from ..spec import Place
 from .cells import Cells
@@ -18,6 +18,7 @@ from .sheet import Sheet
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)|.*[a-z](ID|Id)"
 )
+MOST_FOOTNOTES = 10
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -81,108 +82,129 @@ def _numbers_rows(name: str, values: Array) -> bool:
     )
 
 
-def _ends_in_total(sheet: Sheet, values: Array) -> bool:
-    """Whether the last row calls itself a total and adds up the others, as a spreadsheet's may."""
-    if sheet.kind != "text" or sheet.rows < 3:
-        return False
-    last = sheet.one(f"FROM sheet WHERE rowid = {sheet.rows - 1}")
-    if not any(_TOTAL.fullmatch(cell.strip()) for cell in last if cell):
-        return False
-    return bool(np.isclose(np.nansum(values[:-1], axis=0), values[-1], rtol=0.01, atol=0).any())
+def _total_row(sheet: Sheet, values: Array) -> int | None:
+    """A row at the end that calls itself a total and adds up the others, as a spreadsheet's may."""
+    start = max(sheet.rows - MOST_FOOTNOTES, 0)
+    filled = np.flatnonzero(~np.isnan(values[start:]).all(axis=1))
+    if sheet.kind != "text" or not len(filled) or (row := start + int(filled[-1])) < 2:
+        return None
+    if not any(
+        _TOTAL.fullmatch(cell.strip())
+        for cell in sheet.one(f"FROM sheet WHERE rowid = {row}")
+        if cell
+    ):
+        return None
+    return (
+        row
+        if np.isclose(np.nansum(values[:row], axis=0), values[row], rtol=0.01, atol=0).any()
+        else None
+    )
 
 
-def _refuse_values(
-    sheet: Sheet, values: Array, columns: list[int], bad: Array, complaint: str
-) -> None:
+def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: str) -> None:
     if bad.any():
         row, f = divmod(int(np.argmax(bad)), len(columns))
-        raise ValueError(f"{sheet.where(row, columns[f])} is {values[row, f]:g}; {complaint}")
+        raise ValueError(f"{sheet.where(row, columns[f])} is {values[row, f]:g}; {rule}")
+
+
+def _unwanted(sheet: Sheet, cells: Cells, picking: Picking) -> dict[int, str]:
+    """The columns that their names and types leave out, each with the reason."""
+    every, excluded = (
+        range(len(sheet.names)),
+        dict.fromkeys(sheet.find_all(picking.exclude), "excluded"),
+    )
+    if picking.columns is not None:
+        asked = sheet.find_all(picking.columns)
+        return {i: "not asked for" for i in every if i not in asked} | excluded
+    if len(every) == 1:
+        return excluded
+    roles = (picking.weights, "weights"), (picking.by, "groups")
+    reasons = {sheet.find(name): role for name, role in roles if name is not None} | excluded
+    reasons |= {i: why for i in every if i not in reasons and (why := cells.why_not_numeric(i))}
+    codes = [i for i in cells.texts if i not in reasons and cells.census(i).padded]
+    if len(codes) + len(reasons) < len(every):
+        reasons |= dict.fromkeys(codes, "codes with leading zeros")
+    return reasons
+
+
+def _require_numbers(sheet: Sheet, cells: Cells, columns: list[int]) -> None:
+    for i in columns:
+        present = f"SELECT c{i}::VARCHAR FROM sheet WHERE {cells.text(i)} IS NOT NULL LIMIT 1"
+        if (kind := cells.why_not_numeric(i)) and (example := sheet.one(present)):
+            raise ValueError(
+                f"column {sheet.names[i]!r} holds {kind}, such as {example[0][:60]!r}; "
+                "it must be numbers"
+            )
+
+
+def _read_columns(sheet: Sheet, cells: Cells, columns: list[int]) -> tuple[list[Array], bool]:
+    """The values, of a large input's first part only, and whether they are times."""
+    if (
+        len(columns) == 1
+        and sheet.parts is None
+        and cells.why_not_numeric(columns[0])
+        and (times := cells.times(columns[0])) is not None
+    ):
+        return [times], True
+    _require_numbers(sheet, cells, columns)
+    return list(sheet.parts[0].read(columns).T) if sheet.parts else cells.numbers(columns), False
+
+
+def _note_sparse_columns(sheet: Sheet, found: dict[int, Array]) -> None:
+    """Name the columns that alone would cost most of the rows."""
+    shares = {i: float(np.isnan(values).mean()) for i, values in found.items()}
+    for i, share in shares.items():
+        if share > 0.5 and min(shares.values()) < 0.5:
+            warn(
+                f"column {sheet.names[i]!r} is missing in {share:.0%} of the rows, "
+                "which are skipped; --exclude it to keep them"
+            )
 
 
 def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Picked:
     cells, names = Cells(sheet, reading), sheet.names
-    weights = None if picking.weights is None else sheet.find(picking.weights)
-    left_out = dict.fromkeys(sheet.find_all(picking.exclude), "excluded")
-    columns = [i for i in sheet.find_all(picking.columns) if i not in left_out]
-    if picking.columns is None:
-        for i in range(len(names)):
-            role = (
-                "weights"
-                if i == weights
-                else "groups"
-                if picking.by is not None and i == sheet.find(picking.by)
-                else None
-            )
-            if reason := left_out.get(i) or role or cells.why_not_numeric(i):
-                left_out[i] = reason
-        columns = [i for i in range(len(names)) if i not in left_out]
-        codes = [i for i in columns if i in cells.texts and cells.census(i).padded]
-        left_out |= dict.fromkeys(codes if codes != columns else (), "codes with leading zeros")
-        columns = [i for i in columns if i not in left_out] or ([0] if len(names) == 1 else [])
-    else:
-        left_out = {
-            i: left_out.get(i, "not asked for") for i in range(len(names)) if i not in columns
-        }
+    left_out = _unwanted(sheet, cells, picking)
+    columns = [i for i in sheet.find_all(picking.columns) or range(len(names)) if i not in left_out]
     if not columns:
         raise ValueError(
             f"there are no numeric columns to use among {', '.join(map(repr, names[:20]))}; "
             "if the table was misread, pass --separator, --decimal or --header-row"
         )
-    times = (
-        cells.times(columns[0])
-        if len(columns) == 1 and sheet.parts is None and cells.why_not_numeric(columns[0])
-        else None
-    )
-    for i in [*(columns if times is None else ()), *([] if weights is None else [weights])]:
-        if reason := cells.why_not_numeric(i):
-            example = sheet.one(
-                f"SELECT c{i}::VARCHAR FROM sheet WHERE {cells.text(i)} IS NOT NULL LIMIT 1"
-            )
-            found = f"holds {reason}, such as {example[0][:60]!r}" if example else "is empty"
-            raise ValueError(f"column {names[i]!r} {found}; it must be numbers")
-    if sheet.parts is not None:
-        series = list(sheet.parts[0].read(columns).T)
-    else:
-        series = cells.numbers(columns) if times is None else [times]
+    series, time = _read_columns(sheet, cells, columns)
+    found = dict(zip(columns, series, strict=True))
     if picking.columns is None and sheet.kind != "npy":
-        counting = {
-            i for i, values in zip(columns, series, strict=True) if _numbers_rows(names[i], values)
-        }
-        if len(counting) < len(columns):
-            left_out |= dict.fromkeys(counting, "row numbers")
-            series = [
-                values for i, values in zip(columns, series, strict=True) if i not in counting
-            ]
-            columns = [i for i in columns if i not in counting]
+        counting = [i for i in columns if _numbers_rows(names[i], found[i])]
+        left_out |= dict.fromkeys(counting if counting != columns else (), "row numbers")
+        found = {i: values for i, values in found.items() if i not in left_out}
+    _note_sparse_columns(sheet, found)
+    columns, values = list(found), side_by_side(list(found.values()), len(series[0]))
+    table, sample = (
+        Table(values, False, tuple(names[i] for i in columns), time),
+        values[:: len(values) // 10_000 + 1],
+    )
+    unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
     reasons = {
-        names[i]: left_out[i]
-        for i in sorted(left_out)
-        if left_out[i] != "empty" or (sheet.header and sheet.header[i].strip())
+        names[i]: why for i, why in sorted(left_out.items()) if why != "empty" or i not in unnamed
     }
+    weight_column = None if picking.weights is None else sheet.find(picking.weights)
+    _require_numbers(sheet, cells, [] if weight_column is None else [weight_column])
     if sheet.parts is not None:
-        sample = np.column_stack([values[:10_000] for values in series])
-        header = Table(sample[:0], False, tuple(names[i] for i in columns))
-        return Picked(
-            PartSource(sheet, header, columns, weights, threads), None, columns, reasons, sample
+        source = PartSource(
+            sheet, table._replace(values=values[:0]), columns, weight_column, threads
         )
-    values, weight_values = side_by_side(series, sheet.rows), None
-    _refuse_values(sheet, values, columns, np.isinf(values), "values must be finite")
-    if weights is not None:
-        values, weight_values = _without_missing_weights(values, cells.numbers([weights])[0])
-        _refuse_values(
-            sheet,
-            weight_values[:, None],
-            [weights],
-            (weight_values < 0) | np.isinf(weight_values),
-            "weights must be finite and not negative",
-        )
-    if _ends_in_total(sheet, values):
-        values[-1] = np.nan
-        sheet.notes.append(
-            f"The last row, {sheet.rows}, is a total of the others, so it was skipped."
-        )
-    table = Table(values, False, tuple(names[i] for i in columns), times is not None)
-    return Picked(table, weight_values, columns, reasons, values[:: sheet.rows // 10_000 + 1])
+        return Picked(source, None, columns, reasons, sample)
+    _refuse(sheet, values, columns, np.isinf(values), "values must be finite")
+    if (total := _total_row(sheet, values)) is not None:
+        values[total] = np.nan
+        sheet.notes.append(f"Row {total + 1} is a total of the others, so it was skipped.")
+    if weight_column is None:
+        return Picked(table, None, columns, reasons, sample)
+    values, weights = _without_missing_weights(values, cells.numbers([weight_column])[0])
+    bad = (weights < 0) | np.isinf(weights)
+    _refuse(
+        sheet, weights[:, None], [weight_column], bad, "weights must be finite and not negative"
+    )
+    return Picked(table._replace(values=values), weights, columns, reasons, sample)
 
 
 def groups_of(sheet: Sheet, name: str) -> list[tuple[str, Array]]:

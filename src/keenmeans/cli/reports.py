@@ -35,8 +35,6 @@ def input_lines(sheet: Sheet, picked: Picked, skipped: int) -> list[str]:
         )
     if skipped:
         lines.append(f"Skipped {skipped:,} of {sheet.rows:,} rows for missing values.")
-    if sheet.header is None and sheet.kind == "text" and len(sheet.names) > 1:
-        lines.append("The input has no header, so every row is data; --header-row says otherwise.")
     return lines + sheet.notes
 
 

@@ -25,8 +25,17 @@ def number_pattern(mark: str) -> str:
 _NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(inity)?", re.IGNORECASE)
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+def missing_words(extra: list[str] | None) -> list[str]:
+    return [*MISSING, *(word.strip().lower() for word in extra or ())]
+
+
+def is_missing(cell: str, extra: list[str] | None = None) -> bool:
+    return cell.strip().lower() in missing_words(extra)
+
+
+def is_error(cell: str) -> bool:
+    """Whether a spreadsheet left an error such as #DIV/0! in place of a number."""
+    return bool(re.fullmatch(r"#[A-Z/0]+[!?]", cell.strip()))
 
 
 def is_number(cell: str) -> bool:

@@ -1,10 +1,11 @@
-"""Opening delimited text, JSON Lines and bare lists of numbers."""
+"""Opening text: delimited rows or a bare list of numbers, unless it turns out to be JSON."""
 
 import codecs
 import contextlib
 import csv
 import io
 import itertools
+import mmap
 import re
 import shutil
 from functools import partial
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import duckdb
 
+from .json_input import open_json
 from .layout import NO_SEPARATOR, Layout, find_layout, records
 from .settings import Reading
 from .sheet import Database, Sheet, TextStyle, check_width, literal, path_literal
@@ -42,6 +44,7 @@ def _tidy(body: Path, layout: Layout, tidied: Path) -> None:
         tidied.open("w", encoding="utf-8", newline="") as target,
     ):
         writer = csv.writer(target, delimiter=layout.separator)
+        writer.writerow([])  # DuckDB takes the first line break for the file's, even a quoted one
         for line, _, cells in records(
             itertools.chain(["\n"] * layout.skipped_lines, source), layout.separator, strict=True
         ):
@@ -90,37 +93,35 @@ def _line_of(body: Path, layout: Layout, row: int) -> int:
         )
 
 
-def _open_json(database: Database, scratch: Path, body: Path, is_array: bool) -> Sheet:
-    """Cells are read as text, like a CSV's, and each object is kept as it was written."""
-    form = "array" if is_array else "unstructured"
-    try:
-        database.execute(
-            "CREATE TABLE objects AS SELECT json AS raw FROM "
-            f"read_json_objects({path_literal(body)}, format = '{form}')"
+def _notes(sheet: Sheet, layout: Layout, body: Path) -> list[str]:
+    """Whatever was read in a way that the user may not expect."""
+    notes = []
+    if layout.titles:
+        text = " / ".join(" ".join(filter(None, row.cells)) for row in layout.titles)
+        notes.append(f"Passed over as a title: {text[:80]!r}; --header-row says otherwise.")
+    if layout.header is None and layout.width > 1:
+        notes.append("The input has no header, so every row is data; --header-row says otherwise.")
+    with body.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if content.find(b'"') < 0:
+            return notes
+    separator = literal(layout.separator)
+    for i in range(min(layout.width, 64)):
+        whole_rows = (
+            f"contains(c{i}, chr(10)) AND len(string_split(c{i}, "
+            f"{separator})) >= {max(layout.width, 2)}"
         )
-    except duckdb.InvalidInputException as error:
-        raise ValueError(
-            "the input is not valid JSON: "
-            f"{str(error).splitlines()[0].split(chr(34))[-1].strip(' ,')}"
-        ) from None
-    if odd := database.execute(
-        "SELECT rowid, raw FROM objects WHERE raw::VARCHAR NOT LIKE '{%' LIMIT 1"
-    ).fetchone():
-        raise ValueError(f"row {odd[0] + 1} is {odd[1][:60]!r}, not a JSON object")
-    shapes = database.sql(
-        "SELECT json_keys(raw) FROM objects GROUP BY 1 ORDER BY min(rowid)"
-    ).fetchall()
-    keys = list(dict.fromkeys(key for (shape,) in shapes for key in shape))
-    check_width(len(keys))
-    if not keys:
-        raise ValueError("the input is empty")
-    paths = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-    cells = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(len(keys)))
-    database.execute(
-        f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, "
-        f"[{paths}]) AS cells, raw FROM objects); DROP TABLE objects"
-    )
-    return Sheet(database, scratch, "json", keys)
+        if found := sheet.one(f"SELECT rowid FROM sheet WHERE {whole_rows} LIMIT 1"):
+            notes.append(
+                f"A quoted cell at {sheet.where(found[0], i)} seems to swallow other rows; "
+                "look for a stray quotation mark."
+            )
+    return notes
+
+
+def _copy_text(first_lines: list[str], rest: io.TextIOWrapper, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as copy:
+        copy.writelines(first_lines)
+        shutil.copyfileobj(rest, copy, 1 << 22)
 
 
 def open_text(database: Database, scratch: Path, text: io.TextIOWrapper, reading: Reading) -> Sheet:
@@ -128,35 +129,26 @@ def open_text(database: Database, scratch: Path, text: io.TextIOWrapper, reading
     if not "".join(lines).strip(BLANKS + "\ufeff"):
         raise ValueError("the input is empty")
     if "\0" in lines[0]:
-        raise ValueError(
-            "the input is not text in this encoding; for Excel's Unicode text, "
-            "pass --encoding utf-16"
-        )
-    marked, lines[0] = lines[0].startswith("\ufeff"), lines[0].removeprefix("\ufeff")
+        raise ValueError("the input is not text in this encoding; try --encoding utf-16")
+    encoding = reading.encoding
+    if lines[0].startswith("\ufeff") and codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    lines[0] = lines[0].removeprefix("\ufeff")
     start = "".join(lines[:9]).lstrip()
-    is_json = bool(re.match(r'\[?\s*\{\s*["}]', start))
-    if not is_json and (items := _as_list(lines, reading)):
-        lines, reading = (
-            [f"{item}\n" for item in items],
-            reading._replace(separator="none", header_row=0),
-        )
-    layout = Layout("", None, 0, 0) if is_json else find_layout(lines[:SAMPLE_LINES], reading)
-    with body.open("w", encoding="utf-8", newline="") as copy:
-        copy.writelines(lines[layout.skipped_lines :])
-        shutil.copyfileobj(text, copy, 1 << 22)
-    if is_json:
-        return _open_json(database, scratch, body, start.startswith("["))
+    if re.match(r'\[?\s*\{\s*["}]|\[\s*\[', start):
+        _copy_text(lines, text, body)
+        return open_json(database, scratch, body, start.startswith("["))
+    if items := _as_list(lines, reading):
+        lines = [f"{item}\n" for item in items]
+        reading = reading._replace(separator="none", header_row=0)
+    layout = find_layout(lines[:SAMPLE_LINES], reading)
     check_width(layout.width)
+    _copy_text(lines[layout.skipped_lines :], text, body)
     _load_delimited(database, body, layout)
     separator = layout.separator
     if separator == NO_SEPARATOR:
         separator = ";" if any(re.search(r"\d,\d", line) for line in lines) else ","
-    encoding = (
-        "utf-8-sig"
-        if marked and codecs.lookup(reading.encoding).name == "utf-8"
-        else reading.encoding
-    )
-    style = TextStyle(separator, "\r\n" if lines[0].endswith("\r\n") else "\n", encoding)
-    return Sheet(
-        database, scratch, "text", layout.header, style, line_of=partial(_line_of, body, layout)
-    )
+    style, line_of = TextStyle(separator, layout.newline, encoding), partial(_line_of, body, layout)
+    sheet = Sheet(database, scratch, "text", layout.header, style, line_of=line_of)
+    sheet.notes += _notes(sheet, layout, body) if sheet.rows else []
+    return sheet

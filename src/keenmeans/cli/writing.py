@@ -6,7 +6,6 @@ import gzip
 import io
 import itertools
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -21,26 +20,25 @@ from .sheet import Sheet, folded, identifier, literal
 _FORMULA = r"^[=@\t\r]|^[-+].*[^-+0-9.eE]"
 
 
+def _is_part_of(path: Path, given: Path) -> bool:
+    if not (path.is_file() and given.exists()):
+        return False
+    return path.samefile(given) or path.resolve().is_relative_to(given.resolve())
+
+
 def refuse_to_overwrite(inputs: list[Any], outputs: list[Any]) -> None:
     """Check, before any work, that each output has a folder and a name of its own."""
-    paths = [Path(path) for path in outputs if path not in (None, "-")]
+    given, paths = (
+        [Path(name) for name in names if name not in (None, "-")] for names in (inputs, outputs)
+    )
     for path in paths:
-        if any(
-            given not in (None, "-")
-            and path.is_file()
-            and Path(given).exists()
-            and path.samefile(given)
-            for given in inputs
-        ):
-            raise ValueError(
-                f"{path} is an input, and will not be overwritten; choose another name"
-            )
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(
-                f"{path} cannot be written: "
-                + ("it is a folder" if path.is_dir() else f"there is no folder {path.parent}")
-            )
-        if [os.path.realpath(other) for other in paths].count(os.path.realpath(path)) > 1:
+        if any(_is_part_of(path, source) for source in given):
+            raise ValueError(f"{path} is an input, and is never overwritten; choose another name")
+        if path.is_dir():
+            raise ValueError(f"{path} cannot be written: it is a folder")
+        if not path.parent.is_dir():
+            raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
+        if [other.resolve() for other in paths].count(path.resolve()) > 1:
             raise ValueError(f"{path} is given for two outputs; choose another name for one")
 
 
