@@ -244,3 +244,8 @@ def test_progress_is_shown_only_when_wanted(capsys, monkeypatch):
     assert capsys.readouterr() == ("", "")
     km.cluster(rows, 3, progress=True)
     assert "summarising" in capsys.readouterr().err
+
+
+def test_scaling_with_huge_weights(rows):
+    fit = km.cluster(rows, 3, weights=np.full(len(rows), 2.0**1023), scale=True)
+    assert fit.distances(rows) == pytest.approx(km.cluster(rows, 3, scale=True).distances(rows))

@@ -105,3 +105,11 @@ def test_the_discretizers_bins_are_optimal():
     codes = km.KMeansDiscretizer(6, encode="ordinal").fit_transform(np.exp(ROWS / 4))
     for column, labels in zip(np.exp(ROWS / 4).T, codes.T, strict=True):
         assert np.array_equal(labels, km.cluster(column, 6).labels)
+
+
+def test_masked_entries_are_missing():
+    masked = np.ma.masked_equal([[1.0], [2], [9], [-999]], -999)
+    with pytest.raises(ValueError, match="NaN"):
+        km.KMeans(2).fit(masked)
+    codes = km.KMeansDiscretizer(2, encode="ordinal").fit_transform(masked)
+    np.testing.assert_equal(codes[:, 0], [0, 0, 1, np.nan])

@@ -79,3 +79,18 @@ def test_times(make):
 def test_time_zones_are_read_as_utc():
     times = pd.Series(pd.to_datetime(["2024-01-01 01:00"])).dt.tz_localize("Europe/Paris")
     assert km.cluster(times, 1).centers[0] == np.datetime64("2024-01-01T00:00")
+
+
+def test_lists_of_times():
+    times = pd.to_datetime([None, "2020-01-01", "2021-01-01"])
+    for given in list(times), [None, *times[1:].to_pydatetime()], list(times.tz_localize("UTC")):
+        assert km.cluster(given, 2, missing="skip").labels.tolist() == [-1, 0, 1]
+    with pytest.raises(TypeError, match="such as 5"):
+        km.cluster([times[1], 5], 1)
+    with pytest.raises(TypeError, match="must hold times"):
+        km.cluster(list(times[1:]), 1, init=[3.0])
+
+
+def test_merged_integers_warn_beside_nulls():
+    with pytest.warns(UserWarning, match="float64 merges"):
+        km.cluster(pl.Series([2**60, 2**60 + 1, None, 5]), 2, missing="skip")

@@ -6,11 +6,12 @@ import numpy as np
 
 from .arrays import Array
 from .fitting import Job, warn_about
-from .inputs import as_times, positive_integer, weight_array
+from .inputs import as_times, positive_integer
 from .legends import round_breaks
 from .one_column import MOST_FOR_ONE_CALL, solve_small
 from .options import read_options
 from .result import Clustering
+from .sources import raster_weights
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -141,14 +142,7 @@ def breaks(
     if plain_call and (fit := _cluster_small_column(values, k)) is not None:
         model = fit._model
     else:
-        if weights is not None and not hasattr(weights, "dask") and np.ndim(weights) > 1:
-            if np.shape(weights) != np.shape(values):
-                raise ValueError(
-                    f"weights must have the values' shape, {np.shape(values)}, "
-                    f"not {np.shape(weights)}"
-                )
-            weights = weight_array(weights).reshape(-1)
-        job = Job(values, weights, options, any_shape=True)
+        job = Job(values, raster_weights(weights, values), options, any_shape=True)
         if job.d > 1:
             raise ValueError(f"breaks takes one column, not the {job.d} columns {job.spec.columns}")
         model = job.fit(k, labelled=False)[0]

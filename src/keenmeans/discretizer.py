@@ -9,7 +9,7 @@ from .arrays import Array, Floats, plain
 from .exact.classes import label_values
 from .extras import needing
 from .fitting import Job
-from .inputs import positive_integer, read_weights, warn
+from .inputs import positive_integer, read_weights, unmasked, warn
 from .model import Model
 from .native.threads import available_cores, parallel_map, spans
 from .options import read_options
@@ -65,7 +65,11 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool) -> Array:
         checked: Array = validate_data(
-            self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+            self,
+            unmasked(X),
+            reset=reset,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite="allow-nan",
         )
         return checked
 

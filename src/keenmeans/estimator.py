@@ -9,11 +9,12 @@ import numpy as np
 from .arrays import Array, Floats, Labels
 from .extras import needing
 from .fitting import Job
-from .inputs import is_dask, is_sparse, read_weights
+from .inputs import is_dask, is_sparse, read_weights, unmasked
 from .model import Model
 from .options import EFFORTS, OBJECTIVES, read_options
 from .queries import NewRows
 from .sources import is_large_file
+from .summary import column_spreads
 
 with needing("sklearn", "keenmeans.KMeans"):
     from sklearn.base import (
@@ -91,9 +92,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Any:
-        if is_dask(X) or is_large_file(X):  # checked piece by piece instead
-            return X
-        return validate_data(self, X, reset=reset, accept_sparse="csr")
+        if not (is_dask(X) or is_large_file(X)):
+            return validate_data(self, unmasked(X), reset=reset, accept_sparse="csr")
+        if X.ndim == 2:  # the values are checked piece by piece
+            header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+            validate_data(self, header, reset=reset, skip_check_array=True)
+        return X
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._validate_params()
@@ -121,8 +125,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        if job.spec.columns is not None:
-            self.feature_names_in_ = np.array(job.spec.columns, object)
         self.n_features_in_, self._n_features_out, self._model = job.d, k, model
         self.cluster_centers_ = self._published(_float_type(job.table.values))
         self.inertia_, self.n_iter_ = sum(model.costs.tolist()), min(model.steps, self.max_iter)
@@ -139,7 +141,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tolerance = 0.0
         if self.tol:
             whole = job.fit(1, labelled=False)[0]
-            tolerance = self.tol * float(whole.errors.mean() / whole.weights[0])
+            tolerance = self.tol * float(np.nan_to_num(column_spreads(whole)[1].mean()))
 
         def run() -> tuple[Model, Any]:
             centers = self.init(X, k, random_state=chance) if callable(self.init) else self.init
@@ -199,4 +201,8 @@ def _float_type(values: Any) -> Any:
 
 def _per_row(weights: Any, rows: Any) -> Any:
     """scikit-learn lets one number stand for every row's weight."""
-    return np.full(rows.shape[0], weights) if isinstance(weights, numbers.Real) else weights
+    return (
+        np.full(len(rows) if is_dask(rows) else rows.shape[0], weights)
+        if isinstance(weights, numbers.Real)
+        else weights
+    )

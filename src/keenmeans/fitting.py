@@ -67,7 +67,11 @@ class Job:
                 "which is always solved exactly"
             )
         try:
-            values = read_table(centers, self.spec.columns).values
+            values, _, _, time = read_table(centers, self.spec.columns)
+            if time != self.spec.time:
+                raise TypeError(
+                    f"it must hold {'times' if self.spec.time else 'numbers'}, as the data does"
+                )
             if values.shape != (k, self.d):
                 raise ValueError(
                     f"it must have shape {(k, self.d)}, k centres of the data's width, "

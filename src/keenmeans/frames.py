@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .arrays import Array, Indices, exact_float
-from .inputs import Table, real_array, seconds_since_1970
+from .inputs import Table, real_array, seconds_since_1970, warn_of_merged_integers
 
 
 def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
@@ -32,6 +32,8 @@ def _read_series(series: Any, label: str) -> Array:
         return values if values.dtype.kind == "M" else values.astype("datetime64[us]")
     if dtype.is_numeric() or dtype == nw.Boolean:
         if dtype == nw.Decimal or (not dtype.is_float() and series.null_count()):
+            if dtype.is_integer():
+                warn_of_merged_integers(series.drop_nulls().to_numpy(), label)
             series = series.cast(nw.Float64)
     elif dtype not in (nw.Object, nw.Unknown):
         example = next(iter(series.drop_nulls().head(1).to_list()), None)

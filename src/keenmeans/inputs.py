@@ -1,5 +1,6 @@
 """Lists, arrays and dataframes to checked arrays, and the checks on options."""
 
+import datetime
 import numbers
 import operator
 import os
@@ -15,6 +16,7 @@ from .native.threads import available_cores
 from .spec import Place
 
 MOST_ROWS = 2**31 - 1
+_NULL_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 _PACKAGE = os.path.dirname(__file__)
 
 
@@ -95,15 +97,31 @@ def warn_of_merged_integers(values: Array, name: str) -> None:
                 return
 
 
-def _from_objects(values: Array, name: str) -> Floats:
+def _as_time(item: Any, name: str) -> Any:
+    if isinstance(item, datetime.datetime) and item.tzinfo:
+        return item.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(item, datetime.date | np.datetime64):
+        return item
+    if isinstance(item, float) and np.isnan(item):
+        return None
+    raise TypeError(f"{name} mixes times with other values, such as {item!r}")
+
+
+def _from_objects(values: Array, name: str) -> Array:
+    """Numbers or times from Python objects."""
     items = values.ravel().tolist()
-    for kind in set(map(type, items)):
-        if kind.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
-            items = [np.nan if type(item) is kind else item for item in items]
-        elif not issubclass(kind, numbers.Real | np.bool_) and kind.__name__ != "Decimal":
-            raise TypeError(
-                f"{name} must be real numbers, not {next(i for i in items if type(i) is kind)!r}"
-            )
+    kinds = set(map(type, items))
+    nulls = {kind for kind in kinds if kind.__name__ in _NULL_TYPES}
+    if nulls:
+        items = [np.nan if type(item) in nulls else item for item in items]
+    if any(issubclass(kind, datetime.date | np.datetime64) for kind in kinds - nulls):
+        return np.array([_as_time(item, name) for item in items], "datetime64[us]").reshape(
+            values.shape
+        )
+    for kind in kinds - nulls:
+        if not issubclass(kind, numbers.Real | np.bool_) and kind.__name__ != "Decimal":
+            example = next(item for item in items if type(item) is kind)
+            raise TypeError(f"{name} must be real numbers, not {example!r}")
     try:
         floats = np.array(items, np.float64).reshape(values.shape)
     except OverflowError:
@@ -127,8 +145,6 @@ def real_array(data: Any, name: str = "data") -> Array:
             f"{name} must have the same number of values in every row: {error}"
         ) from None
     mask = np.ma.getmaskarray(data) if hasattr(data, "_mask") and np.ma.is_masked(data) else None
-    if values.dtype.kind == "O" and values.size and hasattr(values.flat[0], "isoformat"):
-        values = values.astype("datetime64[us]")
     if values.dtype.kind == "O":
         values = _from_objects(values if mask is None else np.where(mask, np.nan, values), name)
     elif values.dtype.kind not in "biufM":
@@ -149,6 +165,11 @@ def real_array(data: Any, name: str = "data") -> Array:
         blank = np.datetime64("NaT", "us") if values.dtype.kind == "M" else np.float32(np.nan)
         values = np.where(mask, blank, values)
     return values
+
+
+def unmasked(data: Any) -> Any:
+    """Masked entries as NaN, for libraries that would read the values under the mask."""
+    return real_array(data) if isinstance(data, np.ma.MaskedArray) else data
 
 
 def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool = False) -> Table:

@@ -169,7 +169,7 @@ def _standardised(model: Model, squared: Model) -> Model:
     mean = shares @ means
     with np.errstate(over="ignore"):
         variance = squared.costs.sum() / squared.weights.sum() + shares @ np.square(means - mean)
-    if not variance < np.inf or (variance < 1e-300 and len(means) > 1):
+    if not variance < np.inf or (variance < 1e-300 and len(model.sizes) > 1):
         raise ValueError(
             f"scale=True cannot standardise a column whose variance, {variance}, is beyond float64"
         )
@@ -177,7 +177,8 @@ def _standardised(model: Model, squared: Model) -> Model:
     transform = model.spec.transform._replace(
         mean=np.array([mean]), deviation=np.array([deviation])
     )
-    costs = model.costs / deviation ** POWERS[model.spec.objective]
+    with np.errstate(over="ignore"):
+        costs = model.costs / deviation ** POWERS[model.spec.objective]
     spec, points = model.spec._replace(transform=transform), (model.points - mean) / deviation
     return model._replace(spec=spec, points=points, costs=costs, errors=costs[:, None])
 
@@ -212,7 +213,10 @@ def fit_column(source: Source, in_memory: bool, spec: Spec, k: int, scale: bool)
         )
     if not scale:
         return model
-    as_squared = spec._replace(objective="squared")
-    return _standardised(
-        model, model if spec == as_squared else fit_column(source, in_memory, as_squared, 1, False)
-    )
+    whole = model
+    if isinstance(source, ArraySource) and source.weights is not None and in_memory:
+        column = source.header._replace(values=source.values)  # only the weights' ratios count here
+        source = ArraySource(column, source.weights / source.weights.max(), source.threads)
+    if source.weighted or spec.objective != "squared":
+        whole = fit_column(source, in_memory, spec._replace(objective="squared"), 1, False)
+    return _standardised(model, whole)

@@ -17,6 +17,17 @@ def is_large_file(data: Any) -> bool:
     return isinstance(data, np.memmap) and data.nbytes > LARGE_FILE and data.dtype.kind in "biuf"
 
 
+def raster_weights(weights: Any, raster: Any) -> Any:
+    """Weights for a raster's cells, which come in its shape or already flat."""
+    if weights is None or np.ndim(weights) < 2:
+        return weights
+    if not np.array_equal(np.shape(weights), np.shape(raster), equal_nan=True):
+        raise ValueError(
+            f"weights must have the values' shape, {np.shape(raster)}, not {np.shape(weights)}"
+        )
+    return weights if is_dask(raster) else weight_array(weights).reshape(-1)
+
+
 def open_data(
     data: Any,
     weights: Any,
@@ -28,10 +39,10 @@ def open_data(
     if isinstance(data, Source):
         return data
     if is_dask(data):
-        from .chunked.dask_source import DaskSource
+        from .chunked.dask_source import DaskSource, flattened
 
         if any_shape and hasattr(data, "chunks") and data.ndim > 1:
-            data, weights = data.ravel(), None if weights is None else weights.ravel()
+            data, weights = flattened(data, weights)
         return DaskSource(data, weights, wanted)
     if not is_large_file(data):
         return read_table(data, wanted, any_shape)

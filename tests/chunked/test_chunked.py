@@ -120,6 +120,25 @@ def test_init_and_the_estimator(blobs):
     assert np.array_equal(model.labels_.compute(), model.predict(lazy).compute())
 
 
+def test_the_estimator_checks_column_names():
+    frame = pd.DataFrame({"a": [0.0, 0, 9, 9], "b": [9.0, 9, 0, 0]})
+    model = km.KMeans(2).fit(dd.from_pandas(frame, 2), sample_weight=2.0)
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(dd.from_pandas(frame[["b", "a"]], 2))
+
+
+def test_rasters():
+    raster, weights = np.random.default_rng(0).random((2, 40, 6))
+    lazy, expected = da.from_array(raster, (7, 4)), km.breaks(raster, 4, weights=weights)
+    for given in weights, weights.ravel().tolist(), da.from_array(weights, 5):
+        assert np.array_equal(km.breaks(lazy, 4, weights=given), expected)
+    assert np.array_equal(
+        km.breaks(lazy[lazy[:, 0] > 0.5], 3), km.breaks(raster[raster[:, 0] > 0.5], 3)
+    )
+    with pytest.raises(ValueError, match="the values' shape"):
+        km.breaks(lazy, 4, weights=da.from_array(weights.T))
+
+
 def test_few_rows():
     with pytest.warns(UserWarning, match="only 2 clusters"):
         assert km.cluster(da.from_array(np.tile([[1, 2], [3, 4]], (5, 1)), 3), 3).cost == 0

@@ -178,3 +178,22 @@ def test_memory(shape, order, dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * rows.size + 64 * len(rows) + 4e6
+
+
+def test_parallel_rows_do_not_go_in_circles():
+    rows = [[0.2, 0.3], [0.6, 0.9], [1.4, 2.1], [4, 1]]
+    fit = km.cluster(rows, 3, objective="cosine")
+    assert fit.converged
+    assert np.array_equal(fit.predict(rows), fit.labels)
+
+
+def test_scaled_clusters_are_numbered_by_their_published_centres():
+    centers = km.cluster([[3, 2], [3, 5], [4, 1], [4, 5], [2, 3]], 3, scale=True).centers.tolist()
+    assert centers == sorted(centers)
+
+
+def test_predict_at_the_ends_of_float64():
+    huge = np.random.default_rng(0).uniform(-1, 1, (3, 17)) * 1.79e308
+    for rows in huge, np.array([[1, -1], [-3, 1], [-2, 0], [-1, -1]]) * 5e-324:
+        fit = km.cluster(rows, 2)
+        assert np.array_equal(fit.predict(rows), fit.labels)

@@ -72,3 +72,16 @@ def test_the_matrix_is_never_made_dense():
     tracemalloc.stop()
     assert peak < 3000 * 20_000 / 2
     assert fit.sizes.sum() == 3000
+
+
+def test_groups_along_a_column_of_unix_times():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 2)) + np.outer(rng.integers(0, 10, 500) + 1.7e8, [10, 0])
+    assert km.cluster(sparse.csr_array(rows), 10).cost == pytest.approx(km.cluster(rows, 10).cost)
+
+
+def test_extreme_weights_and_values():
+    rows = np.array([[1.0, 1], [0, 1], [50, 50]])
+    assert km.cluster(sparse.csr_array(rows), 2, weights=[1e17, 1, 1]).cost == 1
+    fit = km.cluster(sparse.csr_array(rows * 1e160), 2)
+    assert (fit.labels.tolist(), fit.cost) == ([0, 0, 1], np.inf)

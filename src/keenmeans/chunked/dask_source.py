@@ -48,6 +48,26 @@ def _holds_futures(data: Any) -> bool:
     return "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(data))
 
 
+def flattened(raster: Any, weights: Any) -> tuple[Any, Any]:
+    """A raster and its weights as columns, block by block, so that nothing moves."""
+
+    def flatten(array: Any) -> Any:
+        blocks = [dask.delayed(np.ravel)(block) for block in _chunks(array)]
+        return dask.array.concatenate(
+            [dask.array.from_delayed(block, (math.nan,), array.dtype) for block in blocks]
+        )
+
+    if weights is not None:
+        weights = (
+            weights
+            if dask.is_dask_collection(weights)
+            else dask.array.asarray(weight_array(weights))
+        )
+        if not math.isnan(raster.size):
+            weights = weights.reshape(raster.shape).rechunk(raster.chunks)
+    return flatten(raster), None if weights is None else flatten(weights)
+
+
 class DaskSource(Source):
     def __init__(self, data: Any, weights: Any, wanted: tuple[str, ...] | None) -> None:
         if data.ndim not in (1, 2):

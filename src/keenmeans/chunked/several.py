@@ -146,7 +146,7 @@ def fit_by_passes(
     last_step = False
     for steps in range(1, (start.most_steps if start else MOST_PASSES) + 2):
         options.progress("Lloyd's iteration", 0.3 + 0.7 * steps / (steps + 5))
-        published = centers if start else centers[ascending(centers)]
+        published = centers if start else centers[ascending(spec.transform.undo(centers))]
         moments, sizes, exponent = measure(published, summary)
         centers = moments.centers(spherical)
         if (empty := moments.weights == 0).any():
@@ -157,5 +157,5 @@ def fit_by_passes(
         if last_step := last_step or saving <= (1e-15 if start else tolerance) * cost:
             break
         last_step = bool(start and np.square(centers - published).sum() <= start.tolerance)
-    solution = Solution(np.empty(0, np.int32), published, moments, last_step, steps)
+    solution = Solution(np.empty(0, np.int32), published, moments, bool(last_step), steps)
     return model_of_solution(spec, solution, sizes, exponent)

@@ -1,6 +1,7 @@
 """The last step of every fit: Lloyd's iteration in float64, on the rows as given."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Problem(Protocol):
     """Distinct weighted rows, dense or sparse."""
 
     n: int
+    rows: Any
     distinct: Distinct
 
     def search(self, k: int, options: Options) -> tuple[Labels, bool]:
@@ -24,7 +26,7 @@ class Problem(Protocol):
 
     def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]: ...
     def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]: ...
-    def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments: ...
+    def moments(self, labels: Labels, k: int) -> Moments: ...
 
 
 class Solution(NamedTuple):
@@ -49,14 +51,12 @@ def ascending(centers: Floats) -> Array:
 
 
 def _assign(
-    problem: Problem, centers: Floats, keep_order: bool, spherical: bool
+    problem: Problem, centers: Floats, order_of: Callable[[Floats], Array], spherical: bool
 ) -> tuple[Labels, Floats]:
     """The nearest centres, after moving any that no row is nearest to onto a far row."""
     k = len(centers)
     for _ in range(k + 1):
-        nearest, distances = problem.nearest(
-            centers, np.arange(k) if keep_order else ascending(centers)
-        )
+        nearest, distances = problem.nearest(centers, order_of(centers))
         labels = nearest.copy()
         empty = np.bincount(labels, minlength=k) == 0
         if not empty.any():
@@ -77,23 +77,29 @@ def solve(problem: Problem, k: int, start: Start | None, options: Options) -> So
         labels, last_step = problem.search(k, options)
     else:
         labels, steps, last_step = problem.approach(start, options)
-    moments = problem.moments(labels, k)
+
+    def order_of(points: Floats) -> Array:
+        return np.arange(k) if start else ascending(problem.rows.transform.undo(points))
+
+    moments, marked = problem.moments(labels, k), b""
     centers, settled = moments.centers(spherical), trivial
     while not settled:
         options.progress("converging", 1.0)
         previous, steps = labels, steps + 1
-        labels, centers = _assign(problem, centers, start is not None, spherical)
+        labels, centers = _assign(problem, centers, order_of, spherical)
         if settled := np.array_equal(labels, previous):
             break
         moments = problem.moments(labels, k)
+        last_step |= centers.tobytes() == marked  # rows that differ by rounding can go in circles
         if last_step or steps >= (start.most_steps if start else MOST_STEPS):
             break
+        marked = centers.tobytes() if steps.bit_count() == 1 else marked
         before, centers = centers, moments.centers(spherical)
-        last_step = bool(
-            start and start.tolerance and np.square(centers - before).sum() <= start.tolerance
-        )
-    if start is None:
-        order = ascending(centers)
-        labels = np.argsort(order).astype(np.int32)[labels]
-        centers, moments = centers[order], Moments(*(field[order] for field in moments))
-    return Solution(labels, centers, moments, settled or last_step, max(steps, 1))
+        if start and start.tolerance:
+            last_step = bool(np.square(centers - before).sum() <= start.tolerance)
+    order = order_of(centers)
+    labels, moments = (
+        np.argsort(order).astype(np.int32)[labels],
+        Moments(*(field[order] for field in moments)),
+    )
+    return Solution(labels, centers[order], moments, settled or last_step, max(steps, 1))

@@ -15,7 +15,7 @@ from .divide import clusters_of, divide
 from .exactly import add_moments, copy_scaled, heaviest_members, new_sums
 from .explore import explore
 from .frame import Frame, exact_frame, frame_around
-from .moments import Moments, moments_from_sums
+from .moments import Moments, measure_moments
 from .partition import Partition, resolves
 from .placing import CHUNK_CELLS, Ruler
 from .rows import Rows
@@ -116,13 +116,16 @@ class Dense:
         Ruler(centers[order]).settle_doubts(self.read, assignment, order)
         return assignment.bounds.nearest, assignment.bounds.near
 
-    def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments:
+    def moments(self, labels: Labels, k: int) -> Moments:
         rows, (index, weights, _, _) = self.rows, self.distinct
         members = np.full(k, -1, np.int32)
         heaviest_members(weights, labels, members)
         anchors = self.read(members).astype(np.float64)
+        parts = spans(
+            self.n, max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(self.n / MOMENT_PARTS))
+        )
 
-        def add_up(part: slice) -> Floats:
+        def add_up(part: slice, factor: float) -> Floats:
             sums = new_sums(k, rows.d)
             for chunk in rows.chunks(part.stop - part.start):
                 span = slice(part.start + chunk.start, part.start + chunk.stop)
@@ -131,14 +134,11 @@ class Dense:
                 )
             return sums
 
-        size = max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(self.n / MOMENT_PARTS))
-        sums, *others = parallel_map(add_up, spans(self.n, size), rows.threads)
-        with np.errstate(all="ignore"):
-            for other in others:
-                sums += other
-        found = moments_from_sums(sums, anchors, factor)
-        if factor == 1 and not np.isfinite(sums).all():
-            overflowed = ~np.isfinite(sums).all(axis=(1, 2))
-            for field, shrunk in zip(found, self.moments(labels, k, 2.0**-600), strict=True):
-                field[overflowed] = shrunk[overflowed]
-        return found
+        def sums_at(factor: float) -> Floats:
+            sums, *others = parallel_map(lambda part: add_up(part, factor), parts, rows.threads)
+            with np.errstate(all="ignore"):
+                for other in others:
+                    sums += other
+            return sums
+
+        return measure_moments(sums_at, anchors)

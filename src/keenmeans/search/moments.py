@@ -1,11 +1,14 @@
 """Clusters' exact means and costs, measured from a member so that no offset cancels."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..transform import unit_rows
+
+SHRINK = 2.0**-600
 
 
 class Moments(NamedTuple):
@@ -43,3 +46,16 @@ def moments_from_sums(sums: Floats, anchors: Floats, factor: float) -> Moments:
                 weights, (anchors * factor + offsets) / factor, np.zeros_like(offsets), errors
             )
     return Moments(weights, anchors, offsets / factor, errors)
+
+
+def measure_moments(sums_at: Callable[[float], Floats], anchors: Floats) -> Moments:
+    """From a function that sums at a given factor. Clusters that overflow are summed again."""
+    sums = sums_at(1.0)
+    found = moments_from_sums(sums, anchors, 1.0)
+    if not np.isfinite(sums).all():
+        overflowed = ~np.isfinite(sums).all(axis=(1, 2))
+        for field, shrunk in zip(
+            found, moments_from_sums(sums_at(SHRINK), anchors, SHRINK), strict=True
+        ):
+            field[overflowed] = shrunk[overflowed]
+    return found

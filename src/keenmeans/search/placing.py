@@ -37,7 +37,17 @@ class Ruler:
     def fill_distances(self, values: Array, out: Array) -> None:
         all_distances(values, self.centers, self.panels, np.empty(4 * PANEL), out)
 
+    @cached_property
+    def exponent(self) -> int:
+        """The power of two that brings centres at either end of float64's range towards 1."""
+        largest = np.abs(self.centers).max()
+        return -64 if largest > 1e300 else 600 if 0 < largest < 1e-290 else 0
+
     def decide(self, values: Array) -> Array:
+        if self.exponent:
+            with np.errstate(over="ignore"):
+                scaled = plain(np.ldexp(values.astype(np.float64), self.exponent))
+            return Ruler(np.ldexp(self.centers, self.exponent)).decide(scaled)
         distances = np.empty((len(values), len(self.centers)))
         self.fill_distances(values, distances)
         nearest: Array = distances.argmin(axis=1)

@@ -1,6 +1,8 @@
 """Sparse rows as a problem to solve: seeds, swaps, means and labels."""
 
 import copy
+import math
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,10 @@ from ..options import Options, Start
 from ..transform import Transform
 from .distinct import merge_rows
 from .exactly import heaviest_members, new_sums
-from .moments import Moments, moments_from_sums
+from .moments import Moments, measure_moments
 from .partition import fill_empty
 from .sparse_moves import Entries, Groups, add_sparse_moments, hash_sparse_rows, sweep
-from .sparse_rows import SparseRows, dense_rows, squared_norms
+from .sparse_rows import SparseRows, dense_rows, squared_norms, with_data
 
 # For each effort: fresh starts, the most swaps after each, and multiply-adds to spend on those.
 PLANS = {"fast": (1, 5, 1e7), "default": (2, 60, 3e8), "thorough": (8, 300, 1e10)}
@@ -23,11 +25,7 @@ MOST_SWEEPS = 100
 
 class Sparse:
     def __init__(self, rows: SparseRows, weights: Floats | None, threads: int) -> None:
-        first, second, matrix = (
-            np.empty(rows.n, np.uint64),
-            np.empty(rows.n, np.uint64),
-            rows.matrix,
-        )
+        (first, second), matrix = np.empty((2, rows.n), np.uint64), rows.matrix
         hash_sparse_rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, first, second)
         self.distinct, self.threads = merge_rows(first, second, weights), threads
         self.n = len(self.distinct.rows)
@@ -40,9 +38,10 @@ class Sparse:
     @rows.setter
     def rows(self, rows: SparseRows) -> None:
         self._rows, self.matrix = rows, rows.matrix[self.distinct.rows]
+        self.working = self.matrix if rows.transform.unit else _conditioned(self.matrix)
         self.entries = Entries(
-            self.matrix.indptr.astype(np.int64), self.matrix.indices, self.matrix.data,
-            squared_norms(self.matrix), self.distinct.weights, rows.transform.unit,
+            self.working.indptr.astype(np.int64), self.working.indices, self.working.data,
+            squared_norms(self.working), self.distinct.weights, rows.transform.unit,
         )  # fmt: skip
 
     def _found_cluster(self, groups: Groups, j: int, row: int) -> None:
@@ -69,7 +68,7 @@ class Sparse:
         odds = (64 * k + 2048) * _shares(entries.weights * (entries.norms + entries.norms.mean()))
         pool = np.flatnonzero(chance.random(n) < odds)
         pool = pool if len(pool) >= 32 * k + 1024 else np.arange(n)
-        matrix, norms, closest = self.matrix[pool], entries.norms[pool], np.full(len(pool), 1e290)
+        matrix, norms, closest = self.working[pool], entries.norms[pool], np.full(len(pool), 1e290)
         for j in range(k):
             shares = _shares(closest * entries.weights[pool], groups.labels[pool] < 0)
             row = int(chance.choice(pool, p=shares))
@@ -153,18 +152,29 @@ class Sparse:
         labels, distances = rows.nearest_with_distances(centers[order] + self.rows.shift)
         return order[labels].astype(np.int32), distances
 
-    def moments(self, labels: Labels, k: int, factor: float = 1.0) -> Moments:
-        members, d = np.full(k, -1, np.int32), self.matrix.shape[1]
+    def moments(self, labels: Labels, k: int) -> Moments:
+        members, matrix = np.full(k, -1, np.int32), self.matrix
         heaviest_members(self.entries.weights, labels, members)
-        anchors, sums, seen = dense_rows(self.matrix[members]), new_sums(k, d), np.zeros((k, d))
-        add_sparse_moments(self.entries, labels, anchors, factor, sums, seen)
-        owners, columns = np.nonzero(anchors)  # where the implied zeros are away from the anchor
-        gaps = -anchors[owners, columns] * factor
-        moment = (sums[owners, 2, 0] - seen[owners, columns]) * gaps
-        sums[owners, 0, columns] += moment
-        with np.errstate(over="ignore"):
-            sums[owners, 1, columns] += moment * gaps
-        return moments_from_sums(sums, anchors - self.rows.shift, factor)
+
+        def sums_at(factor: float) -> Floats:
+            sums = new_sums(k, matrix.shape[1])
+            add_sparse_moments(
+                self.entries._replace(values=matrix.data), labels, members, factor, sums
+            )
+            return sums
+
+        return measure_moments(sums_at, dense_rows(matrix[members]) - self.rows.shift)
+
+
+def _conditioned(matrix: Any) -> Any:
+    """The same clusters at a moderate scale, less the offsets of the columns that have no zeros."""
+    data = np.ldexp(matrix.data, -math.frexp(np.abs(matrix.data).max(initial=0.0))[1])
+    counts = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    if (full := counts == matrix.shape[0]).any():
+        data -= (np.bincount(matrix.indices, data, len(counts)) * full / matrix.shape[0])[
+            matrix.indices
+        ]
+    return with_data(matrix, data)
 
 
 def _shares(odds: Floats, allowed: Array | bool = True) -> Floats:

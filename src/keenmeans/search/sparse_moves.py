@@ -120,16 +120,26 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
 
 @kernel
 def add_sparse_moments(
-    entries: Entries, labels: Labels, anchors: Floats, factor: float, sums: Floats, seen: Floats
+    entries: Entries, labels: Labels, members: Labels, factor: float, sums: Floats
 ) -> None:
-    """`add_moments` for the stored entries. `seen` gets their weight in each column."""
-    rows = pointers(entries)
+    """`add_moments`, with row members[j] as cluster j's anchor. Only columns in either count."""
+    starts, columns, values = (
+        pointer(entries.starts),
+        pointer(entries.columns),
+        pointer(entries.values),
+    )
     for row in range(len(labels)):
-        j, weight = labels[row], rows.weights[row]
+        j, weight = labels[row], entries.weights[row]
         sums[j, 2, 0] += weight
-        for entry in range(rows.starts[row], rows.starts[row + 1]):
-            f = rows.columns[entry]
-            gap = rows.values[entry] * factor - anchors[j, f] * factor
+        own, own_stop = starts[row], starts[row + 1]
+        other, other_stop = starts[members[j]], starts[members[j] + 1]
+        while own < own_stop or other < other_stop:
+            own_column = columns[own] if own < own_stop else sums.shape[2]
+            other_column = columns[other] if other < other_stop else sums.shape[2]
+            f, gap = min(own_column, other_column), 0.0
+            if own_column == f:
+                gap, own = values[own] * factor, own + 1
+            if other_column == f:
+                gap, other = gap - values[other] * factor, other + 1
             sums[j, 0, f] += weight * gap
             sums[j, 1, f] += weight * gap * gap
-            seen[j, f] += weight
