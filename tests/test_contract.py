@@ -230,6 +230,17 @@ def test_bad_input_names_its_cause(data, k, options, message):
         km.cluster(data, k, **options)
 
 
+def test_long_lists():
+    rows = np.random.default_rng(0).random((6000, 2))
+    for data in rows, rows[:, 0]:
+        assert_same(km.cluster(data.tolist(), 3), km.cluster(data, 3))
+    for last, message in ([1, "2"], "'2'"), ([1], "same number"), ([None, 1], "row 6000"):
+        with pytest.raises((ValueError, TypeError), match=message):
+            km.cluster([*rows.tolist(), last], 3)
+    with pytest.raises(ValueError, match="row 6000, column 1 is inf"):
+        km.cluster(rows, 1).predict([*rows.tolist(), [0, np.inf]])
+
+
 def test_predict_checks_the_width():
     with pytest.raises(ValueError, match=r"fitted on 2 columns.*\[row\]"):
         km.cluster([[1, 2], [3, 4]], 2).predict([1, 2])

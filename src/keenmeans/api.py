@@ -22,7 +22,7 @@ def _cluster_small_column(data: Any, k: int) -> Clustering | None:
     Anything out of the ordinary returns None and takes the general route.
     """
     if type(data) is not np.ndarray:
-        if type(data) is not list or not data or type(data[0]) not in (float, int):
+        if type(data) is not list or not 0 < len(data) <= 5000 or type(data[0]) not in (float, int):
             return None
         try:
             data = np.array(data)

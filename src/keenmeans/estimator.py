@@ -93,7 +93,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if not (is_dask(X) or is_large_file(X)):
-            return validate_data(self, unmasked(X), reset=reset, accept_sparse="csr")
+            return validate_data(
+                self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=False
+            )
         if X.ndim == 2:  # the values are checked piece by piece
             header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
             validate_data(self, header, reset=reset, skip_check_array=True)
@@ -112,7 +114,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             seed=seed if isinstance(seed, numbers.Integral) else chance.randint(2**31),
             progress=True if self.verbose else None,
         )
-        job = Job(X, _per_row(sample_weight, X), options)
+        job = Job(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
         if job.in_memory and X.shape[0] < k:
             raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={k}.")
         with options.progress:

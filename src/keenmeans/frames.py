@@ -7,6 +7,7 @@ import numpy as np
 
 from .arrays import Array, Indices, exact_float
 from .inputs import Table, real_array, seconds_since_1970, warn_of_merged_integers
+from .native.threads import parallel_map, spans
 
 
 def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
@@ -89,10 +90,15 @@ def side_by_side(columns: list[Array], n: int) -> Array:
     """Row-major, as the kernels read it, and filled by blocks that stay in the cache."""
     dtype = np.result_type(np.float32, *{exact_float(column.dtype) for column in columns})
     values = np.empty((n, len(columns)), dtype)
-    step = max(1024, (1 << 16) // max(len(columns), 1))
-    for start in range(0, n, step):
-        for f, column in enumerate(columns):
-            values[start : start + step, f] = column[start : start + step]
+
+    def fill(span: slice) -> None:
+        values[span] = np.array([column[span] for column in columns], dtype).T
+
+    parallel_map(
+        fill,
+        spans(n, max(256, (1 << 16) // max(len(columns), 1))),
+        None if values.size > 1 << 18 else 1,
+    )
     return values
 
 

@@ -1,5 +1,7 @@
 """Lists, arrays and dataframes to checked arrays, and the checks on options."""
 
+import array
+import collections
 import datetime
 import numbers
 import operator
@@ -167,6 +169,22 @@ def real_array(data: Any, name: str = "data") -> Array:
     return values
 
 
+def _from_long_list(items: list[Any]) -> Floats | None:
+    """Plain numbers, or equal lists of them, in about half of NumPy's time. Otherwise None."""
+    nested, packed = type(items[0]) is list, array.array("d")
+    rows = items if nested else [items]
+    try:
+        if type(rows[0][0]) not in (float, int) or len(set(map(len, rows))) > 1:
+            return None
+        collections.deque(map(packed.fromlist, rows), 0)
+    except (TypeError, IndexError, OverflowError):
+        return None
+    values = np.frombuffer(packed)
+    if not -(2**53) < np.fmin.reduce(values) <= np.fmax.reduce(values) < 2**53:
+        return None  # integers may have merged
+    return values.reshape(len(items), -1) if nested else values
+
+
 def unmasked(data: Any) -> Any:
     """Masked entries as NaN, for libraries that would read the values under the mask."""
     return real_array(data) if isinstance(data, np.ma.MaskedArray) else data
@@ -185,7 +203,8 @@ def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool
 
         if (table := read_frame(data, wanted)) is not None:
             return table
-    values = real_array(data)
+    values = _from_long_list(data) if type(data) is list and len(data) > 1000 else None
+    values = real_array(data) if values is None else values
     time = values.dtype.kind == "M"
     if any_shape and values.ndim:
         values = values.reshape(-1)

@@ -18,7 +18,7 @@ from .exact.pruning import workspace_size
 from .exact.rows import kernels_for
 from .inputs import nothing_to_cluster
 from .model import Model, Ranges, model_of_classes
-from .pieces import ArraySource, Piece, Source
+from .pieces import BLOCK_CELLS, ArraySource, Piece, Source
 from .spec import Spec
 from .transform import Transform
 
@@ -86,7 +86,7 @@ def _merge_surveys(parts: Sequence[Survey]) -> Survey:
 
 
 def _weighty_blocks(piece: Piece, spec: Spec, exponent: int, check: bool) -> Iterator[Block]:
-    for _, _, values, weights in piece.blocks(spec, check=check):
+    for _, _, values, weights in piece.blocks(spec, BLOCK_CELLS * (1 if check else 4), check):
         column = spec.transform.apply(values[:, 0]) if spec.transform.log else values[:, 0]
         if weights is not None:
             positive = weights > 0

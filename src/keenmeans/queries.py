@@ -72,6 +72,13 @@ class NewRows:
             return self.opened.label(self.model.label)  # type: ignore[no-any-return]
         if self.model.ranges:
             return ArraySource(self.opened, None, self.threads).label(self.model.label)
+        if isinstance(self.values, np.ndarray) and self.model.spec.objective == "squared":
+            rows: Any = rows_of(self.values, self.model.spec, self.threads)
+            labels: Labels | None = rows.nearest_if_finite(self.model.points)
+            if (
+                labels is not None
+            ):  # every value that the check would refuse leaves a row not finite
+                return labels
         return self._on_present(lambda rows: rows.nearest(self.model.points), -1)
 
     def _reported(self, euclidean: Floats, values: Any, centers: Floats) -> Floats:
@@ -100,7 +107,7 @@ class NewRows:
         labels, distances = self.placed()
         with np.errstate(over="ignore"):
             return labels, np.square(
-                distances
+                distances, out=distances
             ) if self.model.spec.objective == "squared" else distances
 
     def _distance_spans(self, rows: Any) -> list[slice]:

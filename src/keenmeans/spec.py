@@ -12,7 +12,7 @@ DIVERGENCE_RANGE = 1e-100, 1e100
 
 class Spec(NamedTuple):
     objective: str = "squared"
-    missing: str = "raise"
+    missing: str = "raise"  # or "skip", or "refuse" for an interface that cannot skip
     transform: Transform = Transform()
     flat: bool = True  # the input had shape (n,)
     columns: tuple[str, ...] | None = None
@@ -50,13 +50,11 @@ def complaints(values: Array, spec: Spec) -> list[tuple[Array, str]]:
     rules = []
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         rules.append((np.isinf(values), "{cell} is {value}; values must be finite"))
-        if spec.missing == "raise":
-            rules.append(
-                (
-                    np.isnan(values),
-                    '{cell} is missing (NaN); pass missing="skip" to give such rows the label -1',
-                )
+        if spec.missing != "skip":
+            advice = '; pass missing="skip" to give such rows the label -1' * (
+                spec.missing == "raise"
             )
+            rules.append((np.isnan(values), "{cell} is missing (NaN)" + advice))
     if spec.transform.log:
         rules.append(
             (

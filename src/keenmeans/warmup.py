@@ -34,6 +34,7 @@ def _several_columns(chance: np.random.Generator) -> None:
             data = (rows + offset * (rows[:, :1] > 0)).astype(dtype)
             fit = cluster(data, 4)
             fit.distances(data)
+            fit.predict(data[:9])
             fit.predict(data, top=2)
             cluster(data, 4, init=fit)
             for table_type in (np.float32, np.float64):

@@ -153,17 +153,16 @@ def float_before(value: float) -> float:
 @inner
 def label_by_limits(values: Pointer, n: int, limits: Pointer, k: int, labels: Pointer) -> None:
     """Label each value with the number of limits, of k that end in infinity, below it."""
-    done = 0
-    if k <= 48 and n >= 16:
-        while done < n:
-            at = min(done, n - 16)
-            lanes = load(values + at, 16)
-            count = spread(0, lanes)
+    for start in range(0, n - 15, 16):
+        lanes = load(values + start, 16)
+        count = spread(0, lanes)
+        if k <= 48:
             for j in range(k - 1):
                 count = where(lanes > limits[j], count + 1, count)
-            store(labels + at, count)
-            done += 16
-    for i in range(done, n):
+        else:
+            count = count_below(limits, k, lanes)
+        store(labels + start, count)
+    for i in range(n & -16, n):
         labels[i] = count_below(limits, k, values[i])
 
 

@@ -5,7 +5,7 @@ Each visitor reduces some blocks of the column to a small result that can be mer
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ..arrays import Array, Floats, Indices, Labels, aligned, frozen, plain
 from ..native.jit import kernel
 from ..native.vectors import (
     bitmask,
-    doubled,
     iota,
     load,
     lowest_bit,
@@ -147,12 +146,12 @@ def tally(values: Floats, weights: Floats, bins: Labels, table: Floats) -> None:
 
 
 @kernel
-def find_within(values: Array, bounds: Floats, positions: Labels) -> int:
+def find_within(values: Array, bounds: Array, positions: Labels) -> int:
     """Note where the values are that have an odd number of `bounds` below them. NaN has none."""
     source, bound, target = pointer(values), pointer(bounds), pointer(positions)
     count, whole = 0, len(values) & -32 if len(bounds) <= 128 else 0
     for start in range(0, whole, 32):
-        lanes = doubled(load(source + start, 32))
+        lanes = load(source + start, 32)
         odd = lanes > bound[0]
         for j in range(1, len(bounds) - 1):
             odd = odd ^ (lanes > bound[j])
@@ -165,11 +164,18 @@ def find_within(values: Array, bounds: Floats, positions: Labels) -> int:
     return count
 
 
+def _rounded_down(bounds: Floats, dtype: Any) -> Array:
+    """Bounds that part values of `dtype` in the same way, and compare at their own speed."""
+    with np.errstate(over="ignore"):
+        rounded = bounds.astype(dtype)
+        return np.where(rounded > bounds, np.nextafter(rounded, -np.inf), rounded)
+
+
 def _within(blocks: Iterable[Block], bounds: Floats) -> Iterable[Block]:
     """The values above an even entry of `bounds` and at most the next."""
     for values, weights in blocks:
         positions = np.empty(len(values), np.int32)
-        positions = positions[: find_within(values, bounds, positions)]
+        positions = positions[: find_within(values, _rounded_down(bounds, values.dtype), positions)]
         yield plain(values[positions]), None if weights is None else frozen(weights[positions])
 
 

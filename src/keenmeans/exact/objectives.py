@@ -12,7 +12,7 @@ import math
 from typing import Any, NamedTuple
 
 from ..native.jit import generic, implements, inlined, inner
-from ..native.vectors import Pointer, take, where
+from ..native.vectors import Pointer, spread, take, where
 from .programme import ends_from, lane_count, segment_cost, vector_ends_from, vector_lane_count
 
 EPSILON = 2.0**-53
@@ -61,14 +61,14 @@ POWERS = {"squared": 2, "absolute": 1}
 
 
 @inlined
-def count_below(ascending: Pointer, n: int, limit: float) -> int:
-    """How many of n > 0 ascending numbers are less than `limit`."""
-    base = 0
+def count_below(ascending: Pointer, n: int, limit: Any) -> Any:
+    """How many of n > 0 ascending numbers are less than `limit`, or than each of its lanes."""
+    base = spread(0, limit)
     while n > 1:
         half = n >> 1
-        base += half * (ascending[base + half - 1] < limit)
+        base = where(take(ascending, base + (half - 1)) < limit, base + half, base)
         n -= half
-    return int(base + (ascending[base] < limit))
+    return where(take(ascending, base) < limit, base + 1, base)
 
 
 @generic

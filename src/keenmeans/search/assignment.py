@@ -6,14 +6,14 @@ used up are measured again. A row whose fresh slack is not positive is in doubt.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Floats, Labels, aligned
-from ..native.jit import kernel
+from ..native.jit import inner, kernel
 from ..native.threads import checkpoint, parallel_map, spans
-from ..native.vectors import BLOCK, load, pointer, pointers, prefetch, root, store
+from ..native.vectors import BLOCK, Pointer, load, pointer, pointers, prefetch, root, store
 from .cloud import Cloud, Clusters, move_row, padded, transfer_margin, update_center
 from .nearest import GROUP, nearest_two, pack_block
 
@@ -28,6 +28,35 @@ class Bounds(NamedTuple):
     runners_up: Labels
     near: Array  # the distance to the nearest when last measured
     slack: Array
+
+
+def block_scratch(cloud: Cloud) -> tuple[Array, Labels]:
+    """Room for `measure_block`: its distances and packed rows, and its rows and numbers."""
+    return aligned((padded(cloud.d) + 3) * BLOCK, cloud.points.dtype), np.empty(3 * BLOCK, np.int32)
+
+
+@inner
+def measure_block(
+    cloud: Any,
+    clusters: Any,
+    k: int,
+    rows: Pointer,
+    count: int,
+    errors: Pointer,
+    found: Pointer,
+    numbers: Pointer,
+) -> None:
+    """`nearest_two` for some rows, leaving in `found` their distances and then their slack."""
+    packed = found + 2 * BLOCK
+    pack_block(cloud, rows, count, packed)
+    nearest_two(cloud, clusters, k, packed, found, numbers)
+    relative, cancelled, rounded, underflow = errors[0], errors[1], errors[2], errors[3]
+    norms, first, second = load(packed, BLOCK), load(found, BLOCK), load(found + BLOCK, BLOCK)
+    blur = norms * cancelled + underflow
+    upper = root(first * (1 + relative) + blur)
+    lower = root(max(second * (1 - relative) - blur, 0))
+    store(found, root(first))
+    store(found + BLOCK, lower - upper - root(norms) * rounded)
 
 
 @kernel
@@ -50,8 +79,7 @@ def measure_rows(
         pointers(bounds),
     )
     rows, numbers = pointer(indices), pointer(indices) + BLOCK
-    found, packed = pointer(block), pointer(block) + 3 * BLOCK
-    relative, cancelled, rounded, underflow = errors[0], errors[1], errors[2], errors[3]
+    found = pointer(block)
     row = start
     while row < stop:
         count = 0
@@ -62,16 +90,7 @@ def measure_rows(
             row += 1
         if not count:
             break
-        pack_block(points, rows, count, packed)
-        nearest_two(points, groups, len(shrinkage), packed, found, numbers)
-        norms, first, second = load(packed, BLOCK), load(found, BLOCK), load(found + BLOCK, BLOCK)
-        blur = norms * cancelled + underflow
-        upper, lower = (
-            root(first * (1 + relative) + blur),
-            root(max(second * (1 - relative) - blur, 0)),
-        )
-        store(found, root(first))
-        store(found + BLOCK, lower - upper - root(norms) * rounded)
+        measure_block(points, groups, len(shrinkage), rows, count, pointer(errors), found, numbers)
         for i in range(count):
             nearest[rows[i]], runners_up[rows[i]] = numbers[i], numbers[BLOCK + i]
             near[rows[i]], slack[rows[i]] = found[i], found[BLOCK + i]
@@ -114,8 +133,7 @@ class Assignment:
 
         def measure(span: slice) -> None:
             checkpoint()
-            block = aligned((padded(cloud.d) + 4) * BLOCK, cloud.points.dtype)
-            indices = np.empty(3 * BLOCK, np.int32)
+            block, indices = block_scratch(cloud)
             measure_rows(
                 cloud,
                 clusters,

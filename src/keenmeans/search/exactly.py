@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, Floats, Labels, aligned
-from ..native.jit import inlined, inner, kernel
+from ..native.jit import inlined, kernel
 from ..native.vectors import (
     LANES,
     Pointer,
@@ -37,19 +37,23 @@ def scaled_gaps(cells: Pointer, origin: Pointer, first: int, d: int, factor: flo
     return (values * min(factor, 1.0) - base * min(factor, 1.0)) * max(factor, 1.0)
 
 
-@inner
+@inlined
+def squared_gap(cells: Pointer, center: Pointer, d: int, factor: float) -> float:
+    squares = spread(0.0, iota(LANES))
+    for f in range(0, d, LANES):
+        gaps = scaled_gaps(cells, center, f, d, factor)
+        squares = fma(gaps, gaps, squares)
+    return float(total(squares))
+
+
+@inlined
 def distance_between(cells: Pointer, center: Pointer, d: int) -> float:
     """The Euclidean distance, also where its square is out of range."""
-    factor = 1.0
-    while True:
-        lanes = spread(0.0, iota(LANES))
-        for f in range(0, d, LANES):
-            gaps = scaled_gaps(cells, center, f, d, factor)
-            lanes = fma(gaps, gaps, lanes)
-        squares = total(lanes)
-        if factor != 1 or 1e-280 < squares < 1e280:
-            return math.sqrt(squares) / factor
-        factor = 2.0**600 if squares < 1 else 2.0**-600
+    squares = squared_gap(cells, center, d, 1.0)
+    if 1e-280 < squares < 1e280:
+        return math.sqrt(squares)
+    factor = 2.0**600 if squares < 1 else 2.0**-600
+    return math.sqrt(squared_gap(cells, center, d, factor)) / factor
 
 
 @inlined
@@ -60,21 +64,31 @@ def row_and_next(
     return values + rows[i] * d, values + rows[min(i + 1 + (16 >> min(d >> 3, 5)), count - 1)] * d
 
 
+@inlined
+def scale_row(
+    cells: Pointer, origin: Pointer, d: int, factor: float, target: Pointer, coming: Pointer
+) -> float:
+    """Set `target` to (cells - origin) · factor, and return its squared length."""
+    squares = spread(0.0, iota(LANES))
+    for f in range(0, d, LANES):
+        prefetch(coming + f)
+        gaps = scaled_gaps(cells, origin, f, d, factor)
+        store_some(target + f, gaps, d - f)
+        squares = fma(gaps, gaps, squares)
+    return float(total(squares))
+
+
 @kernel
 def copy_scaled(
     values: Array, rows: Labels, origin: Floats, factor: float, points: Array, norms: Array
 ) -> None:
-    """Set `points` to (values[rows] - origin) · factor, and `norms` to their squared lengths."""
+    """`scale_row` from values[rows] to `points` and `norms`."""
     d = len(origin)
     for i in range(len(rows)):
         cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
-        squares = spread(0.0, iota(LANES))
-        for f in range(0, d, LANES):
-            prefetch(coming + f)
-            gaps = scaled_gaps(cells, pointer(origin), f, d, factor)
-            store_some(pointer(points) + (i * d + f), gaps, d - f)
-            squares = fma(gaps, gaps, squares)
-        pointer(norms)[i] = total(squares)
+        pointer(norms)[i] = scale_row(
+            cells, pointer(origin), d, factor, pointer(points) + i * d, coming
+        )
 
 
 def new_sums(k: int, d: int) -> Floats:

@@ -6,13 +6,42 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, Floats, Labels, frozen, plain
+from ..native.jit import kernel
 from ..native.threads import parallel_map, spans
-from .assignment import Assignment
+from ..native.vectors import BLOCK, pointer, pointers
+from .assignment import Assignment, block_scratch, error_bounds, measure_block
 from .cloud import DOT_FORM_FROM, Cloud, Clusters, clusters_at, new_cloud
-from .exactly import PANEL, all_distances, copy_scaled, panels_of
+from .exactly import PANEL, all_distances, panels_of, scale_row
 from .frame import Frame, frame_around
 
 CHUNK_CELLS = 1 << 17  # a converted chunk stays in the cache
+
+
+@kernel
+def filter_rows(
+    values: Array,
+    origin: Floats,
+    factor: float,
+    cloud: Cloud,
+    clusters: Clusters,
+    errors: Floats,
+    block: Array,
+    indices: Labels,
+    labels: Labels,
+) -> None:
+    """Label rows in float32, or with -1 if in doubt, passing them through a cloud of BLOCK rows."""
+    points, groups, d, k = pointers(cloud), pointers(clusters), cloud.d, len(clusters.masses)
+    rows, numbers, found = pointer(indices), pointer(indices) + BLOCK, pointer(block)
+    for start in range(0, len(values), BLOCK):
+        count = min(BLOCK, len(values) - start)
+        for i in range(count):
+            cells, rows[i] = pointer(values) + (start + i) * d, i
+            points.norms[i] = scale_row(
+                cells, pointer(origin), d, factor, points.points + i * d, cells + 1024
+            )
+        measure_block(points, groups, k, rows, count, pointer(errors), found, numbers)
+        for i in range(count):
+            pointer(labels)[start + i] = numbers[i] if found[BLOCK + i] > 0 else -1
 
 
 class Ruler:
@@ -53,25 +82,32 @@ class Ruler:
         nearest: Array = distances.argmin(axis=1)
         return nearest
 
-    def nearest(self, values: Array) -> Array:
-        if values.size * len(self.centers) < 1 << 16:
-            return self.decide(values)
-        (frame, clusters), cloud = self.filter, self._cloud(len(values))
-        copy_scaled(values, np.arange(cloud.n, dtype=np.int32), *frame, cloud.points, cloud.norms)
-        assignment = Assignment(cloud, len(self.centers), 1)
-        assignment.update(clusters)
-        self.settle_doubts(lambda which: frozen(values[which]), assignment, None)
-        return assignment.bounds.nearest
+    def fill_nearest(self, values: Array, labels: Labels) -> bool:
+        """Label the rows. Returns False, leaving the labels unfinished, if one is not finite."""
+        doubtful = np.arange(len(values)) if values.size * len(self.centers) < 1 << 14 else None
+        if doubtful is None:
+            (frame, clusters), cloud = self.filter, self._cloud(BLOCK)
+            filter_rows(
+                values, *frame, cloud, clusters, error_bounds(cloud), *block_scratch(cloud), labels
+            )
+            doubtful = np.flatnonzero(labels < 0)
+        for span in self._batches(len(doubtful)):
+            rows = frozen(values[doubtful[span]])
+            if not np.isfinite(rows).all():
+                return False
+            labels[doubtful[span]] = self.decide(rows)
+        return True
+
+    def _batches(self, count: int) -> list[slice]:
+        return spans(count, max(CHUNK_CELLS // max(self.centers.shape), 4))
 
     def settle_doubts(
-        self, read: Callable[[Labels], Array], assignment: Assignment, numbers: Array | None
+        self, read: Callable[[Labels], Array], assignment: Assignment, numbers: Array
     ) -> None:
         """Decide the rows that are in doubt. The assignment calls our centre j numbers[j]."""
         doubtful = np.flatnonzero(~(assignment.bounds.slack > 0)).astype(np.int32)
 
         def settle(span: slice) -> None:
-            found = self.decide(read(doubtful[span]))
-            assignment.bounds.nearest[doubtful[span]] = found if numbers is None else numbers[found]
+            assignment.bounds.nearest[doubtful[span]] = numbers[self.decide(read(doubtful[span]))]
 
-        size = max(CHUNK_CELLS // max(self.centers.shape), 4)
-        parallel_map(settle, spans(len(doubtful), size), assignment.threads)
+        parallel_map(settle, self._batches(len(doubtful)), assignment.threads)

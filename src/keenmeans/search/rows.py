@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, Floats, Labels, exact_float, frozen, plain
 from ..native.threads import parallel_map, spans
 from ..transform import Transform
+from .assignment import WORK_PER_TASK, WORK_PER_THREAD
 from .exactly import own_distances
 from .placing import CHUNK_CELLS, Ruler
 
@@ -20,13 +21,14 @@ class Rows:
     def __init__(self, values: Array, transform: Transform, threads: int) -> None:
         self.n, self.d = values.shape
         self.values, self.transform = values, transform
+        self.all_threads = threads
         self.threads = threads if values.size > 2 * CHUNK_CELLS else 1
         self.dtype = exact_float(values.dtype)
         native = values.dtype == self.dtype and values.flags.c_contiguous and values.flags.aligned
         self.ready: Array | None = None
         if native and transform.is_identity:
             self.ready = frozen(values)
-        elif values.size <= 4 * CHUNK_CELLS:
+        elif values.size <= CHUNK_CELLS:
             self.ready = self.read(slice(None))
 
     def read(self, which: slice | Labels) -> Array:
@@ -55,14 +57,30 @@ class Rows:
     def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
         return parallel_map(function, self.chunks(count), self.threads)
 
-    def nearest(self, centers: Floats) -> Labels:
+    def nearest_if_finite(self, centers: Floats) -> Labels | None:
         """Each row's nearest centre by float64 distance, the first of any that tie."""
         labels, ruler = np.empty(self.n, np.int32), Ruler(centers)
+        row_work = (len(centers) + 24) * (self.d + 6)
+        threads = self.all_threads if self.n * row_work > WORK_PER_THREAD else 1
+        size = min(
+            -(-self.n // threads),
+            WORK_PER_TASK // row_work,
+            self.n if self.ready is not None else 2 * CHUNK_CELLS // self.d,
+        )
+        finite = parallel_map(
+            lambda span: ruler.fill_nearest(self.read(span), labels[span]),
+            spans(self.n, max(size, 256)),
+            threads,
+        )
+        return labels if all(finite) else None
 
-        def label(span: slice) -> None:
-            labels[span] = ruler.nearest(self.read(span))
-
-        parallel_map(label, spans(self.n, max(256, CHUNK_CELLS // self.d)), self.threads)
+    def nearest(self, centers: Floats) -> Labels:
+        """The same for rows that were checked, though a transform may yet overflow on them."""
+        labels = self.nearest_if_finite(centers)
+        if labels is None:
+            raise ValueError(
+                "a row is too far from the fitted data for float64 to hold it once scaled"
+            )
         return labels
 
     def distances_to(self, centers: Floats) -> Callable[[slice, Array], None]:
