@@ -9,6 +9,7 @@ from .model import Model, rows_of
 from .options import Options, Start
 from .search.converge import Solution, solve
 from .search.dense import Dense
+from .search.distinct import spread_labels
 from .search.moments import Moments
 from .search.rows import Rows
 from .spec import Spec
@@ -75,16 +76,11 @@ class Prepared:
     def fit(self, k: int, start: Start | None = None) -> tuple[Model, Labels]:
         solution = solve(self.problem, k, transformed_start(start, self.spec), self.options)
         distinct = self.problem.distinct
-        labels = np.append(solution.labels, np.int32(-1)).take(distinct.places)
-        if labels.min() < 0:
-            weightless = np.flatnonzero(
-                labels < 0 if self.missing is None else (labels < 0) & ~self.missing
-            )
-            labels[weightless] = rows_of(
-                self.values[weightless], self.spec, self.options.threads
-            ).nearest(solution.centers)
-        sizes = np.bincount(
-            labels if self.missing is None else labels[~self.missing],
-            minlength=len(solution.centers),
-        )
+        labels, sizes = np.empty_like(distinct.places), np.zeros(len(solution.centers), np.int64)
+        spread_labels(solution.labels, distinct.places, labels, sizes)
+        if sizes.sum() < len(labels):
+            weightless = labels < 0 if self.missing is None else (labels < 0) & ~self.missing
+            rows = rows_of(self.values[weightless], self.spec, self.options.threads)
+            labels[weightless] = rows.nearest(solution.centers)
+            sizes += np.bincount(labels[weightless], minlength=len(sizes))
         return model_of_solution(self.spec, solution, sizes, distinct.exponent), labels

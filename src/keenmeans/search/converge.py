@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Array, Floats, Labels
 from ..options import Options, Start
-from .distinct import Distinct
+from .distinct import Distinct, spread_labels
 from .moments import Moments
 from .partition import fill_empty
 
@@ -57,8 +57,9 @@ def _assign(
     k = len(centers)
     for _ in range(k + 1):
         nearest, distances = problem.nearest(centers, order_of(centers))
-        labels = nearest.copy()
-        empty = np.bincount(labels, minlength=k) == 0
+        labels, sizes = np.empty_like(nearest), np.zeros(k, np.int64)
+        spread_labels(np.arange(k, dtype=np.int32), nearest, labels, sizes)
+        empty = sizes == 0
         if not empty.any():
             break
         fill_empty(labels, k, distances)
@@ -98,8 +99,6 @@ def solve(problem: Problem, k: int, start: Start | None, options: Options) -> So
         if start and start.tolerance:
             last_step = bool(np.square(centers - before).sum() <= start.tolerance)
     order = order_of(centers)
-    labels, moments = (
-        np.argsort(order).astype(np.int32)[labels],
-        Moments(*(field[order] for field in moments)),
-    )
-    return Solution(labels, centers[order], moments, settled or last_step, max(steps, 1))
+    moments, numbered = Moments(*(field[order] for field in moments)), np.empty_like(labels)
+    spread_labels(np.argsort(order).astype(np.int32), labels, numbered, np.zeros(k, np.int64))
+    return Solution(numbered, centers[order], moments, settled or last_step, max(steps, 1))

@@ -46,6 +46,22 @@ def hash_rows(values: Array, first: Array, second: Array) -> None:
 
 
 @kernel
+def number_keys(keys: Array, mask: np.uint64) -> None:
+    for row in range(len(keys)):
+        pointer(keys)[row] = (pointer(keys)[row] & ~mask) | np.uint64(row)
+
+
+@kernel
+def spread_labels(labels: Labels, places: Labels, found: Labels, sizes: Array) -> None:
+    """Set `found` to labels[places], or -1 where the place is, and count each label."""
+    for row in range(len(places)):
+        place = pointer(places)[row]
+        pointer(found)[row] = pointer(labels)[place] if place >= 0 else -1
+        if place >= 0:
+            pointer(sizes)[pointer(found)[row]] += 1
+
+
+@kernel
 def merge_runs(
     keys: Array, mask: np.uint64, second: Array, rows: Labels, places: Labels, counts: Floats
 ) -> int:
@@ -75,8 +91,7 @@ def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
     """The distinct rows of positive weight, given each row's two hashes. `keys` is used up."""
     n = len(keys)
     mask = np.uint64(2**31 - 1)  # fixed, or the order would depend on the number of repeats
-    keys &= ~mask
-    keys |= np.arange(n, dtype=np.uint64)
+    number_keys(keys, mask)
     if weights is not None and not weights.all():
         keys = keys[weights > 0]
     keys.sort()
@@ -97,5 +112,6 @@ def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
         order = np.argsort(weights)  # summing by size keeps the rounding free of the row order
         totals = np.bincount(places[order] + 1, weights[order], count + 1)[1:].astype(np.float64)
     excess = math.frexp(totals.max(initial=0.0))[1]
-    totals = np.maximum(totals * 2.0**-excess, LIGHTEST)
+    totals *= 2.0**-excess
+    np.maximum(totals, LIGHTEST, out=totals)
     return Distinct(rows, totals, places, exponent + excess)

@@ -14,7 +14,7 @@ from ..arrays import Array, Floats, Indices, Labels
 from ..native.chance import scramble, uniform
 from ..native.jit import inlined, inner, kernel
 from ..native.threads import checkpoint, parallel_map
-from ..native.vectors import BLOCK, doubled, iota, load, pointers, spread, store, total
+from ..native.vectors import BLOCK, doubled, iota, load, pointer, pointers, spread, store, total
 from .cloud import (
     WIDE,
     WIDTH,
@@ -220,6 +220,13 @@ def split_cells(
             return
 
 
+@kernel
+def label_cells(order: Labels, starts: Indices, labels: Labels) -> None:
+    for cell in range(len(starts) - 1):
+        for i in range(starts[cell], starts[cell + 1]):
+            pointer(labels)[pointer(order)[i]] = cell
+
+
 def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
     """Labels that divide the cloud into exactly k <= n cells, none empty."""
     n = cloud.n
@@ -250,7 +257,7 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
         split([0], once=True)
         pending = iter(np.flatnonzero(quotas > 1).tolist())
         parallel_map(split, [pending] * threads, threads)
-    labels[order] = np.repeat(np.arange(k, dtype=np.int32), starts[1:] - starts[:-1])
+    label_cells(order, starts, labels)
     return labels
 
 

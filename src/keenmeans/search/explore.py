@@ -8,6 +8,7 @@ import math
 from operator import methodcaller
 from typing import NamedTuple
 
+from ..native.chance import GOLDEN
 from ..native.threads import parallel_map
 from ..options import Options
 from .assignment import Assignment
@@ -21,9 +22,9 @@ from .swaps import REACH, new_ledger, open_ledger, try_swaps
 class Plan(NamedTuple):
     cells: int  # in the summary, for each cluster
     fewest_cells: int
-    chains: tuple[int, ...]  # how many run in each leg of the race
+    stages: tuple[tuple[int, int], ...]  # of the race: how many chains run, and for how many legs
     finalists: int  # how many are polished on all the rows
-    work: float  # for a chain, for each row, feature and cluster
+    work: float  # for a leg, for each row, feature and cluster
     least_work: float
     patience: int  # trials without gain that end a leg, plus `patience_per_cluster` times k
     patience_per_cluster: float
@@ -31,9 +32,9 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "fast": Plan(12, 128, (1,), 1, 4, 1e7, 8, 0.25, 1),
-    "default": Plan(25, 256, (2, 2, 2, 2), 1, 40, 1.5e8, 16, 0.6, 500),
-    "thorough": Plan(150, 2048, (12, 8, 6, 4, 4, 4, 4, 4), 4, 1200, 3e9, 30, 4, 500),
+    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 8, 0.25, 1),
+    "default": Plan(20, 160, ((2, 1), (2, 3)), 1, 8, 3e7, 10, 0.6, 500),
+    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 150, 4e8, 30, 4, 500),
 }
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5
@@ -53,54 +54,56 @@ class Chain:
         self.region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
         self.ledger, self.cost = new_ledger(self.partition.labels, k), math.inf
 
-    def run(self, work: float, patience: int, options: Options, share: float) -> None:
-        partition, ledger = self.partition, self.ledger
-        if ledger.k > REACH or self.cost == math.inf:  # let the regions' borders settle
+    def _settle(self, thoroughly: bool) -> None:
+        """Let the regions' borders catch up with the swaps, and take stock of the clusters."""
+        partition = self.partition
+        partition.remeasure()
+        if thoroughly:
+            partition.sweep()
             partition.remeasure()
-            if options.effort != "fast":
-                partition.sweep()
-                partition.remeasure()
-            open_ledger(
-                partition.cloud,
-                ledger,
-                partition.assignment.bounds.near,
-                partition.assignment.bounds.slack,
-            )
-        ledger.progress[:] = 0
-        while ledger.progress[0] < work and ledger.progress[1] < patience:
-            options.progress("searching", share)
-            limit = min(work, ledger.progress[0] + WORK_PER_CALL)
-            try_swaps(partition.cloud, partition.clusters, ledger, self.region, limit, patience)
-        self.cost = float(ledger.errors.sum())
+        bounds = partition.assignment.bounds
+        open_ledger(partition.cloud, self.ledger, bounds.near, bounds.slack)
+
+    def run(self, legs: int, work: float, patience: int, options: Options, share: float) -> None:
+        partition, ledger = self.partition, self.ledger
+        for _ in range(legs):
+            if ledger.k > REACH or self.cost == math.inf:
+                self._settle(options.effort != "fast")
+            ledger.progress[:] = 0
+            while ledger.progress[0] < work and ledger.progress[1] < patience:
+                options.progress("searching", share)
+                limit = min(work, ledger.progress[0] + WORK_PER_CALL)
+                try_swaps(partition.cloud, partition.clusters, ledger, self.region, limit, patience)
+            self.cost = float(ledger.errors.sum())
 
 
 def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[Chain]:
     """The chains, best first, on a cloud that stands for `rows` rows."""
     # Swaps gain less with many features, and each costs the same at any k.
     size = rows * (min(k, 100) + 8) * math.sqrt((cloud.d + 8) * min(cloud.d + 8, 40))
-    work = (plan.least_work + plan.work * size) / len(plan.chains)
-    patience = int(
-        (plan.patience + plan.patience_per_cluster * k) * min(max(rows / cloud.n / 100, 1), 4)
-    )
+    work = plan.least_work + plan.work * size
+    cheapness = min(
+        max(rows / cloud.n / 100, 1), 4
+    )  # of the search, beside the passes over all rows
+    patience = int((plan.patience + plan.patience_per_cluster * k) * cheapness)
     threads = options.threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
-    counts = [count if k <= MOST_RACED else max(count // 4, 1) for count in plan.chains]
+    stages = [
+        (count if k <= MOST_RACED else max(count // 4, 1), legs) for count, legs in plan.stages
+    ]
+    starters, first_legs = stages[0]
 
     def start(number: int) -> Chain:
-        chain = Chain(
-            cloud,
-            k,
-            (options.seed + number * 0x9E3779B97F4A7C15) % 2**63,
-            max(threads // counts[0], 1),
-        )
-        chain.run(work, patience, options, 0.1)
+        seed = (options.seed + number * int(GOLDEN)) % 2**63
+        chain = Chain(cloud, k, seed, max(threads // starters, 1))
+        chain.run(first_legs, work, patience, options, 0.1)
         return chain
 
-    chains = sorted(parallel_map(start, range(counts[0]), threads), key=lambda chain: chain.cost)
-    for leg, count in enumerate(counts[1:], 1):
-        chains, share = chains[:count], 0.1 + 0.6 * leg / len(counts)
+    chains = sorted(parallel_map(start, range(starters), threads), key=lambda chain: chain.cost)
+    for stage, (count, legs) in enumerate(stages[1:], 1):
+        chains, share = chains[:count], 0.1 + 0.6 * stage / len(stages)
         if count > 1 and chains[-1].cost <= chains[0].cost * (1 + 1e-5):  # they agree
             break
-        parallel_map(methodcaller("run", work, patience, options, share), chains, threads)
+        parallel_map(methodcaller("run", legs, work, patience, options, share), chains, threads)
         chains.sort(key=lambda chain: chain.cost)
     return chains
 
