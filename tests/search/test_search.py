@@ -57,7 +57,7 @@ def test_the_same_bits_on_any_threads_and_in_any_order(n, d, k, effort):
 @pytest.mark.parametrize("seed", range(40))
 def test_awkward_shapes_end_at_a_fixed_point(seed):
     rng = np.random.default_rng(seed)
-    n, d = int(rng.integers(3, 700)), int(rng.choice([2, 3, 11, 12, 16, 17, 40]))
+    n, d = int(rng.integers(3, 700)), int(rng.choice([2, 3, 11, 16, 17, 20, 40]))
     rows = [
         rng.normal(size=(n, d)),
         rng.integers(0, 4, (n, d)),
@@ -96,7 +96,7 @@ def test_an_outlier_beyond_float32():
 
 
 @pytest.mark.parametrize(
-    ("d", "k", "offset"), [(2, 3, 0), (5, 70, 1e7), (30, 9, 0), (13, 200, 1e3), (130, 65, 0)]
+    ("d", "k", "offset"), [(2, 3, 0), (5, 70, 1e7), (30, 9, 0), (23, 200, 1e3), (130, 65, 0)]
 )
 def test_predict_matches_float64_distances(d, k, offset):
     rng = np.random.default_rng(d)

@@ -219,15 +219,12 @@ def sweep_borderline(
         pointer(labels),
     )
     listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
-    count, share, lightest = 0, min(1.0, 2 / math.sqrt(cloud.d)), np.inf
-    for j in range(len(travelled)):
-        lightest = min(lightest, groups.inertia[j])
+    count, share = 0, min(1.0, 2 / math.sqrt(cloud.d))
     for row in range(cloud.n):
-        weight = points.weights[row]
-        listed[count], deadline[count] = row, -1.0
-        count += (found.slack[row] - floor) * max(lightest - weight, 0.0) <= found.near[
-            row
-        ] * weight * 1.5
+        weight, listed[count], deadline[count] = points.weights[row], row, -1.0
+        lighter = min(groups.inertia[found.nearest[row]], groups.inertia[found.runners_up[row]])
+        reach = 1.5 * found.near[row] * weight  # a heavy row pulls a centre a long way towards it
+        count += (found.slack[row] - floor) * max(lighter - weight, 0.0) <= reach
     moves, saved, work = 0, 0.0, 0
     for _ in range(MOST_SWEEPS):
         before = moves

@@ -27,7 +27,7 @@ from ..native.vectors import (
 
 WIDTH = 16  # features are handled this many at a time
 WIDE = 32  # features, from which a single row says little about its cluster
-DOT_FORM_FROM = 12  # features; below it, differences cost little more than dot products
+DOT_FORM_FROM = 20  # features; below it, differences cost little more than dot products
 
 
 class Cloud(NamedTuple):

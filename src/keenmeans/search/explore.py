@@ -26,15 +26,14 @@ class Plan(NamedTuple):
     finalists: int  # how many are polished on all the rows
     work: float  # for a leg, for each row, feature and cluster
     least_work: float
-    patience: int  # trials without gain that end a leg, plus `patience_per_cluster` times k
-    patience_per_cluster: float
+    patience: float  # times √k: the trials without gain that end a leg
     rounds: int  # of polishing
 
 
 PLANS = {
-    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 8, 0.25, 1),
-    "default": Plan(20, 160, ((2, 1), (2, 3)), 1, 8, 3e7, 10, 0.6, 500),
-    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 150, 4e8, 30, 4, 500),
+    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1),
+    "default": Plan(18, 128, ((2, 1), (2, 3)), 1, 6, 3e7, 5, 500),
+    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 150, 4e8, 35, 500),
 }
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5
@@ -85,7 +84,7 @@ def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[
     cheapness = min(
         max(rows / cloud.n / 100, 1), 4
     )  # of the search, beside the passes over all rows
-    patience = int((plan.patience + plan.patience_per_cluster * k) * cheapness)
+    patience = int(plan.patience * math.sqrt(k) * cheapness)
     threads = options.threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
     stages = [
         (count if k <= MOST_RACED else max(count // 4, 1), legs) for count, legs in plan.stages
@@ -118,7 +117,7 @@ def explore(cloud: Cloud, k: int, options: Options, trusted: bool) -> tuple[Part
     size = max(
         plan.cells * k, plan.fewest_cells * min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
     )
-    small = summarise(cloud, size, options.seed, options.threads) if 3 * size < cloud.n else cloud
+    small = summarise(cloud, size, options.seed, options.threads) if 4 * size < cloud.n else cloud
     best, least, previous = None, math.inf, math.inf
     for chain in race(small, k, cloud.n, plan, options)[: plan.finalists]:
         if math.isclose(chain.cost, previous, rel_tol=1e-5):
