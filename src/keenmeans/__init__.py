@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import breaks, cluster
-    from .discretizer import KMeansDiscretizer
-    from .estimator import KMeans
+    from .discretizer import KMeansDiscretizer as KMeansDiscretizer
+    from .estimator import KMeans as KMeans
     from .quantization import dequantize, quantize
     from .result import Clustering
     from .selection import Choice, choose_k
@@ -32,11 +32,10 @@ _MODULES = {
     "quantize": "quantization",
 }
 
+# The estimators are left out, so that a star import works without scikit-learn.
 __all__ = [
     "Choice",
     "Clustering",
-    "KMeans",
-    "KMeansDiscretizer",
     "Summary",
     "breaks",
     "choose_k",
@@ -55,4 +54,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_MODULES, "__version__"]

@@ -102,7 +102,7 @@ def add_row(cloud: Any, clusters: Any, row: int, weight: float, j: int, sign: in
     clusters.counts[j] += sign
 
 
-@inner
+@inlined
 def update_center(cloud: Any, clusters: Any, j: int) -> float:
     """Put centre j at its rows' mean, if it has any. Returns the square of the distance moved."""
     sums, center = clusters.sums + j * clusters.stride, clusters.centers + j * clusters.stride
@@ -157,7 +157,7 @@ def spherical_change(inertia: float, weight: float, squared_distance: float) -> 
     return 2 * (joined - length) / abs(weight)
 
 
-@inner
+@inlined
 def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -> float:
     """How far a row is from being better off in `other`, as a distance. Negative if it would be."""
     weight, stride = cloud.weights[row], clusters.stride
@@ -172,7 +172,7 @@ def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -
     return math.sqrt(max(cost, 0.0)) - math.sqrt(max(saving, 0.0)) * (1 - 1e-6)
 
 
-@inner
+@inlined
 def move_row(cloud: Any, clusters: Any, row: int, own: int, other: int) -> None:
     add_row(cloud, clusters, row, cloud.weights[row], other, 1)
     add_row(cloud, clusters, row, cloud.weights[row], own, -1)
