@@ -35,10 +35,8 @@ def on_disk():
             values[start : start + 10**7] = rng.standard_normal(10**7, np.float32)
         values.flush()
         values = np.load(path, mmap_mode="r")
-        theirs, ours = (
-            timed(lambda: np.sum(values))[0],
-            timed(lambda: km.breaks(values, 8), budget=5)[0],
-        )
+        theirs = timed(lambda: np.sum(values))[0]
+        ours = timed(lambda: km.breaks(values, 8), budget=5)[0]
         memory = peak_megabytes(lambda: km.breaks(values, 8))
         race_row(
             "breaks, 500,000,000 float32, k = 8",

@@ -84,10 +84,8 @@ def test_row_order_and_repeats(rows):
 @pytest.mark.parametrize("exponent", [-1060, -600, 600, 1020])
 def test_the_scale_of_the_weights(rows, exponent):
     weights = np.random.default_rng(2).integers(1, 8, len(rows)).astype(float)
-    fit, plain = (
-        km.cluster(rows, 4, weights=np.ldexp(weights, exponent)),
-        km.cluster(rows, 4, weights=weights),
-    )
+    fit = km.cluster(rows, 4, weights=np.ldexp(weights, exponent))
+    plain = km.cluster(rows, 4, weights=weights)
     assert np.array_equal(fit.labels, plain.labels)
     assert fit.centers == pytest.approx(plain.centers)
     assert fit.cost == pytest.approx(plain.cost * 2.0**exponent, rel=1e-4, abs=0)
@@ -120,10 +118,8 @@ def test_missing_values(rows):
 
 def test_log_and_scale(rows):
     logs = np.log1p(rows)
-    by_hand, fit = (
-        km.cluster((logs - logs.mean(axis=0)) / logs.std(axis=0), 3, effort="thorough"),
-        km.cluster(rows, 3, log=True, scale=True, effort="thorough"),
-    )
+    by_hand = km.cluster((logs - logs.mean(axis=0)) / logs.std(axis=0), 3, effort="thorough")
+    fit = km.cluster(rows, 3, log=True, scale=True, effort="thorough")
     assert np.array_equal(fit.labels, by_hand.labels)
     assert fit.cost == pytest.approx(by_hand.cost)
     assert fit.centers == pytest.approx(

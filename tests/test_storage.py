@@ -40,10 +40,8 @@ def test_round_trip(data, options, tmp_path):
 
 
 def test_files_of_format_1_keep_opening():
-    column, table = (
-        km.load(MODELS / "format-1-column.json"),
-        km.load(MODELS / "format-1-table.json"),
-    )
+    column = km.load(MODELS / "format-1-column.json")
+    table = km.load(MODELS / "format-1-table.json")
     assert (column.centers.tolist(), column.cost, column.predict([5.25, 5.26]).tolist()) == (
         [1.5, 9],
         2.5,

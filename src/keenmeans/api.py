@@ -132,10 +132,8 @@ def breaks(
     >>> breaks([1.3, 50, 51, 52, 100, 101], 3, round=True).tolist()
     [0.0, 30.0, 80.0, 110.0]
     """
-    k, options = (
-        positive_integer("k", k),
-        read_options(scale=scale, log=log, missing="skip", threads=threads),
-    )
+    k = positive_integer("k", k)
+    options = read_options(scale=scale, log=log, missing="skip", threads=threads)
     if round not in (True, False):
         raise ValueError(f"round must be True or False, not {round!r}")
     plain_call = weights is None and not (log or scale)

@@ -169,11 +169,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _rows(self, X: Any) -> NewRows:
         check_is_fitted(self)
-        X, model, centers = (
-            self._checked(X, reset=False),
-            self._model,
-            np.asarray(self.cluster_centers_),
-        )
+        X = self._checked(X, reset=False)
+        model = self._model
+        centers = np.asarray(self.cluster_centers_)
         if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
             model = model._replace(
                 centers=centers.astype(np.float64), points=centers.astype(np.float64), ranges=None

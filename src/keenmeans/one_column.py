@@ -22,7 +22,7 @@ from .pieces import BLOCK_CELLS, ArraySource, Piece, Source
 from .spec import Spec
 from .transform import Transform
 
-MOST_FOR_ONE_CALL = 250_000  # values; beyond it, two passes beat the sort
+MOST_FOR_ONE_CALL = 400_000  # values; beyond it, two passes beat the sort
 MOST_CLASSES_BY_PASSES = 32  # in memory; with more, few cells can be ruled out
 SAMPLE = 1024
 
@@ -185,18 +185,13 @@ def _standardised(model: Model, squared: Model) -> Model:
 
 def fit_column(source: Source, in_memory: bool, spec: Spec, k: int, scale: bool) -> Model:
     found = None
-    if not in_memory:
-        found = _by_passes(source, spec, k, patient=True)
-    elif spec.objective == "squared" and not source.weighted and k <= MOST_CLASSES_BY_PASSES:
-        assert isinstance(source, ArraySource)
-        found = (
-            _by_passes(source, spec, k, patient=False)
-            if len(source.values) > MOST_FOR_ONE_CALL
-            else None
-        )
-    if found is None:
-        assert isinstance(source, ArraySource)
-        found = _by_sorting(source, spec, k)
+    if in_memory and isinstance(source, ArraySource):
+        plain_squares = spec.objective == "squared" and not source.weighted
+        if plain_squares and k <= MOST_CLASSES_BY_PASSES and len(source.values) > MOST_FOR_ONE_CALL:
+            found = _by_passes(source, spec, k, patient=False)
+        found = found or _by_sorting(source, spec, k)
+    found = found or _by_passes(source, spec, k, patient=True)
+    assert found is not None
     table, sizes = found
     model = model_of_classes(spec, table, np.zeros(0) if sizes is None else sizes)
     if sizes is None or spec.transform.log:

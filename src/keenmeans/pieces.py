@@ -41,10 +41,8 @@ class Piece(NamedTuple):
             weights = plain(self.weights[span])
             check_weight_values(weights, place)
         if missing is not None:
-            values, weights = (
-                values[~missing],
-                None if weights is None else plain(weights[~missing]),
-            )
+            values = values[~missing]
+            weights = None if weights is None else plain(weights[~missing])
         return Block(span, missing, values, weights)
 
     def blocks(self, spec: Spec, cells: int = BLOCK_CELLS, check: bool = True) -> Iterator[Block]:

@@ -52,11 +52,9 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
         for row in np.flatnonzero((found < k) & ~weights.all(axis=1)):
             distinct, places = np.unique(rows[row], return_inverse=True)
             if len(distinct) < k:
-                found[row], codes[row], tables[row, CENTER, : len(distinct)] = (
-                    len(distinct),
-                    places,
-                    distinct,
-                )
+                found[row] = len(distinct)
+                codes[row] = places
+                tables[row, CENTER, : len(distinct)] = distinct
     return np.take_along_axis(
         tables[:, CENTER], np.minimum(np.arange(k), found[:, None] - 1), axis=1
     ), codes
@@ -99,11 +97,9 @@ def quantize(
     >>> codebooks.tolist(), codes.tolist()
     ([[1.5, 9.0], [5.0, 5.0]], [[0, 0, 1], [0, 0, 0]])
     """
-    k, threads, values = (
-        positive_integer("k", k),
-        thread_count(threads),
-        real_array(matrix, "matrix"),
-    )
+    k = positive_integer("k", k)
+    threads = thread_count(threads)
+    values = real_array(matrix, "matrix")
     if values.ndim != 2 or not values.size or values.dtype.kind == "M":
         raise ValueError(
             "matrix must be numbers in rows and columns, "
@@ -113,10 +109,8 @@ def quantize(
     size = width if group_size is None else positive_integer("group_size", group_size)
     spread = None if weights is None else _broadcast_weights(weights, values.shape)
     dtype = np.float64 if values.dtype.kind == "f" and values.itemsize == 8 else np.float32
-    codebooks, codes = (
-        np.empty((count, -(-width // size), k), dtype),
-        np.empty(values.shape, np.min_scalar_type(k - 1)),
-    )
+    codebooks = np.empty((count, -(-width // size), k), dtype)
+    codes = np.empty(values.shape, np.min_scalar_type(k - 1))
 
     def solve(span: slice) -> None:
         bar("quantising", span.start / count)
@@ -133,10 +127,8 @@ def quantize(
                 check_weight_values(row_weights, Place(span.start))
                 row_weights = row_weights.reshape(-1, length)
             books, labels = _solve_batch(rows.reshape(-1, length), row_weights, k)
-            codebooks[span, groups], codes[span, columns] = (
-                books.reshape(len(rows), -1, k),
-                labels.reshape(rows.shape),
-            )
+            codebooks[span, groups] = books.reshape(len(rows), -1, k)
+            codes[span, columns] = labels.reshape(rows.shape)
 
     with Progress(progress) as bar:
         parallel_map(solve, spans(count, BATCH_CELLS // max(width, codebooks[0].size)), threads)

@@ -10,6 +10,7 @@ from .inputs import Table, thread_count
 from .model import Model, rows_of
 from .native.threads import parallel_map, spans
 from .pieces import BLOCK_CELLS, ArraySource, Source
+from .search.exactly import least_columns
 from .sources import missing_rows, open_data
 
 
@@ -75,9 +76,7 @@ class NewRows:
         if isinstance(self.values, np.ndarray) and self.model.spec.objective == "squared":
             rows: Any = rows_of(self.values, self.model.spec, self.threads)
             labels: Labels | None = rows.nearest_if_finite(self.model.points)
-            if (
-                labels is not None
-            ):  # every value that the check would refuse leaves a row not finite
+            if labels is not None:  # whatever the check refuses would have left a row not finite
                 return labels
         return self._on_present(lambda rows: rows.nearest(self.model.points), -1)
 
@@ -105,10 +104,10 @@ class NewRows:
     def costs(self) -> tuple[Labels, Floats]:
         """The labels, and each row's cost at unit weight."""
         labels, distances = self.placed()
-        with np.errstate(over="ignore"):
-            return labels, np.square(
-                distances, out=distances
-            ) if self.model.spec.objective == "squared" else distances
+        if self.model.spec.objective == "squared":
+            with np.errstate(over="ignore"):
+                np.square(distances, out=distances)
+        return labels, distances
 
     def _distance_spans(self, rows: Any) -> list[slice]:
         return spans(
@@ -119,10 +118,8 @@ class NewRows:
         """The Euclidean distance from every row to every centre."""
 
         def table(rows: Any) -> Array:
-            found, fill = (
-                np.empty((rows.n, len(self.model.points)), dtype),
-                rows.distances_to(self.model.points),
-            )
+            found = np.empty((rows.n, len(self.model.points)), dtype)
+            fill = rows.distances_to(self.model.points)
             parallel_map(
                 lambda span: fill(span, found[span]), self._distance_spans(rows), self.threads
             )
@@ -143,14 +140,11 @@ class NewRows:
                 if model.ranges:
                     values = rows.values[span]
                     distances = self._reported(distances, values, model.points.T)
-                    distances[
-                        np.arange(len(values)), np.searchsorted(model.ranges.limits, values[:, 0])
-                    ] = -1
+                    own = np.searchsorted(model.ranges.limits, values[:, 0])
+                    distances[np.arange(len(values)), own] = -1
                 least_columns(distances, found[span])
 
             parallel_map(rank_span, self._distance_spans(rows), self.threads)
             return found
-
-        from .search.exactly import least_columns
 
         return self._on_present(rank, -1)

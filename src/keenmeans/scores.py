@@ -171,11 +171,9 @@ class Judge:
 
         With many columns or few rows, a fit carves out valleys of its own.
         """
-        rows, n, k = (
-            rows_of(self.rows[:REFERENCE], model.spec, 1),
-            self.rows.shape[0],
-            len(model.sizes),
-        )
+        rows = rows_of(self.rows[:REFERENCE], model.spec, 1)
+        n = self.rows.shape[0]
+        k = len(model.sizes)
         points = rows.read(slice(None)) if isinstance(rows, Rows) else rows.matrix
         shapeless = shapeless_like(points, min(n, max(4 * REFERENCE, 20 * k)))
         options = self.options._replace(objective="squared", effort="fast", scale=False, log=False)

@@ -40,13 +40,11 @@ class Choice(Mapping[int, Clustering]):
         clear: bool,
         notes: list[str],
     ) -> None:
-        self._fits, self.criterion, self.k, self.clear, self.notes = (
-            fits,
-            criterion,
-            k,
-            clear,
-            notes,
-        )
+        self._fits = fits
+        self.criterion = criterion
+        self.k = k
+        self.clear = clear
+        self.notes = notes
         costs = [sum(model.costs.tolist()) for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, criterion: scores}
 

@@ -101,20 +101,16 @@ def _read_spec(fields: dict[str, Any], d: int) -> Spec:
 
 def _read_model(fields: dict[str, Any]) -> Model:
     k, d = len(fields["sizes"]), len(fields["centers"][0])
-    spec, centers, sizes = (
-        _read_spec(fields, d),
-        _numbers(fields, "centers", (k, max(d, 1))),
-        _numbers(fields, "sizes", (k,)),
-    )
+    spec = _read_spec(fields, d)
+    centers = _numbers(fields, "centers", (k, max(d, 1)))
+    sizes = _numbers(fields, "sizes", (k,))
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
     ranges = None
     if any(fields[name] is not None for name in Ranges._fields):
-        lows, highs, limits = (
-            _numbers(fields, "lows", (k,)),
-            _numbers(fields, "highs", (k,)),
-            _numbers(fields, "limits", (k - 1,)),
-        )
+        lows = _numbers(fields, "lows", (k,))
+        highs = _numbers(fields, "highs", (k,))
+        limits = _numbers(fields, "limits", (k - 1,))
         if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
             raise ValueError("its classes are out of order")
         ranges = Ranges(lows, highs, np.append(limits, np.inf))

@@ -138,10 +138,8 @@ def summarise(model: Model, new_data: Any) -> Summary:
         return Summary(model, {})
     labels, costs = NewRows(model, new_data, None).costs()
     placed, k = labels >= 0, len(model.sizes)
-    sizes, totals = (
-        np.bincount(labels[placed], minlength=k),
-        np.bincount(labels[placed], costs[placed], k),
-    )
+    sizes = np.bincount(labels[placed], minlength=k)
+    totals = np.bincount(labels[placed], costs[placed], k)
     with np.errstate(invalid="ignore"):
         comparison = {
             "new_size": sizes,

@@ -9,6 +9,7 @@ from .api import breaks, cluster
 from .fitting import Job
 from .inputs import Table
 from .native.cache import writable_folder
+from .one_column import MOST_FOR_ONE_CALL
 from .options import ONE_COLUMN_OBJECTIVES, read_options
 from .pieces import ArraySource
 from .quantization import quantize
@@ -21,7 +22,7 @@ def _one_column(chance: np.random.Generator) -> None:
         for k in (3, 200):
             cluster(values, k, objective=objective, weights=values)
     cluster(values, 3).predict(values)
-    many = chance.lognormal(size=300_000)
+    many = chance.lognormal(size=MOST_FOR_ONE_CALL + 1)
     breaks(many, 3, log=True)
     breaks(many.astype(np.float32), 3)
     quantize(values.reshape(3, -1), 3, weights=values[:100])
@@ -45,10 +46,8 @@ def _several_columns(chance: np.random.Generator) -> None:
 
         for index_type in (np.int32, np.int64):
             matrix = sparse.csr_array(np.maximum(rows[:100], 0))
-            matrix.indices, matrix.indptr = (
-                matrix.indices.astype(index_type),
-                matrix.indptr.astype(index_type),
-            )
+            matrix.indices = matrix.indices.astype(index_type)
+            matrix.indptr = matrix.indptr.astype(index_type)
             cluster(matrix, 3)
 
 

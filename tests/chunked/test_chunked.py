@@ -41,10 +41,8 @@ def test_one_column_has_the_optimum_of_memory(shape, weighting, monkeypatch, pas
     monkeypatch.setattr(passes, "MOST_COLLECTED", 3000)
     rng = np.random.default_rng(1)
     values, weights = COLUMNS[shape](rng, 60_000), WEIGHTS[weighting](rng, 60_000)
-    fit, whole = (
-        km.cluster(da.from_array(values, 17_000), 7, weights=weights),
-        km.cluster(values, 7, weights=weights),
-    )
+    fit = km.cluster(da.from_array(values, 17_000), 7, weights=weights)
+    whole = km.cluster(values, 7, weights=weights)
     assert fit.optimal
     assert fit.cost == pytest.approx(whole.cost, rel=1e-9)
     assert np.array_equal(np.bincount(fit.labels.compute()), fit.sizes)

@@ -174,6 +174,17 @@ def test_dates(run, dates):
     assert fields["centers"] == [["2024-01-14"], ["2024-06-02"]]
 
 
+def test_dates_with_spaces(run):
+    given = "day\n3 May 2024\n5 May 2024\n"
+    assert run("cluster in -k 1 --json", given=given).fields["centers"] == [["2024-05-04"]]
+
+
+def test_a_header_of_numbers_is_named(run):
+    out = run("cluster in -k 1", given="land,2020\nA,5\nB,7\n").out
+    assert "of 2 rows" in out
+    assert "Line 1 was taken for column names" in out
+
+
 def test_ambiguous_dates(run):
     assert "day or the month" in run("cluster in -k 1", given="day\n01/02/2024\n03/04/2024\n").error
 

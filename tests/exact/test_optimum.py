@@ -51,15 +51,11 @@ def test_small_columns_in_exact_fractions(shape, weighting, objective):
     for seed in range(2):
         rng = np.random.default_rng([seed, len(shape), len(weighting)])
         n = int(rng.integers(5, 18))
-        values, weights, k = (
-            COLUMNS[shape](rng, n),
-            WEIGHTS[weighting](rng, n),
-            int(rng.integers(2, n)),
-        )
-        fit, best = (
-            km.cluster(values, k, weights=weights, objective=objective),
-            naive.optimal_cost(values, k, weights, objective),
-        )
+        values = COLUMNS[shape](rng, n)
+        weights = WEIGHTS[weighting](rng, n)
+        k = int(rng.integers(2, n))
+        fit = km.cluster(values, k, weights=weights, objective=objective)
+        best = naive.optimal_cost(values, k, weights, objective)
         assert naive.cost_of_labels(values, fit.labels, weights, objective) <= best * WITHIN
         if 1e-290 < best < 1e290:
             assert fit.cost == pytest.approx(float(best), rel=1e-9, abs=0)
@@ -68,10 +64,8 @@ def test_small_columns_in_exact_fractions(shape, weighting, objective):
 @pytest.mark.parametrize("shape", COLUMNS)
 def test_pruning_and_batches_in_exact_fractions(shape):
     rng = np.random.default_rng(len(shape))
-    values, weights = (
-        COLUMNS[shape](rng, 48),
-        WEIGHTS["smooth" if shape == "decades" else "wild"](rng, 48),
-    )
+    values = COLUMNS[shape](rng, 48)
+    weights = WEIGHTS["smooth" if shape == "decades" else "wild"](rng, 48)
     for given in (None, weights):
         best = naive.optimal_cost(values, 3, given)
         for labels in (
@@ -87,10 +81,8 @@ def test_any_k_and_objective_against_the_plain_programme(objective):
         rng = np.random.default_rng(seed)
         n = int(rng.integers(60, 300))
         k = int(rng.integers(2, n if seed % 2 else 12))
-        values, weights = (
-            np.round(rng.lognormal(1, 1, n), seed % 5) + 0.5,
-            rng.random(n) if seed % 3 else None,
-        )
+        values = np.round(rng.lognormal(1, 1, n), seed % 5) + 0.5
+        weights = rng.random(n) if seed % 3 else None
         fit = km.cluster(values, k, weights=weights, objective=objective)
         assert fit.cost == pytest.approx(
             naive.optimal_cost_in_floats(values, k, weights, objective), rel=1e-8, abs=1e-10
@@ -119,7 +111,7 @@ def test_pruning_agrees_with_the_penalty_search(shape, weighting, objective, mon
 
 @pytest.mark.parametrize("shape", COLUMNS)
 def test_passes_agree_with_sorting(shape):
-    values = COLUMNS[shape](np.random.default_rng(3), 300_000)
+    values = COLUMNS[shape](np.random.default_rng(3), 450_000)
     fit, table = km.cluster(values, 6), ordered.solve_unsorted("squared", values, None, 6)
     assert fit.costs == pytest.approx(table[COST], rel=1e-9)
     assert np.array_equal(np.bincount(fit.labels), fit.sizes)
@@ -143,7 +135,7 @@ def test_ties_that_no_penalty_separates_are_spliced():
 
 
 def test_ties_do_not_depend_on_the_route():
-    values = np.arange(150_001.0)
+    values = np.arange(210_001.0)
     twice = km.cluster(np.random.default_rng(0).permutation(np.tile(values, 2)), 7)
     assert np.array_equal(
         twice.sizes, 2 * km.cluster(values, 7, weights=np.full(len(values), 2)).sizes

@@ -41,11 +41,9 @@ def test_hard_cases(case, seed):
 @pytest.mark.parametrize(("n", "d", "k"), [(30_000, 8, 10), (3000, 100, 6)])
 def test_the_same_bits_on_any_threads_and_in_any_order(n, d, k, effort):
     rng = np.random.default_rng(0)
-    rows, weights, order = (
-        rng.random((n, d))[rng.integers(0, n, n)],
-        rng.random(n),
-        rng.permutation(n),
-    )
+    rows = rng.random((n, d))[rng.integers(0, n, n)]
+    weights = rng.random(n)
+    order = rng.permutation(n)
     fit = km.cluster(rows, k, weights=weights, effort=effort, threads=1)
     other = km.cluster(rows[order], k, weights=weights[order], effort=effort, threads=3)
     assert np.array_equal(fit.centers, other.centers)
@@ -132,6 +130,12 @@ def test_empty_clusters_are_refilled(start):
     assert_fixed_point(fit, rows)
 
 
+def test_init_on_groups_that_float32_cannot_resolve():
+    rows, _, k, truth = cases_nd.far_tight_float64()
+    start = rows[[np.argmax(truth == j) for j in range(k)]]
+    assert np.array_equal(km.cluster(rows, k, init=start).labels, truth)
+
+
 def test_a_cap_is_reported(monkeypatch):
     monkeypatch.setattr(converge, "MOST_STEPS", 1)
     monkeypatch.setattr(partition.Partition, "polish", lambda *_: False)
@@ -148,10 +152,8 @@ def test_cosine(n):
     truth, weights = rng.integers(0, 5, n), rng.random(n)
     directions = rng.normal(size=(5, 40))[truth] + 0.5 * rng.normal(size=(n, 40))
     rows = directions * 10.0 ** rng.uniform(-200, 200, (n, 1))
-    fit, units = (
-        km.cluster(rows, 5, objective="cosine", weights=weights),
-        directions / np.linalg.norm(directions, axis=1, keepdims=True),
-    )
+    fit = km.cluster(rows, 5, objective="cosine", weights=weights)
+    units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
     assert len(np.unique(fit.labels * 5 + truth)) == 5
     sums = np.eye(5)[fit.labels].T @ (units * weights[:, None])
     assert fit.centers == pytest.approx(sums / np.linalg.norm(sums, axis=1, keepdims=True))

@@ -54,10 +54,8 @@ def _condense(
 
 
 def _merge_summaries(parts: Sequence[Summary], size: int, seed: int) -> Summary:
-    points, weights = (
-        np.concatenate([p.points for p in parts]),
-        np.concatenate([p.weights for p in parts]),
-    )
+    points = np.concatenate([p.points for p in parts])
+    weights = np.concatenate([p.weights for p in parts])
     if len(points) > 4 * size:
         _, points, weights = _condense(points, weights, Transform(), 4 * size, seed)
     return Summary(sum(part.rows for part in parts), points, weights)

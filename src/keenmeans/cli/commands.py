@@ -149,14 +149,10 @@ def _cluster_groups(
         )
     labels, texts, fields = np.full(sheet.rows, -1, np.int32), [], []
     for name, rows in groups:
-        values, weights = (
-            table.values[rows],
-            None if picked.weights is None else picked.weights[rows],
-        )
-        present, title = (
-            ~np.isnan(values).any(axis=1),
-            f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}",
-        )
+        values = table.values[rows]
+        weights = None if picked.weights is None else picked.weights[rows]
+        present = ~np.isnan(values).any(axis=1)
+        title = f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}"
         if not (present.any() and (weights is None or weights[present].any())):
             texts.append(f"{title}: no complete rows")
             continue
@@ -225,10 +221,8 @@ def breaks(
             Job(picked.data, picked.weights, options), k, None, outputs.table is not None
         )
         _write_outputs(outputs, sheet, picked, model, labels)
-        skipped, (text, fields) = (
-            sheet.rows - int(model.sizes.sum()),
-            reports.legend(model, rounded),
-        )
+        skipped = sheet.rows - int(model.sizes.sum())
+        (text, fields) = reports.legend(model, rounded)
         lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, True)
         reports.report(
             outputs,

@@ -4,17 +4,19 @@ import csv
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .settings import Reading
 from .spellings import is_error, is_missing, is_number
+
+Row = TypeVar("Row")
 
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}
 NO_SEPARATOR = NAMED_SEPARATORS["none"]
 SEPARATORS = f";\t|, {NO_SEPARATOR}"  # commas and spaces also occur in numbers, so they lose ties
 MOST_TITLE_ROWS = 50
 
-csv.field_size_limit(2**24)
+csv.field_size_limit(2**21)  # about the longest line that DuckDB takes
 
 
 class Record(NamedTuple):
@@ -41,10 +43,10 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
     """The rows that are not empty. A lone "" is a missing value, so it counts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader, end = (
-        csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict),
-        0,
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
     )
+    end = 0
     try:
         for cells in reader:
             line, end = end + 1, reader.line_num
@@ -60,7 +62,7 @@ def _usual(counts: list[int]) -> int:
     return max(Counter(counts).items(), key=lambda pair: (pair[1], pair[0]))[0]
 
 
-def _body(rows: list[Record]) -> list[Record]:
+def _body(rows: list[Row]) -> list[Row]:
     """Rows that are surely past any title and header."""
     return rows[min(len(rows) // 2, MOST_TITLE_ROWS) :]
 
@@ -70,34 +72,27 @@ class Split(NamedTuple):
 
     even: bool  # most rows have the same number of cells
     numeric: bool  # most rows have a number
-    named: (
-        bool | None
-    )  # whether the last line before the numbers has as many cells, if there is one
+    named: bool  # a line just before the numbers has as many cells
 
 
 def _split(lines: list[str], separator: str, reading: Reading) -> Split:
-    rows = [
-        row
-        for row in records(lines, separator)
-        if not all(is_missing(c, reading.na) for c in row.cells)
-    ]
+    rows = [row.cells for row in records(lines, separator)]
+    rows = [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
     if not rows:
-        return Split(False, False, None)
+        return Split(False, False, False)
     body = _body(rows)[:100]
-    width = _usual([len(row.cells) for row in body])
-    even = [row for row in body if len(row.cells) == width or min(len(row.cells), width) > 1]
-    numeric = [row for row in even if any(map(is_number, row.cells))]
-    above = list(
-        itertools.takewhile(
-            lambda row: len(row.cells) != width or not any(map(is_number, row.cells)), rows
-        )
+    width = _usual([len(cells) for cells in body])
+    even = [cells for cells in body if len(cells) == width or min(len(cells), width) > 1]
+    data = (
+        at for at, cells in enumerate(rows) if len(cells) == width and any(map(is_number, cells))
     )
-    named = any(len(row.cells) == width for row in above[-2:]) if above else None
-    return Split(
-        (width > 1 or separator == NO_SEPARATOR) and 2 * len(even) >= len(body),
-        2 * len(numeric) >= len(body),
-        named,
-    )
+    above = rows[: next(data, len(rows))]
+    named = any(len(cells) == width for cells in above[-2:])
+    # Under one name, "12 kg" and "3 May 2024" are single cells.
+    enough = all if separator == " " and above and not named else any
+    numeric = [cells for cells in even if enough(map(is_number, cells))]
+    divides = width > 1 or separator == NO_SEPARATOR
+    return Split(divides and 2 * len(even) >= len(body), 2 * len(numeric) >= len(body), named)
 
 
 def find_separator(lines: list[str], reading: Reading) -> str:
@@ -114,7 +109,7 @@ def find_separator(lines: list[str], reading: Reading) -> str:
     fitting = [separator for separator, split in splits.items() if split.even and split.numeric]
     if not fitting:
         return next((separator for separator in ";\t|," if splits[separator].even), NO_SEPARATOR)
-    best = max(fitting, key=lambda separator: bool(splits[separator].named))
+    best = max(fitting, key=lambda separator: splits[separator].named)
     if best not in ", " or NO_SEPARATOR not in fitting:
         return best
     # Each line is also one number, such as 1,5 or 1 200.
@@ -145,48 +140,42 @@ def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
     ]
 
 
-def _counts_up(cells: list[str]) -> bool:
-    """Whether numbers look like the names of columns: 0, 1, 2, or rising years."""
-    if len(cells) < 2 or not all(cell.strip().isdecimal() for cell in cells):
+def _are_numbered_names(row: Record, cells: list[str]) -> bool:
+    """Whether a row's numeric cells look like names: 0, 1, 2, or rising years."""
+    if not cells or not all(cell.strip().isdecimal() for cell in cells) or row.width < 2:
         return False
     values = [int(cell) for cell in cells]
-    rising = values == sorted(set(values))
-    return values == list(range(len(values))) or (
-        rising and values[0] >= 1800 and values[-1] <= 2200
-    )
+    years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
+    return years or (len(values) > 1 and values == list(range(len(values))))
 
 
 def _words_above_numbers(
     rows: list[Record], numeric: list[int], width: int, reading: Reading
 ) -> tuple[list[Record], bool]:
     """The rows before the data, and whether the last of them names columns by number."""
+
+    def numeric_cells(row: Record) -> list[str]:
+        return [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
+
+    def is_word(cell: str) -> bool:
+        return not (is_number(cell) or is_missing(cell, reading.na) or is_error(cell))
+
     named = False
     for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
-        cells = [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
-        words = [
-            cell
-            for cell in cells
-            if not (is_number(cell) or is_missing(cell, reading.na) or is_error(cell))
-        ]
-        if named and not (words and len(words) == len(cells) and row.width >= width):
+        cells = numeric_cells(row)
+        words = sum(map(is_word, cells))
+        if named and not (0 < words == len(cells) and row.width >= width):
             return rows[:at], False
         if words or not (cells or row.width > 1):
-            named = named or (bool(words) and row.width >= width)
+            named = named or (words > 0 and row.width >= width)
             continue
-        if _counts_up(cells) and not _counts_up(
-            [cell for cell in rows[-1].cells if is_number(cell)]
-        ):
+        later = rows[at + 1 : at + 20]
+        numbered = [_are_numbered_names(each, numeric_cells(each)) for each in (row, *later)]
+        if later and numbered[0] and not any(numbered[1:]):
             return rows[: at + 1], True
-        following = rows[at + 1 : at + 2]  # a title such as "Year,2024" is set apart from the names
-        apart = following and (following[0].line > row.end + 1 or row.width < following[0].width)
-        if not (
-            apart
-            and following[0].width >= width
-            and not any(
-                is_number(c) or is_missing(c, reading.na)
-                for c in following[0].cells[: following[0].width]
-            )
-        ):
+        # A title such as "Year,2024" is set apart from the names that follow it.
+        apart = later and (later[0].line > row.end + 1 or row.width < later[0].width)
+        if not (apart and later[0].width >= width and all(map(is_word, later[0].cells[:width]))):
             return rows[:at], False
     return rows[:MOST_TITLE_ROWS], False
 

@@ -38,11 +38,9 @@ class PartSource(LocalSource):
         ends = list(accumulate(part.rows for part in sheet.parts))
         spans = [slice(end - part.rows, end) for part, end in zip(sheet.parts, ends, strict=True)]
         super().__init__(header, weights is not None, spans, threads)
-        self.parts, self.columns, self.weights = (
-            dict(zip(ends, sheet.parts, strict=True)),
-            columns,
-            weights,
-        )
+        self.parts = dict(zip(ends, sheet.parts, strict=True))
+        self.columns = columns
+        self.weights = weights
 
     def read(self, span: slice) -> Piece:
         part = self.parts[span.stop]
@@ -109,10 +107,8 @@ def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: s
 
 def _unwanted(sheet: Sheet, cells: Cells, picking: Picking) -> dict[int, str]:
     """The columns that their names and types leave out, each with the reason."""
-    every, excluded = (
-        range(len(sheet.names)),
-        dict.fromkeys(sheet.find_all(picking.exclude), "excluded"),
-    )
+    every = range(len(sheet.names))
+    excluded = dict.fromkeys(sheet.find_all(picking.exclude), "excluded")
     if picking.columns is not None:
         asked = sheet.find_all(picking.columns)
         return {i: "not asked for" for i in every if i not in asked} | excluded
@@ -178,10 +174,8 @@ def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Pick
         found = {i: values for i, values in found.items() if i not in left_out}
     _note_sparse_columns(sheet, found)
     columns, values = list(found), side_by_side(list(found.values()), len(series[0]))
-    table, sample = (
-        Table(values, False, tuple(names[i] for i in columns), time),
-        values[:: len(values) // 10_000 + 1],
-    )
+    table = Table(values, False, tuple(names[i] for i in columns), time)
+    sample = values[:: len(values) // 10_000 + 1]
     unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
     reasons = {
         names[i]: why for i, why in sorted(left_out.items()) if why != "empty" or i not in unnamed

@@ -74,7 +74,7 @@ def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
                 {path_literal(path)}, auto_detect = false, header = false,
                 columns = {dict.fromkeys(names, "VARCHAR")}, delim = {literal(layout.separator)},
                 quote = '"', escape = '"', comment = '', strict_mode = true,
-                allow_quoted_nulls = false, max_line_size = {2**24})
+                allow_quoted_nulls = false)
             WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE NOT ({blank}) END"""
         )
 
@@ -101,6 +101,9 @@ def _notes(sheet: Sheet, layout: Layout, body: Path) -> list[str]:
         notes.append(f"Passed over as a title: {text[:80]!r}; --header-row says otherwise.")
     if layout.header is None and layout.width > 1:
         notes.append("The input has no header, so every row is data; --header-row says otherwise.")
+    if layout.header and any(map(is_number, layout.header)):
+        line = layout.skipped_lines
+        notes.append(f"Line {line} was taken for column names; --header-row 0 makes it data.")
     with body.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         if content.find(b'"') < 0:
             return notes

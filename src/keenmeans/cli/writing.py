@@ -59,11 +59,9 @@ def _copy(sheet: Sheet, cells: list[str], options: str) -> Path:
 
 
 def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
-    cells, header, style = (
-        [f"c{i}" for i in range(len(sheet.names))],
-        sheet.header or sheet.names,
-        sheet.style,
-    )
+    cells = [f"c{i}" for i in range(len(sheet.names))]
+    header = sheet.header or sheet.names
+    style = sheet.style
     if (
         sheet.kind != "text"
     ):  # text that was never in a spreadsheet must not become a formula in one

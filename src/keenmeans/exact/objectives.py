@@ -157,11 +157,9 @@ def absolute_cost(costs: Any, start: int, end: Any) -> Any:
     cost = -abs(costs.sums[start]) - abs(costs.sums[end])
     if first < stop:
         line = costs.line
-        weights, sums, middle = (
-            line.weight_prefix,
-            line.sum_prefix,
-            median_between(line, first, stop),
-        )
+        weights = line.weight_prefix
+        sums = line.sum_prefix
+        middle = median_between(line, first, stop)
         imbalance = (weights[middle] - weights[first]) - (weights[stop] - weights[middle])
         cost += (sums[stop] - sums[middle]) - (sums[middle] - sums[first])
         cost += imbalance * (line.values[middle] - line.origin)

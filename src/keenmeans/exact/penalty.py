@@ -52,11 +52,9 @@ def _advance_for(objective: str) -> Callable[..., int]:
             given, given + atom_width, given + 2 * atom_width, pointer(places), width // 2,
             spare, spare + width, spare + 2 * width, spare + 3 * width,
         )  # fmt: skip
-        best, split, own = (
-            pointer(work),
-            as_integers(pointer(work) + (n + 1)),
-            pointer(work) + 2 * (n + 1),
-        )
+        best = pointer(work)
+        split = as_integers(pointer(work) + (n + 1))
+        own = pointer(work) + 2 * (n + 1)
         if anchor == 0:
             best[0], split[0] = 0.0, 0
         stop, reach = min(n, anchor + STATES_PER_CALL), 8

@@ -153,10 +153,8 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
         at, halves = moved[c], moved[c + 1] - moved[c] == 2
         middle = (left[c] + right[c]) >> 1
         new_left[at], new_right[at + halves] = left[c], right[c]
-        new_right[at], new_left[at + halves] = (
-            where(halves, middle, right[c]),
-            where(halves, middle, left[c]),
-        )
+        new_right[at] = where(halves, middle, right[c])
+        new_left[at + halves] = where(halves, middle, left[c])
     for c in range(1, count + 1):
         left[c], right[c], alive[c] = new_left[c], new_right[c], 1
     for j in range(1, k):
@@ -197,10 +195,8 @@ def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: floa
     """Keep only the cells through which some path costs at most `ceiling`. False if none does."""
     first, last, end = work.first, work.last, m + 1
     for c in range(end + 1):
-        work.mirrored_weights[c], work.mirrored_sums[c] = (
-            -work.weights[end - c],
-            -work.sums[end - c],
-        )
+        work.mirrored_weights[c] = -work.weights[end - c]
+        work.mirrored_sums[c] = -work.sums[end - c]
         work.alive[c] = 0
     previous, behind = work.rows, work.rows + (work.cell_limit + 2)
     previous[0] = 0.0

@@ -162,10 +162,8 @@ def load_some(typing: Any, address: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(result)
-        mask, source = (
-            _first_lanes(context, builder, args[1], LANES),
-            builder.bitcast(args[0], kind.as_pointer()),
-        )
+        mask = _first_lanes(context, builder, args[1], LANES)
+        source = builder.bitcast(args[0], kind.as_pointer())
         return _call(
             builder,
             f"llvm.masked.load.{_suffix(result)}.p0",
@@ -182,10 +180,8 @@ def store_some(typing: Any, address: Any, vector: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         value = _convert(context, builder, args[1], vector, address.dtype)
-        mask, target = (
-            _first_lanes(context, builder, args[2], vector.lanes),
-            builder.bitcast(args[0], value.type.as_pointer()),
-        )
+        mask = _first_lanes(context, builder, args[2], vector.lanes)
+        target = builder.bitcast(args[0], value.type.as_pointer())
         name = f"llvm.masked.store.{_suffix(VectorType(address.dtype, vector.lanes))}.p0"
         _call(builder, name, ir.VoidType(), [value, target, INT32(1), mask])
 

@@ -73,11 +73,9 @@ def measure_rows(
     indices: Labels,
 ) -> None:
     """Shrink the slack of rows start..stop - 1, and measure those that fall to `floor`."""
-    points, groups, (nearest, runners_up, near, slack) = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(bounds),
-    )
+    points = pointers(cloud)
+    groups = pointers(clusters)
+    (nearest, runners_up, near, slack) = pointers(bounds)
     rows, numbers = pointer(indices), pointer(indices) + BLOCK
     found = pointer(block)
     row = start
@@ -176,12 +174,10 @@ def follow_nearest(
 
     Returns how many moved, and the cost that the centres' moves saved.
     """
-    rows, groups, found, label = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(bounds),
-        pointer(labels),
-    )
+    rows = pointers(cloud)
+    groups = pointers(clusters)
+    found = pointers(bounds)
+    label = pointer(labels)
     moves, saved = 0, 0.0
     for row in range(cloud.n):
         if label[row] != found.nearest[row]:
@@ -212,12 +208,10 @@ def sweep_borderline(
     moves are mostly sideways to it, so only a share counts; the next update catches any miss.
     Returns about how much the moves saved.
     """
-    points, groups, found, label = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(bounds),
-        pointer(labels),
-    )
+    points = pointers(cloud)
+    groups = pointers(clusters)
+    found = pointers(bounds)
+    label = pointer(labels)
     listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
     count, share = 0, min(1.0, 2 / math.sqrt(cloud.d))
     for row in range(cloud.n):

@@ -93,11 +93,17 @@ class Dense:
         """
         k = len(start.centers)
         cloud, _ = next(self._clouds())
+        sample = cloud._replace(
+            n=2048, norms=cloud.norms[:2048], weights=cloud.weights[:2048], by_dot=False
+        )
         self.assignment = Assignment(cloud, k, self.threads)
         labels = self.nearest(start.centers, np.arange(k))[0].copy()
         partition, before, steps = Partition(cloud, labels, k, self.assignment), start.centers, 0
         for steps in range(min(start.most_steps, 2000)):
             options.progress("Lloyd's iteration", steps / (steps + 50))
+            near = self.assignment.bounds.near[: sample.n]
+            if not resolves(sample, float(np.einsum("i,i,i->", near, near, sample.weights))):
+                break  # the copy's means are too coarse, so the steps in float64 take over
             centers = self.frame.leave(partition.centers)
             if start.tolerance and np.square(centers - before).sum() <= start.tolerance:
                 return labels, steps, True

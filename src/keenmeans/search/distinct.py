@@ -95,11 +95,9 @@ def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
     if weights is not None and not weights.all():
         keys = keys[weights > 0]
     keys.sort()
-    rows, places, totals = (
-        np.empty(len(keys), np.int32),
-        np.full(n, -1, np.int32),
-        np.empty(len(keys)),
-    )
+    rows = np.empty(len(keys), np.int32)
+    places = np.full(n, -1, np.int32)
+    totals = np.empty(len(keys))
     count = merge_runs(keys, mask, second, rows, places, totals)
     rows, totals = rows[:count], totals[:count]
     exponent = 0

@@ -182,12 +182,10 @@ def split_cells(
     cloud: Cloud, division: Division, region: Region, tally: Tally, cell: int, seed: int, once: bool
 ) -> None:
     """Split a cell, and unless `once` all that descend from it."""
-    rows, cells, work, counts = (
-        pointers(cloud),
-        pointers(division),
-        pointers(region),
-        pointers(tally),
-    )
+    rows = pointers(cloud)
+    cells = pointers(division)
+    work = pointers(region)
+    counts = pointers(tally)
     last = cell + cells.quotas[cell]
     while cell < last:
         quota = cells.quotas[cell]
@@ -212,10 +210,8 @@ def split_cells(
         for i in range(start, stop):
             position = counts.sizes[cells.labels[i]]
             counts.sizes[cells.labels[i]] += 1
-            cells.order[position], cells.errors[position] = (
-                cells.spare_order[i],
-                cells.spare_errors[i],
-            )
+            cells.order[position] = cells.spare_order[i]
+            cells.errors[position] = cells.spare_errors[i]
         if once:
             return
 

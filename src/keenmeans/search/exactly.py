@@ -30,10 +30,8 @@ PANEL = 16  # centres measured at a time
 @inlined
 def scaled_gaps(cells: Pointer, origin: Pointer, first: int, d: int, factor: float) -> Vector:
     """LANES of (cells - origin) · factor, in the order that cannot overflow early."""
-    values, base = (
-        doubled(load_some(cells + first, d - first)),
-        load_some(origin + first, d - first),
-    )
+    values = doubled(load_some(cells + first, d - first))
+    base = load_some(origin + first, d - first)
     return (values * min(factor, 1.0) - base * min(factor, 1.0)) * max(factor, 1.0)
 
 
@@ -156,10 +154,8 @@ def all_distances(
     (n, k), d, scratch = distances.shape, centers.shape[1], pointer(squares)
     for row in range(0, n, 4):
         x0, x1 = pointer(values) + row * d, pointer(values) + min(row + 1, n - 1) * d
-        x2, x3 = (
-            pointer(values) + min(row + 2, n - 1) * d,
-            pointer(values) + min(row + 3, n - 1) * d,
-        )
+        x2 = pointer(values) + min(row + 2, n - 1) * d
+        x3 = pointer(values) + min(row + 3, n - 1) * d
         for first in range(0, k, PANEL):
             s0 = s1 = s2 = s3 = spread(0.0, iota(PANEL))
             for f in range(d):

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 PLANS = {
     "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1),
     "default": Plan(18, 128, ((2, 1), (2, 3)), 1, 6, 3e7, 5, 500),
-    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 150, 4e8, 35, 500),
+    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 300, 3e8, 28, 500),
 }
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5
@@ -122,10 +122,8 @@ def explore(cloud: Cloud, k: int, options: Options, trusted: bool) -> tuple[Part
     for chain in race(small, k, cloud.n, plan, options)[: plan.finalists]:
         if math.isclose(chain.cost, previous, rel_tol=1e-5):
             continue
-        whole, previous = (
-            Partition.around(cloud, chain.partition.centers, options.threads),
-            chain.cost,
-        )
+        whole = Partition.around(cloud, chain.partition.centers, options.threads)
+        previous = chain.cost
         if not trusted and not resolves(cloud, whole.cost()):
             return None
         creeping = whole.polish(

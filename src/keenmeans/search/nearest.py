@@ -70,12 +70,10 @@ def nearest_two(
             if cloud.by_dot:
                 for f in range(cloud.d):
                     x = load(block + (f + 1) * BLOCK, BLOCK)
-                    s0, s1, s2, s3 = (
-                        fma(x, c0[f], s0),
-                        fma(x, c1[f], s1),
-                        fma(x, c2[f], s2),
-                        fma(x, c3[f], s3),
-                    )
+                    s0 = fma(x, c0[f], s0)
+                    s1 = fma(x, c1[f], s1)
+                    s2 = fma(x, c2[f], s2)
+                    s3 = fma(x, c3[f], s3)
                 x = load(block, BLOCK)
                 s0, s1 = fma(s0, -2, x + clusters.norms[j]), fma(s1, -2, x + clusters.norms[j1])
                 s2, s3 = fma(s2, -2, x + clusters.norms[j2]), fma(s3, -2, x + clusters.norms[j3])
@@ -83,12 +81,10 @@ def nearest_two(
                 for f in range(cloud.d):
                     x = load(block + (f + 1) * BLOCK, BLOCK)
                     g0, g1, g2, g3 = x - c0[f], x - c1[f], x - c2[f], x - c3[f]
-                    s0, s1, s2, s3 = (
-                        fma(g0, g0, s0),
-                        fma(g1, g1, s1),
-                        fma(g2, g2, s2),
-                        fma(g3, g3, s3),
-                    )
+                    s0 = fma(g0, g0, s0)
+                    s1 = fma(g1, g1, s1)
+                    s2 = fma(g2, g2, s2)
+                    s3 = fma(g3, g3, s3)
             low, next_low = rank(s0, j, low, next_low)
             if j + 1 < k:
                 low, next_low = rank(s1, j1, low, next_low)

@@ -80,10 +80,8 @@ class Sparse:
 
     def _descend(self, groups: Groups, tolerance: float, options: Options) -> float:
         """Sweep until one saves at most `tolerance` of the cost. Returns that less a constant."""
-        products, work = (
-            np.empty(groups.sums.shape[1]),
-            (self.matrix.nnz + self.n) * len(groups.masses),
-        )
+        products = np.empty(groups.sums.shape[1])
+        work = (self.matrix.nnz + self.n) * len(groups.masses)
         for done in range(MOST_SWEEPS):
             options.progress("searching", done / (done + 20))
             parts = spans(self.n, self.n // (work // 2**28 + 1) + 1)

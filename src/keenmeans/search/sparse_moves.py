@@ -90,10 +90,8 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
         for j in range(k):
             mass, length, dot = groups.masses[j], groups.lengths[j], dots[j]
             if j == own:
-                length, dot = (
-                    length + weight * (weight * rows.norms[row] - 2 * dot),
-                    dot - weight * rows.norms[row],
-                )
+                length = length + weight * (weight * rows.norms[row] - 2 * dot)
+                dot = dot - weight * rows.norms[row]
                 cost = kept = (
                     added_cost(rows, row, mass - weight, length, dot)
                     if groups.counts[j] > 1
@@ -105,10 +103,8 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
                 best, least, second = j, cost, least
             else:
                 second = min(second, cost)
-        groups.errors[row], groups.regrets[row] = (
-            weight * max(least, 0.0),
-            weight * (second - least),
-        )
+        groups.errors[row] = weight * max(least, 0.0)
+        groups.regrets[row] = weight * (second - least)
         if own < 0 or (groups.counts[own] > 1 and least < kept - 1e-10 * abs(kept)):
             shift_row(rows, groups, width, row, best, dots[best], 1)
             groups.labels[row] = best
@@ -123,11 +119,9 @@ def add_sparse_moments(
     entries: Entries, labels: Labels, members: Labels, factor: float, sums: Floats
 ) -> None:
     """`add_moments`, with row members[j] as cluster j's anchor. Only columns in either count."""
-    starts, columns, values = (
-        pointer(entries.starts),
-        pointer(entries.columns),
-        pointer(entries.values),
-    )
+    starts = pointer(entries.starts)
+    columns = pointer(entries.columns)
+    values = pointer(entries.values)
     for row in range(len(labels)):
         j, weight = labels[row], entries.weights[row]
         sums[j, 2, 0] += weight

@@ -76,10 +76,8 @@ class SparseRows:
         data = matrix.data.astype(np.float64, copy=False)
         data = np.log1p(data) if transform.log else data
         if transform.mean is not None and transform.deviation is not None:
-            data, self.shift = (
-                data / transform.deviation[matrix.indices],
-                transform.mean / transform.deviation,
-            )
+            data = data / transform.deviation[matrix.indices]
+            self.shift = transform.mean / transform.deviation
         if transform.unit:
             rows, largest = row_numbers(matrix), np.full(self.n, 5e-324)
             np.fmax.at(largest, rows, np.abs(data))
@@ -111,11 +109,9 @@ class SparseRows:
         return fill
 
     def nearest_with_distances(self, centers: Floats) -> tuple[Labels, Floats]:
-        labels, least, fill = (
-            np.empty(self.n, np.int32),
-            np.empty(self.n),
-            self.distances_to(centers),
-        )
+        labels = np.empty(self.n, np.int32)
+        least = np.empty(self.n)
+        fill = self.distances_to(centers)
 
         def place(span: slice) -> None:
             distances = np.empty((span.stop - span.start, len(centers)))

@@ -25,15 +25,7 @@ from ..native.vectors import (
     total,
 )
 from .cloud import WIDE, WIDTH, Cloud, Clusters, distance_to
-from .region import (
-    Region,
-    hartigan_moves,
-    lloyd_moves,
-    measure,
-    pack_region,
-    place_center,
-    slot,
-)
+from .region import Region, hartigan_moves, lloyd_moves, measure, pack_region, place_center, slot
 
 REACH = 12  # clusters in a region
 MOST_STEPS = 50
@@ -226,12 +218,10 @@ def try_swaps(
     patience: int,
 ) -> None:
     """Make trials until the work reaches its limit, or `patience` in a row gain next to nothing."""
-    rows, groups, book, local = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(ledger),
-        pointers(region),
-    )
+    rows = pointers(cloud)
+    groups = pointers(clusters)
+    book = pointers(ledger)
+    local = pointers(region)
     k, chance, reach = ledger.k, local.chance, len(region.clusters.masses)
     while book.progress[0] < work_limit and book.progress[1] < patience:
         host = choose(book, True, -1, chance)
