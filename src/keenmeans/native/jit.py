@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import compiler
 from numba.core.types import unliteral
 from numba.extending import overload
 
@@ -17,7 +18,7 @@ from .cache import KernelCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The defaults are spelt out because a callee inherits whatever it leaves unset from its caller.
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cfunc_wrapper": True,
@@ -26,9 +27,33 @@ OPTIONS = {
 }
 
 
+class LinkOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Leaves a function as LLVM code for its callers to link, and to optimise once.
+
+    Numba would optimise it and make machine code that nothing runs, at every level of nesting.
+    """
+
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("inner")
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        super().__init__(typing, target, library, *rest)
+        self.state.flags.no_compile = True
+
+
+INNER_OPTIONS = OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
+
+
 def _for_compiled_callers(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(no_cpython_wrapper=True, **OPTIONS | options)(function)
+    dispatcher = numba.njit(**INNER_OPTIONS | options)(function)
     resolve = dispatcher.get_call_template
+
+    def add_overload(result: Any) -> None:
+        key = object()  # callers look a function up by its entry point, and this one has none
+        dispatcher.targetctx.insert_user_function(key, result.fndesc, [result.library])
+        dispatcher.overloads[result.signature.args] = result._replace(entry_point=key)
+
+    dispatcher.add_overload = add_overload
     # Numba would compile a copy for every constant argument, and for a counter's first value.
     dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
     return cast(Function, dispatcher)
