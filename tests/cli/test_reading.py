@@ -37,7 +37,7 @@ FORMS = {
     .replace("Bø", "a;4;5")
     .replace("Os", "b;6;7")
     .replace("Vik", "c;8;9"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
 }
 
 
@@ -140,7 +140,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(run, given, message,
         ("a,b\n1,2\n3,inf\n", "row 2 (line 3), column 'b' is inf"),
         ("a,b\n1,2\n3,4\n5,1_0\n", "'1_0'"),
         ('{"a": 1}\n{"a": \n', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-12], "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
         (b"PK\x03\x04", "CSV"),
         (b"PAR1 and no more", "error"),
     ],
