@@ -7,7 +7,6 @@ import numpy as np
 from .arrays import Array
 from .fitting import Job, warn_about
 from .inputs import as_times, positive_integer
-from .legends import round_breaks
 from .one_column import MOST_FOR_ONE_CALL, solve_small
 from .options import read_options
 from .result import Clustering
@@ -145,9 +144,5 @@ def breaks(
             raise ValueError(f"breaks takes one column, not the {job.d} columns {job.spec.columns}")
         model = job.fit(k, labelled=False)[0]
         warn_about(model, k)
-    assert model.ranges is not None
-    lows, highs, _ = model.ranges
-    edges = (
-        round_breaks(lows, highs, model.spec.time) if round else np.concatenate([lows[:1], highs])
-    )
+    edges = model.breaks(round)
     return as_times(edges) if model.spec.time else edges

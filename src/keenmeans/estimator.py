@@ -129,7 +129,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             )
         self.n_features_in_, self._n_features_out, self._model = job.d, k, model
         self.cluster_centers_ = self._published(_float_type(job.table.values))
-        self.inertia_, self.n_iter_ = sum(model.costs.tolist()), min(model.steps, self.max_iter)
+        self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
         return self
 
     def _classic(self, job: Job, X: Any, chance: Any) -> tuple[Model, Any]:

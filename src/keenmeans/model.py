@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import Array, Floats, Indices, Labels, plain
 from .exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
+from .legends import round_breaks
 from .pieces import BLOCK_CELLS, Piece
 from .spec import Spec
 
@@ -34,6 +35,18 @@ class Model(NamedTuple):
     optimal: bool
     converged: bool
     steps: int
+
+    @property
+    def cost(self) -> float:
+        return float(sum(self.costs.tolist()))  # Python's sum overflows to inf without a warning
+
+    def breaks(self, rounded: bool) -> Floats:
+        """One column's minimum and each class's maximum, or round numbers that part the same."""
+        assert self.ranges is not None
+        lows, highs, _ = self.ranges
+        if rounded:
+            return round_breaks(lows, highs, self.spec.time)
+        return np.concatenate([lows[:1], highs])
 
     def label(self, piece: Piece) -> Labels:
         """Check a piece's rows and label them, the missing with -1."""

@@ -70,7 +70,7 @@ class Clustering:
 
     @property
     def cost(self) -> float:
-        return float(sum(self._model.costs.tolist()))
+        return self._model.cost
 
     @property
     def optimal(self) -> bool:

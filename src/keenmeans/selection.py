@@ -45,7 +45,7 @@ class Choice(Mapping[int, Clustering]):
         self.k = k
         self.clear = clear
         self.notes = notes
-        costs = [sum(model.costs.tolist()) for model, _ in fits.values()]
+        costs = [model.cost for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, criterion: scores}
 
     def __getitem__(self, k: int) -> Clustering:

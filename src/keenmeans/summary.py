@@ -88,7 +88,7 @@ class Summary:
         ]
         return (
             f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, "
-            f"cost {shown_values([sum(model.costs.tolist())])[0]}"
+            f"cost {shown_values([model.cost])[0]}"
             + (f" after {' and '.join(steps)}" if steps else "")
             + (", proven optimal" if model.optimal else "")
         )

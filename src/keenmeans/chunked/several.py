@@ -11,7 +11,7 @@ from ..arrays import Array, Floats, Indices, plain
 from ..inputs import nothing_to_cluster
 from ..model import Model
 from ..options import Options, Start
-from ..pieces import BLOCK_CELLS, Piece, Source
+from ..pieces import BLOCK_CELLS, PIECE_CELLS, Piece, Source
 from ..search.converge import Solution, ascending, solve
 from ..search.dense import Dense
 from ..search.exactly import add_moments, new_sums
@@ -25,7 +25,6 @@ from ..transform import Transform
 PLANS = {"fast": (30, 2e-3), "default": (100, 2e-4), "thorough": (300, 1e-5)}
 FEWEST_CELLS = 2048
 MOST_PASSES = 200
-PART_CELLS = 1 << 23  # the most values that are summarised at once
 
 
 class Summary(NamedTuple):
@@ -62,7 +61,7 @@ def _merge_summaries(parts: Sequence[Summary], size: int, seed: int) -> Summary:
 
 
 def _summarise(piece: Piece, spec: Spec, size: int, seed: int) -> Summary:
-    blocks = [*piece.blocks(spec, PART_CELLS)] or [piece.block(slice(0, 0), spec)]
+    blocks = [*piece.blocks(spec, PIECE_CELLS)] or [piece.block(slice(0, 0), spec)]
     return _merge_summaries(
         [_condense(b.values, b.weights, spec.transform, size, seed) for b in blocks], size, seed
     )

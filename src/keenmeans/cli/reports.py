@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..legends import round_breaks
 from ..model import Model
 from ..summary import Summary, column_spreads
 from ..text import plain_value, printable, shown_values, text_table
@@ -92,7 +91,7 @@ def fit_fields(model: Model) -> dict[str, Any]:
     time = model.spec.time
     return {
         "k": len(model.sizes),
-        "cost": sum(model.costs.tolist()),
+        "cost": model.cost,
         "optimal": bool(model.optimal),
         "converged": bool(model.converged),
         "sizes": model.sizes.tolist(),
@@ -104,7 +103,7 @@ def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
     """The classes as text and as fields."""
     assert model.ranges is not None
     (lows, highs, _), time, sizes = model.ranges, model.spec.time, model.sizes
-    edges = (round_breaks(lows, highs, time) if rounded else np.append(lows[0], highs)).tolist()
+    edges = model.breaks(rounded).tolist()
     variance = float(column_spreads(model)[1][0])
     fit = 1 - float(model.errors.sum() / model.weights.sum()) / variance if variance else 1.0
     ends = [*edges[:-1], *edges[1:]] if rounded else [*lows.tolist(), *highs.tolist()]
