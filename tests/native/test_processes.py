@@ -146,6 +146,9 @@ def test_the_cache_survives_races_damage_and_upgrades(tmp_path):
     callee = tmp_path / "keenmeans" / "exact" / "objectives.py"
     callee.write_text(callee.read_text().replace("return where(take(", "return 41 + where(take("))
     assert run(LABEL, **environment) == "42 0"
+    (tmp_path / "keenmeans" / "new" / "deep").mkdir(parents=True)
+    (tmp_path / "keenmeans" / "new" / "deep" / "module.py").write_text("LANES = 4")
+    assert run(LABEL, **environment) == "42 0"
 
 
 def test_no_writable_cache_folder(tmp_path):

@@ -22,7 +22,6 @@ from numba.core import compiler, serialize
 from ..files import replacing
 
 PACKAGE = Path(__file__).parent.parent
-KERNEL_FOLDERS = ("native", "exact", "search")
 
 
 def folders() -> list[Path]:
@@ -45,9 +44,8 @@ def writable_folder() -> Path | None:
 @functools.cache
 def source_digest() -> str:
     digest = hashlib.sha256(repr((sys.version, numba.__version__, np.__version__)).encode())
-    for folder in KERNEL_FOLDERS:
-        for path in sorted((PACKAGE / folder).glob("*.py")):
-            digest.update(path.read_bytes())
+    for path in sorted(PACKAGE.rglob("*.py")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
