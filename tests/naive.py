@@ -104,3 +104,28 @@ def lloyd(rows, centers, weights=None):
                 for j in range(len(centers))
             ]
         )
+
+
+def best_single_move(rows, labels):
+    """The most that the cost falls by when one row moves to its second nearest cluster."""
+    sizes = np.bincount(labels)
+    table = squared_distances(
+        rows, np.array([rows[labels == j].mean(0) for j in range(len(sizes))])
+    )
+    every, others = np.arange(len(rows)), table.argsort(axis=1)[:, 1]
+    leaving = table[every, labels] * sizes[labels] / np.maximum(sizes[labels] - 1, 1)
+    return (leaving - table[every, others] * sizes[others] / (sizes[others] + 1)).max()
+
+
+def silhouette(rows, labels):
+    """The mean silhouette, by root-mean-square distances between every pair of rows."""
+    squares, widths = squared_distances(rows, rows), []
+    for row, own in enumerate(labels):
+        mates = (labels == own) & (np.arange(len(rows)) != row)
+        if not mates.any():
+            widths.append(0.0)
+            continue
+        near = math.sqrt(squares[row, mates].mean())
+        far = min(math.sqrt(squares[row, labels == j].mean()) for j in set(labels) - {own})
+        widths.append((far - near) / max(near, far))
+    return np.mean(widths)

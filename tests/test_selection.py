@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 
 import keenmeans as km
+from tests import naive
 
 quiet = pytest.mark.filterwarnings("ignore:The ")
 
@@ -21,6 +22,14 @@ def test_bic_against_its_definition():
             for g in choice[k].groups(values)
         )
         assert score == pytest.approx(2 * np.log(density).sum() - (3 * k - 1) * np.log(200))
+
+
+@quiet
+def test_the_silhouette_against_its_definition():
+    rows = np.random.default_rng(0).lognormal(size=(150, 3))
+    choice = km.choose_k(rows, range(2, 9))
+    expected = [naive.silhouette(rows, choice[k].labels) for k in choice]
+    assert choice.scores["silhouette"] == pytest.approx(expected)
 
 
 def test_one_column_at_any_scale_of_weights():

@@ -118,6 +118,14 @@ def test_init_and_the_estimator(blobs):
     assert np.array_equal(model.labels_.compute(), model.predict(lazy).compute())
 
 
+@pytest.mark.parametrize("start", [np.zeros((4, 2)), [[0, 0], [1e30, 0], [0, -1e30], [5, 5]]])
+def test_empty_clusters_are_refilled(start):
+    rows = cases_nd.control()[0]
+    fit = km.cluster(da.from_array(rows, (300, 2)), 4, init=start)
+    assert fit.sizes.tolist() == np.bincount(fit.labels.compute()).tolist() == [200] * 4
+    assert fit.cost == pytest.approx(km.cluster(rows, 4).cost)
+
+
 def test_the_estimator_checks_column_names():
     frame = pd.DataFrame({"a": [0.0, 0, 9, 9], "b": [9.0, 9, 0, 0]})
     model = km.KMeans(2).fit(dd.from_pandas(frame, 2), sample_weight=2.0)

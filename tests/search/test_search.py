@@ -7,6 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 
 import keenmeans as km
+from keenmeans.native import threads
 from keenmeans.search import converge, partition
 from tests import cases_nd, naive
 
@@ -37,15 +38,25 @@ def test_hard_cases(case, seed):
         assert np.array_equal(fit.centers, km.cluster(rows[weights > 0], k, seed=seed).centers)
 
 
-@pytest.mark.parametrize("effort", ["fast", "default", "thorough"])
-@pytest.mark.parametrize(("n", "d", "k"), [(30_000, 8, 10), (3000, 100, 6)])
-def test_the_same_bits_on_any_threads_and_in_any_order(n, d, k, effort):
+@pytest.mark.parametrize(
+    ("n", "d", "k", "options"),
+    [
+        (150_000, 8, 10, {}),
+        (150_000, 8, 10, {"effort": "fast"}),
+        (60_000, 8, 5, {"effort": "thorough"}),
+        (12_000, 100, 6, {"scale": True}),
+        (12_000, 100, 200, {"objective": "cosine"}),
+    ],
+)
+def test_the_same_bits_on_any_threads_and_in_any_order(n, d, k, options, monkeypatch):
     rng = np.random.default_rng(0)
     rows = rng.random((n, d))[rng.integers(0, n, n)]
-    weights = rng.random(n)
-    order = rng.permutation(n)
-    fit = km.cluster(rows, k, weights=weights, effort=effort, threads=1)
-    other = km.cluster(rows[order], k, weights=weights[order], effort=effort, threads=3)
+    weights, order = rng.random(n), rng.permutation(n)
+    fit = km.cluster(rows, k, weights=weights, threads=1, **options)
+    shared, pool = [], threads._pool
+    monkeypatch.setattr(threads, "_pool", lambda: shared.append(1) or pool())
+    other = km.cluster(rows[order], k, weights=weights[order], threads=3, **options)
+    assert len(shared) > 10
     assert np.array_equal(fit.centers, other.centers)
     assert np.array_equal(fit.labels[order], other.labels)
     assert fit.cost == other.cost
