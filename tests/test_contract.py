@@ -243,7 +243,7 @@ def test_predict_checks_the_width():
 
 
 def test_progress_is_shown_only_when_wanted(capsys, monkeypatch):
-    monkeypatch.setattr("keenmeans.progress.DELAY", 0)
+    monkeypatch.setattr("keenmeans.native.progress.DELAY", 0)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     rows = np.random.default_rng(0).random((500, 2))

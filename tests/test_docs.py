@@ -36,7 +36,15 @@ def test_pages(page, capsys):
 
 
 @pytest.mark.parametrize(
-    "name", ["api", "result", "quantization", "selection", "estimator", "discretizer"]
+    "name",
+    [
+        "api",
+        "result",
+        "quantization",
+        "selection.choice",
+        "estimators.kmeans",
+        "estimators.discretizer",
+    ],
 )
 def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"keenmeans.{name}"))

@@ -8,27 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import breaks, cluster
-    from .discretizer import KMeansDiscretizer as KMeansDiscretizer
-    from .estimator import KMeans as KMeans
+    from .estimators.discretizer import KMeansDiscretizer as KMeansDiscretizer
+    from .estimators.kmeans import KMeans as KMeans
+    from .model.storage import load
+    from .present.summary import Summary
     from .quantization import dequantize, quantize
     from .result import Clustering
-    from .selection import Choice, choose_k
-    from .storage import load
-    from .summary import Summary
+    from .selection.choice import Choice, choose_k
 
 __version__ = "0.1.0"
 
 _MODULES = {
-    "Choice": "selection",
+    "Choice": "selection.choice",
     "Clustering": "result",
-    "KMeans": "estimator",
-    "KMeansDiscretizer": "discretizer",
-    "Summary": "summary",
+    "KMeans": "estimators.kmeans",
+    "KMeansDiscretizer": "estimators.discretizer",
+    "Summary": "present.summary",
     "breaks": "api",
-    "choose_k": "selection",
+    "choose_k": "selection.choice",
     "cluster": "api",
     "dequantize": "quantization",
-    "load": "storage",
+    "load": "model.storage",
     "quantize": "quantization",
 }
 

@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array
-from .fitting import Job, warn_about
-from .inputs import as_times, positive_integer
-from .one_column import MOST_FOR_ONE_CALL, solve_small
-from .options import read_options
+from .base.arrays import Array
+from .base.checks import positive_integer
+from .base.times import as_times
+from .data.weights import raster_weights
+from .fit.column import MOST_FOR_ONE_CALL, solve_small
+from .fit.dataset import Job, warn_about
+from .fit.options import read_options
 from .result import Clustering
-from .sources import raster_weights
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -88,7 +89,7 @@ def cluster(
         return fit
     options = read_options(objective, effort, scale, log, missing, seed, threads, progress)
     if isinstance(k, str) and k == "auto":
-        from .selection import DEFAULT_KS, choose_among
+        from .selection.choice import DEFAULT_KS, choose_among
 
         choice = choose_among(Job(data, weights, options), DEFAULT_KS, init)
         return choice[choice.k]
@@ -106,7 +107,7 @@ def centers_of(init: Any, job: Job) -> Any:
         return init
     if init.columns is None or job.spec.columns is None or job.d == 1:
         return init.centers
-    from .frames import pick_columns
+    from .data.frames import pick_columns
 
     return init.centers[:, pick_columns(list(init.columns), job.spec.columns)]
 

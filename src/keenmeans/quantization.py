@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, Floats
+from .base.arrays import Array, Floats
+from .base.checks import positive_integer
+from .data.reals import real_array
+from .data.spec import Place
+from .data.weights import check_weight_values, weight_array
 from .exact.classes import CENTER, LIMIT, TABLE_ROWS, WEIGHT
+from .exact.kernels import gather_sorted, kernels_for
 from .exact.ordered import solve_unsorted, worth_pruning
 from .exact.pruning import workspace_size
-from .exact.rows import gather_sorted, kernels_for
-from .inputs import check_weight_values, positive_integer, real_array, thread_count, weight_array
-from .native.threads import parallel_map, spans
-from .progress import Progress
-from .spec import Place
+from .native.progress import Progress
+from .native.threads import parallel_map, spans, thread_count
 
 BATCH_CELLS = 1 << 16  # values a thread converts and solves at a time
 

@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .arrays import Array, Floats, Indices, Labels, frozen
+from .base.arrays import Array, Floats, Indices, Labels, frozen
+from .base.checks import positive_integer
+from .base.times import as_times
+from .data.spec import Spec
+from .data.table import is_sparse
 from .exact.classes import TABLE_ROWS, WEIGHT
-from .inputs import as_times, is_sparse, positive_integer
-from .model import Model, model_of_classes
-from .queries import NewRows
-from .spec import Spec
+from .model.models import Model, model_of_classes
+from .model.queries import NewRows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from .summary import Summary
+    from .present.summary import Summary
 
 
 class Clustering:
@@ -133,7 +135,7 @@ class Clustering:
         if is_sparse(data):
             data = data.tocsr()
         elif not isinstance(data, np.ndarray):
-            from .frames import split_frame
+            from .data.frames import split_frame
 
             if (parts := split_frame(data, self._members(labels))) is not None:
                 return parts
@@ -147,19 +149,19 @@ class Clustering:
 
     def summary(self, new_data: Any = None) -> "Summary":
         """A table that describes each cluster, beside the same for `new_data` if that is given."""
-        from .summary import summarise
+        from .present.summary import summarise
 
         return summarise(self._model, new_data)
 
     def plot(self, data: Any, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the data by cluster, on `ax` or a new figure. Needs the `plot` extra."""
-        from .plots import plot_fit
+        from .present.plots import plot_fit
 
         return plot_fit(self._model, data, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, without the labels, as JSON that `keenmeans.load` reads."""
-        from .storage import save_model
+        from .model.storage import save_model
 
         save_model(self._model, path)
 

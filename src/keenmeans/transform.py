@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, Floats
+from .base.arrays import Array, Floats
 
 
 class Transform(NamedTuple):

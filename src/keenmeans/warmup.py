@@ -6,14 +6,14 @@ import warnings
 import numpy as np
 
 from .api import breaks, cluster
-from .fitting import Job
-from .inputs import Table
+from .data.sources import ArraySource
+from .data.table import Table
+from .fit.column import MOST_FOR_ONE_CALL
+from .fit.dataset import Job
+from .fit.options import ONE_COLUMN_OBJECTIVES, read_options
+from .model.queries import NewRows
 from .native.cache import writable_folder
-from .one_column import MOST_FOR_ONE_CALL
-from .options import ONE_COLUMN_OBJECTIVES, read_options
-from .pieces import ArraySource
 from .quantization import quantize
-from .queries import NewRows
 
 
 def _one_column(chance: np.random.Generator) -> None:

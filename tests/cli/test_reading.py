@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keenmeans.cli import binary_input
+from keenmeans.cli.tables import binary_input
 from tests.cli.conftest import CLEAN
 
 CENTERS = [[1.875, 11], [80.75, 1250]]

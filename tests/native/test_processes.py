@@ -143,7 +143,7 @@ def test_the_cache_survives_races_damage_and_upgrades(tmp_path):
     (stored,) = (tmp_path / "cache").rglob("*.kernel")
     stored.write_bytes(stored.read_bytes()[:100])
     assert run(LABEL, **environment) == "1 0"
-    callee = tmp_path / "keenmeans" / "exact" / "objectives.py"
+    callee = tmp_path / "keenmeans" / "exact" / "costs.py"
     callee.write_text(callee.read_text().replace("return where(take(", "return 41 + where(take("))
     assert run(LABEL, **environment) == "42 0"
     (tmp_path / "keenmeans" / "new" / "deep").mkdir(parents=True)

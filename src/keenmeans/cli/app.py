@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from .. import __version__
-from .settings import Outputs, Picking, Reading
+from .settings import Outputs, Picking
+from .tables.reading_options import Reading
 
 app = typer.Typer(
     add_completion=False,
@@ -163,7 +164,7 @@ def cluster(
     na: Na = None,
 ) -> None:
     """Divide a table's rows into clusters."""
-    from ..options import read_options
+    from ..fit.options import read_options
     from . import commands
 
     commands.cluster(
@@ -204,7 +205,7 @@ def breaks(
     na: Na = None,
 ) -> None:
     """Find the natural breaks of one column, for a legend."""
-    from ..options import read_options
+    from ..fit.options import read_options
     from . import commands
 
     commands.breaks(
@@ -243,7 +244,7 @@ def choose_k(
     na: Na = None,
 ) -> None:
     """Score a range of k, and say which suits the table."""
-    from ..options import read_options
+    from ..fit.options import read_options
     from . import commands
 
     if min_k > max_k:
@@ -287,7 +288,7 @@ def predict(
     na: Na = None,
 ) -> None:
     """Label a table's rows with a saved model."""
-    from ..inputs import thread_count
+    from ..native.threads import thread_count
     from . import commands
 
     commands.predict(

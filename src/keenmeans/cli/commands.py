@@ -10,23 +10,25 @@ from typing import Any
 import numpy as np
 
 from ..api import centers_of
-from ..arrays import Labels
-from ..files import replacing
-from ..fitting import Job, warn_about
-from ..inputs import Table, positive_integer
-from ..model import Model
-from ..options import Options
-from ..queries import NewRows
-from ..storage import load, save_model
-from ..summary import summarise
-from ..text import printable, text_table
+from ..base.arrays import Labels
+from ..base.checks import positive_integer
+from ..base.files import replacing
+from ..data.table import Table
+from ..fit.dataset import Job, warn_about
+from ..fit.options import Options
+from ..model.models import Model
+from ..model.queries import NewRows
+from ..model.storage import load, save_model
+from ..present.summary import summarise
+from ..present.text import printable, text_table
 from . import reports
 from .messages import say
 from .picking import Picked, groups_of, pick
-from .reading import open_sheet
-from .settings import Outputs, Picking, Reading
-from .sheet import Sheet
-from .writing import refuse_to_overwrite, write_labelled
+from .settings import Outputs, Picking
+from .tables.formats import open_sheet
+from .tables.reading_options import Reading
+from .tables.sheet import Sheet
+from .tables.writing import refuse_to_overwrite, write_labelled
 
 IMAGE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 MOST_GROUPS = 100_000
@@ -50,7 +52,7 @@ def _opened(
             f"not {outputs.plot}"
         )
     if outputs.plot:
-        from ..plots import pyplot  # type: ignore[attr-defined]
+        from ..present.plots import pyplot
 
         pyplot.switch_backend("agg")
     with open_sheet(reading, threads, as_raster) as sheet, warnings.catch_warnings():
@@ -86,7 +88,7 @@ def _write_outputs(
     outputs: Outputs, sheet: Sheet, picked: Picked, model: Model, labels: Labels
 ) -> None:
     def draw() -> Any:
-        from ..plots import plot_fit
+        from ..present.plots import plot_fit
 
         return plot_fit(
             model,
@@ -120,7 +122,7 @@ def _read_k(text: str) -> int | None:
 
 def _fit(job: Job, k: int | None, init: Path | None, labelled: bool) -> tuple[Model, Any]:
     if k is None:
-        from ..selection import DEFAULT_KS, choose_among
+        from ..selection.choice import DEFAULT_KS, choose_among
 
         choice = choose_among(job, DEFAULT_KS, init)
         return choice[choice.k]._model, choice[choice.k].labels
@@ -235,7 +237,7 @@ def breaks(
 def choose_k(
     reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs
 ) -> None:
-    from ..selection import choose_among
+    from ..selection.choice import choose_among
 
     with _opened(reading, picking, outputs, options.threads) as (sheet, picked):
         warnings.simplefilter("ignore", UserWarning)  # the report has the same notes

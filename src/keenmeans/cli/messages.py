@@ -3,7 +3,7 @@
 import re
 import sys
 
-from ..text import printable
+from ..present.text import printable
 
 _OPTIONS = re.compile(r"""\b(log|scale)=True|\bobjective=["']([\w-]+)["']""")
 

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats
-from ..frames import side_by_side
-from ..inputs import Table, warn
-from ..pieces import LocalSource, Piece, Source
-from ..spec import Place
-from .cells import Cells
-from .settings import Picking, Reading
-from .sheet import Sheet
+from ..base.arrays import Array, Floats
+from ..base.errors import warn
+from ..data.frames import side_by_side
+from ..data.sources import LocalSource, Piece, Source
+from ..data.spec import Place
+from ..data.table import Table
+from .settings import Picking
+from .tables.cells import CellReader
+from .tables.reading_options import Reading
+from .tables.sheet import Sheet
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)|.*[a-z](ID|Id)"
@@ -105,7 +107,7 @@ def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: s
         raise ValueError(f"{sheet.where(row, columns[f])} is {values[row, f]:g}; {rule}")
 
 
-def _unwanted(sheet: Sheet, cells: Cells, picking: Picking) -> dict[int, str]:
+def _unwanted(sheet: Sheet, cells: CellReader, picking: Picking) -> dict[int, str]:
     """The columns that their names and types leave out, each with the reason."""
     every = range(len(sheet.names))
     excluded = dict.fromkeys(sheet.find_all(picking.exclude), "excluded")
@@ -123,7 +125,7 @@ def _unwanted(sheet: Sheet, cells: Cells, picking: Picking) -> dict[int, str]:
     return reasons
 
 
-def _require_numbers(sheet: Sheet, cells: Cells, columns: list[int]) -> None:
+def _require_numbers(sheet: Sheet, cells: CellReader, columns: list[int]) -> None:
     for i in columns:
         present = f"SELECT c{i}::VARCHAR FROM sheet WHERE {cells.text(i)} IS NOT NULL LIMIT 1"
         if (kind := cells.why_not_numeric(i)) and (example := sheet.one(present)):
@@ -133,7 +135,7 @@ def _require_numbers(sheet: Sheet, cells: Cells, columns: list[int]) -> None:
             )
 
 
-def _read_columns(sheet: Sheet, cells: Cells, columns: list[int]) -> tuple[list[Array], bool]:
+def _read_columns(sheet: Sheet, cells: CellReader, columns: list[int]) -> tuple[list[Array], bool]:
     """The values, of a large input's first part only, and whether they are times."""
     if (
         len(columns) == 1
@@ -158,7 +160,7 @@ def _note_sparse_columns(sheet: Sheet, found: dict[int, Array]) -> None:
 
 
 def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Picked:
-    cells, names = Cells(sheet, reading), sheet.names
+    cells, names = CellReader(sheet, reading), sheet.names
     left_out = _unwanted(sheet, cells, picking)
     columns = [i for i in sheet.find_all(picking.columns) or range(len(names)) if i not in left_out]
     if not columns:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Model
-from ..summary import Summary, column_spreads
-from ..text import plain_value, printable, shown_values, text_table
+from ..model.models import Model
+from ..present.summary import Summary, column_spreads
+from ..present.text import plain_value, printable, shown_values, text_table
 from .picking import Picked
 from .settings import Outputs
-from .sheet import Sheet
+from .tables.sheet import Sheet
 
 DOMINANT = 0.9  # the share of the variance, or of the rows, that earns a hint
 MOST_CODES = 6

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Labels
+from ..base.arrays import Floats, Labels
 from ..native.jit import generic, implements, inlined, inner, kernel, reordered
 from ..native.vectors import Pointer, bitmask, load, pointer, reinterpret, spread, store, where
-from .objectives import Absolute, boundary, count_below, point_cost
+from .costs import Absolute, boundary, count_below, point_cost
 
 # Rows of a class table, which has one column a class. A class takes the values up to its LIMIT.
 CENTER, COST, WEIGHT, LOW, HIGH, LIMIT = range(6)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels, aligned, frozen, plain
+from ..base.arrays import Array, Floats, Indices, Labels, aligned, frozen, plain
 from ..native.jit import kernel
 from ..native.vectors import (
     bitmask,
@@ -24,10 +24,10 @@ from ..native.vectors import (
     where,
 )
 from .classes import label_values
-from .objectives import count_below
+from .costs import count_below
 from .ordered import distinct_values
 
-Block: TypeAlias = tuple[Array, Floats | None]  # float32 or float64 values, and their weights
+Values: TypeAlias = tuple[Array, Floats | None]  # float32 or float64 values, and their weights
 
 TAIL_BINS, TAIL_SHIFT = 3072, 45  # 128 bins to each of 24 doublings
 _NO_WEIGHTS = frozen(np.empty(0))
@@ -171,7 +171,7 @@ def _rounded_down(bounds: Floats, dtype: Any) -> Array:
         return np.where(rounded > bounds, np.nextafter(rounded, -np.inf), rounded)
 
 
-def _within(blocks: Iterable[Block], bounds: Floats) -> Iterable[Block]:
+def _within(blocks: Iterable[Values], bounds: Floats) -> Iterable[Values]:
     """The values above an even entry of `bounds` and at most the next."""
     for values, weights in blocks:
         positions = np.empty(len(values), np.int32)
@@ -195,7 +195,7 @@ def _cells_of(table: Floats) -> Cells:
     return Cells(counts, weights, lows + 0.0, highs + 0.0, heads, errors)
 
 
-def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
+def cells_on_grid(blocks: Iterable[Values], grid: Grid) -> Cells:
     table = _new_table(grid.size)
     for values, weights in blocks:
         values, bins = plain(values), np.empty(len(values), np.int32)
@@ -204,7 +204,7 @@ def cells_on_grid(blocks: Iterable[Block], grid: Grid) -> Cells:
     return _cells_of(table)
 
 
-def cells_between(blocks: Iterable[Block], bounds: Floats, edges: Floats) -> Cells:
+def cells_between(blocks: Iterable[Values], bounds: Floats, edges: Floats) -> Cells:
     """Cells of the values within `bounds`, parted at `edges`, which rise to infinity."""
     table = _new_table(len(edges))
     for values, weights in _within(blocks, bounds):
@@ -214,11 +214,11 @@ def cells_between(blocks: Iterable[Block], bounds: Floats, edges: Floats) -> Cel
     return _cells_of(table)
 
 
-def values_within(blocks: Iterable[Block], bounds: Floats) -> Block:
+def values_within(blocks: Iterable[Values], bounds: Floats) -> Values:
     return join_values(list(_within(blocks, bounds)))
 
 
-def join_values(parts: Sequence[Block]) -> Block:
+def join_values(parts: Sequence[Values]) -> Values:
     weights = [weights for _, weights in parts if weights is not None]
     return np.concatenate([np.empty(0), *(part[0] for part in parts)]), np.concatenate(
         weights

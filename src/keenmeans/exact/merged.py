@@ -9,16 +9,16 @@ update). For the absolute cost, a segment is folded from a tree of one-sided cos
 import math
 from typing import Any, NamedTuple
 
-from ..arrays import Array, Floats
+from ..base.arrays import Array, Floats
 from ..native.jit import generic, implements, inlined, inner, kernel
 from ..native.vectors import Pointer, lowest_bit, pointer, take, where
-from .objectives import itakura_point, kl_point
+from .costs import itakura_point, kl_point
 from .programme import ends_from, lane_count, segment_cost, vector_ends_from, vector_lane_count
 
 WIDEST_GAP = 1e298  # any gap this wide is certainly cut, and sums of such gaps stay finite
 
 
-class Chain(NamedTuple):
+class Atoms(NamedTuple):
     """Atoms, and four scratch arrays. State i is the cut before atom i.
 
     Bregman: entry i of the scratch describes the atoms between state i and the anchor.
@@ -36,55 +36,55 @@ class Chain(NamedTuple):
     other: Pointer  # the mean; in the tree, the cost of moving the values to the next node's start
 
 
-class SquaredChain(Chain):
+class SquaredAtoms(Atoms):
     pass
 
 
-class AbsoluteChain(Chain):
+class AbsoluteAtoms(Atoms):
     pass
 
 
-class KullbackLeiblerChain(Chain):
+class KullbackLeiblerAtoms(Atoms):
     pass
 
 
-class ItakuraSaitoChain(Chain):
+class ItakuraSaitoAtoms(Atoms):
     pass
 
 
-CHAINS: dict[str, type[Chain]] = {
-    "squared": SquaredChain,
-    "absolute": AbsoluteChain,
-    "kl": KullbackLeiblerChain,
-    "itakura-saito": ItakuraSaitoChain,
+ATOM_COSTS: dict[str, type[Atoms]] = {
+    "squared": SquaredAtoms,
+    "absolute": AbsoluteAtoms,
+    "kl": KullbackLeiblerAtoms,
+    "itakura-saito": ItakuraSaitoAtoms,
 }
 
-implements(lane_count, SquaredChain)(vector_lane_count)
-implements(ends_from, SquaredChain)(vector_ends_from)
+implements(lane_count, SquaredAtoms)(vector_lane_count)
+implements(ends_from, SquaredAtoms)(vector_ends_from)
 
 
 @generic
-def merge_cost(chain: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
+def merge_cost(atoms: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
     """What it costs to join two groups whose means differ by `gap`: other_mean - mean."""
     harmonic = min(mass, other_mass) * (max(mass, other_mass) / (mass + other_mass))
     return gap * harmonic * gap
 
 
 def _divergence_merge(point: Any) -> Any:
-    def merge(chain: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
+    def merge(atoms: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
         share, other_share = mass / (mass + other_mass), other_mass / (mass + other_mass)
         center = share * mean + other_share * other_mean
-        first = point(chain, mass, -gap * other_share, mean, center) if mass > 0 else 0.0
-        return first + point(chain, other_mass, gap * share, other_mean, center)
+        first = point(atoms, mass, -gap * other_share, mean, center) if mass > 0 else 0.0
+        return first + point(atoms, other_mass, gap * share, other_mean, center)
 
     return merge
 
 
-implements(merge_cost, KullbackLeiblerChain)(_divergence_merge(inner(kl_point)))
-implements(merge_cost, ItakuraSaitoChain)(_divergence_merge(inner(itakura_point)))
+implements(merge_cost, KullbackLeiblerAtoms)(_divergence_merge(inner(kl_point)))
+implements(merge_cost, ItakuraSaitoAtoms)(_divergence_merge(inner(itakura_point)))
 
 
-@implements(segment_cost, SquaredChain, KullbackLeiblerChain, ItakuraSaitoChain)
+@implements(segment_cost, SquaredAtoms, KullbackLeiblerAtoms, ItakuraSaitoAtoms)
 def merged_cost(costs: Any, start: int, end: Any) -> Any:
     gap = costs.reach[start] + take(costs.reach, end)
     mass, mean = take(costs.mass, end), take(costs.other, end)
@@ -93,38 +93,38 @@ def merged_cost(costs: Any, start: int, end: Any) -> Any:
 
 
 @inlined
-def summarise_outward(chain: Any, anchor: int, count: int, step: int) -> None:
+def summarise_outward(atoms: Any, anchor: int, count: int, step: int) -> None:
     """Distances run from atom `anchor`, so only the leftward pass crosses a gap to its first."""
     mass = reach = cost = mean = beyond = 0.0
     for i in range(count):
         atom = anchor + i if step > 0 else anchor - 1 - i
-        gap = beyond + (chain.gaps[atom + 1] if step < 0 else where(i > 0, chain.gaps[atom], 0.0))
-        weight = chain.weights[atom]
-        cost += merge_cost(chain, mass, mean, weight, chain.means[atom], gap * step)
+        gap = beyond + (atoms.gaps[atom + 1] if step < 0 else where(i > 0, atoms.gaps[atom], 0.0))
+        weight = atoms.weights[atom]
+        cost += merge_cost(atoms, mass, mean, weight, atoms.means[atom], gap * step)
         old_share, new_share = mass / (mass + weight), weight / (mass + weight)
         reach, beyond = reach + gap * new_share, gap * old_share
-        mass, mean = mass + weight, mean * old_share + chain.means[atom] * new_share
+        mass, mean = mass + weight, mean * old_share + atoms.means[atom] * new_share
         state = atom + (step > 0)
-        chain.mass[state], chain.reach[state] = mass, reach
-        chain.cost[state], chain.other[state] = cost, mean
+        atoms.mass[state], atoms.reach[state] = mass, reach
+        atoms.cost[state], atoms.other[state] = cost, mean
 
 
 @generic
-def prepare(chain: Any, first: int, anchor: int, last: int) -> None:
+def prepare(atoms: Any, first: int, anchor: int, last: int) -> None:
     """Make `segment_cost` valid from the states first..anchor to those after, up to `last`."""
-    chain.mass[anchor] = chain.reach[anchor] = chain.cost[anchor] = chain.other[anchor] = 0.0
-    summarise_outward(chain, anchor, anchor - first, -1)
-    summarise_outward(chain, anchor, last - anchor, 1)
+    atoms.mass[anchor] = atoms.reach[anchor] = atoms.cost[anchor] = atoms.other[anchor] = 0.0
+    summarise_outward(atoms, anchor, anchor - first, -1)
+    summarise_outward(atoms, anchor, last - anchor, 1)
 
 
-@implements(prepare, AbsoluteChain)
-def tree_is_always_ready(chain: Any, first: int, anchor: int, last: int) -> None:
+@implements(prepare, AbsoluteAtoms)
+def tree_is_always_ready(atoms: Any, first: int, anchor: int, last: int) -> None:
     return None
 
 
 @kernel
 def build_tree(weights: Floats, gaps: Floats, tree: Floats) -> None:
-    """Fill `tree`, zeros of shape (4, 2 · leaves), with the scratch of an `AbsoluteChain`."""
+    """Fill `tree`, zeros of shape (4, 2 · leaves), with the scratch of an `AbsoluteAtoms`."""
     leaves = tree.shape[1] // 2
     for i in range(len(weights)):
         tree[0, leaves + i], tree[1, leaves + i] = weights[i], gaps[i + 1]
@@ -140,27 +140,27 @@ def build_tree(weights: Floats, gaps: Floats, tree: Floats) -> None:
 
 
 @inlined
-def widest_node(chain: Any, at: int, stop: int) -> tuple[int, int]:
+def widest_node(atoms: Any, at: int, stop: int) -> tuple[int, int]:
     """The largest node that starts at value `at` and ends by `stop`, and its number of values."""
-    level = lowest_bit(chain.leaves + at)
+    level = lowest_bit(atoms.leaves + at)
     while at + (1 << level) > stop:
         level -= 1
-    return (chain.leaves + at) >> level, 1 << level
+    return (atoms.leaves + at) >> level, 1 << level
 
 
 @inner
-def fold(chain: Any, at: int, stop: int) -> tuple[float, float, float]:
+def fold(atoms: Any, at: int, stop: int) -> tuple[float, float, float]:
     """The weight of values at..stop - 1, and the costs of moving them to `at` and to `stop`."""
     mass = length = to_start = to_stop = 0.0
     while at < stop:
-        node, count = widest_node(chain, at, stop)
-        to_start += chain.cost[node] + chain.mass[node] * length
-        to_stop += chain.other[node] + mass * chain.reach[node]
-        mass, length, at = mass + chain.mass[node], length + chain.reach[node], at + count
+        node, count = widest_node(atoms, at, stop)
+        to_start += atoms.cost[node] + atoms.mass[node] * length
+        to_stop += atoms.other[node] + mass * atoms.reach[node]
+        mass, length, at = mass + atoms.mass[node], length + atoms.reach[node], at + count
     return mass, to_start, to_stop
 
 
-@implements(segment_cost, AbsoluteChain)
+@implements(segment_cost, AbsoluteAtoms)
 def folded_cost(costs: Any, start: int, end: Any) -> Any:
     first, stop = costs.places[start], costs.places[end]
     half, at = 0.5 * fold(costs, first, stop)[0], first
@@ -186,8 +186,8 @@ def scale_gaps(values: Floats, root_factor: float, gaps: Floats) -> None:
 
 
 @kernel
-def glue(values: Floats, weights: Floats, gaps: Floats, places: Array, atoms: Floats) -> None:
-    """Fill the rows of `atoms` with the weight, gap and mean of the values between `places`."""
+def glue(values: Floats, weights: Floats, gaps: Floats, places: Array, glued: Floats) -> None:
+    """Fill the rows of `glued` with the weight, gap and mean of the values between `places`."""
     tail = 0.0
     weight, gap = pointer(weights), pointer(gaps)
     for atom in range(len(places) - 1):
@@ -198,10 +198,10 @@ def glue(values: Floats, weights: Floats, gaps: Floats, places: Array, atoms: Fl
         for i in range(first + 1, stop):
             distance += gap[i]
             head += distance * (weight[i] / mass)
-        atoms[0, atom], atoms[1, atom] = mass, tail + gap[first] + head
-        atoms[2, atom] = values[first] + head  # only the divergences read it, and they are unscaled
+        glued[0, atom], glued[1, atom] = mass, tail + gap[first] + head
+        glued[2, atom] = values[first] + head  # only the divergences read it, and they are unscaled
         tail = distance = 0.0
         for i in range(stop - 1, first, -1):
             distance += gap[i]
             tail += distance * (weight[i - 1] / mass)
-    atoms[1, 0] = atoms[1, len(places) - 1] = 0.0
+    glued[1, 0] = glued[1, len(places) - 1] = 0.0

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices
+from ..base.arrays import Array, Floats, Indices
 from .classes import CENTER, COST, TABLE_ROWS, WEIGHT
+from .costs import POWERS
+from .kernels import kernels_for, merge_sorted
 from .merged import scale_gaps
-from .objectives import POWERS
 from .penalty import search_penalty
 from .pruning import workspace_size
-from .rows import kernels_for, merge_sorted
 
 SCALED_COST = -36  # log2 of a cost once scaled: low enough that WIDEST_GAP outweighs it
 

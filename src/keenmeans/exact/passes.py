@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices
+from ..base.arrays import Array, Floats, Indices
 from .classes import CENTER, COST, HIGH, LIMIT, LOW, TABLE_ROWS, WEIGHT
 from .histogram import (
-    Block,
     Cells,
+    Values,
     cells_between,
     cells_on_grid,
     grid_for,
@@ -29,7 +29,7 @@ from .ordered import narrow, optimal_cuts, tabulate
 from .pruning import ACCURACY
 
 # Runs a visitor over every part of a column and merges the results.
-Fold: TypeAlias = Callable[[Callable[[Iterable[Block]], Any], Callable[[Sequence[Any]], Any]], Any]
+Fold: TypeAlias = Callable[[Callable[[Iterable[Values]], Any], Callable[[Sequence[Any]], Any]], Any]
 
 MOST_COLLECTED = 1 << 19
 FEWEST_BINS, MOST_BINS = 1 << 14, 1 << 19

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Indices
+from ..base.arrays import Floats, Indices
 from ..native.jit import kernel
 from ..native.vectors import as_integers, pointer
-from .merged import CHAINS, build_tree, glue, prepare
-from .objectives import POWERS
+from .costs import POWERS
+from .merged import ATOM_COSTS, build_tree, glue, prepare
 from .programme import fill_layer, segment_cost
 
 STATES_PER_CALL = 1 << 18  # a fraction of a second, so that Ctrl-C is heard
@@ -34,11 +34,11 @@ class Path(NamedTuple):
 
 @functools.cache
 def _advance_for(objective: str) -> Callable[..., int]:
-    kind = CHAINS[objective]
+    kind = ATOM_COSTS[objective]
 
     @kernel
     def advance(
-        atoms: Floats, places: Indices, scratch: Floats, penalty: float, anchor: int, work: Floats
+        glued: Floats, places: Indices, scratch: Floats, penalty: float, anchor: int, work: Floats
     ) -> int:
         """Extend the best penalised paths from `anchor`, and return the last state settled.
 
@@ -46,9 +46,9 @@ def _advance_for(objective: str) -> Callable[..., int]:
         every state that the settled ones reach within that margin is settled too. The rows of
         `work` are each state's cost less the anchor's, its split, and its last segment's cost.
         """
-        n, width, atom_width = len(places) - 1, scratch.shape[1], atoms.shape[1]
-        given, spare = pointer(atoms), pointer(scratch)
-        chain = kind(
+        n, width, atom_width = len(places) - 1, scratch.shape[1], glued.shape[1]
+        given, spare = pointer(glued), pointer(scratch)
+        atoms = kind(
             given, given + atom_width, given + 2 * atom_width, pointer(places), width // 2,
             spare, spare + width, spare + 2 * width, spare + 3 * width,
         )  # fmt: skip
@@ -62,14 +62,14 @@ def _advance_for(objective: str) -> Callable[..., int]:
             first, last, base = split[anchor], min(n, anchor + reach), best[anchor]
             for state in range(first, anchor + 1):
                 best[state] -= base
-            prepare(chain, first, anchor, last)
-            ceiling = penalty + segment_cost(chain, anchor, anchor + 1)
-            fill_layer(chain, best, (first, anchor), (anchor + 1, last), ceiling, best, split)
+            prepare(atoms, first, anchor, last)
+            ceiling = penalty + segment_cost(atoms, anchor, anchor + 1)
+            fill_layer(atoms, best, (first, anchor), (anchor + 1, last), ceiling, best, split)
             margin, settled = best[anchor + 1] + penalty, anchor
             while settled < last and (settled == anchor or best[settled + 1] <= margin):
                 settled += 1
                 split[settled] = max(split[settled], split[settled - 1])
-                own[settled] = segment_cost(chain, split[settled], settled)
+                own[settled] = segment_cost(atoms, split[settled], settled)
                 best[settled] += penalty
             gained = settled - anchor
             reach = 2 * reach if settled == last else max(8, gained + (gained >> 3) + 1)
@@ -102,17 +102,17 @@ def _prober(
 ) -> Callable[[float], Path]:
     n = len(places) - 1
     if objective == "absolute":
-        atoms, scratch = np.empty((3, 1)), np.zeros((4, 2 << (len(values) - 1).bit_length()))
+        glued, scratch = np.empty((3, 1)), np.zeros((4, 2 << (len(values) - 1).bit_length()))
         build_tree(weights, gaps, scratch)
     else:
-        atoms, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
-        glue(values, weights, gaps, places, atoms)
+        glued, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
+        glue(values, weights, gaps, places, glued)
     advance, work = _advance_for(objective), np.empty((3, n + 1))
 
     def probe(penalty: float) -> Path:
         anchor = 0
         while anchor < n:
-            anchor = advance(atoms, places, scratch, penalty, anchor, work)
+            anchor = advance(glued, places, scratch, penalty, anchor, work)
         states = work[0].view(np.int64)
         states = states[trace(work[1].view(np.int64), states) :].copy()
         return Path(states, float(work[2, states[1:]].sum()), penalty)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..native.jit import inlined, inner, reordered
 from ..native.vectors import Pointer, as_integers, where
-from .objectives import (
+from .costs import (
     EPSILON,
     Line,
     boundary,

@@ -19,7 +19,7 @@ import numba
 import numpy as np
 from numba.core import compiler, serialize
 
-from ..files import replacing
+from ..base.files import replacing
 
 PACKAGE = Path(__file__).parent.parent
 

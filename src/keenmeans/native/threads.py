@@ -5,10 +5,15 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from ..base.checks import positive_integer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+WORK_PER_TASK = 1 << 27  # multiply-adds: a few milliseconds
+WORK_PER_THREAD = 1 << 23  # below this, waking a thread costs more than it saves
 
 # Keyed by process: a forked child inherits a pool's queue but none of its threads.
 _POOLS: dict[int, ThreadPoolExecutor] = {}
@@ -76,3 +81,7 @@ def spans(count: int, size: int) -> list[slice]:
     """Consecutive slices of nearly equal length, at most `size`, that cover `count` items."""
     parts = -(-count // max(size, 1))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def thread_count(threads: Any) -> int:
+    return available_cores() if threads is None else positive_integer("threads", threads)

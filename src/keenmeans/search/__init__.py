@@ -1,1 +1,1 @@
-"""Several columns: search, then converge. docs/several-columns.md explains the method."""
+"""Several columns: good starting points. docs/several-columns.md explains the method."""

@@ -10,24 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels
+from ..base.arrays import Array, Floats, Indices, Labels
+from ..distance.cloud import WIDE, WIDTH, Cloud
+from ..distance.nearest import nearest_two, pack_block
+from ..lloyd.sums import add_row, clear_cluster, update_center
 from ..native.chance import scramble, uniform
 from ..native.jit import inlined, inner, kernel
 from ..native.threads import checkpoint, parallel_map
 from ..native.vectors import BLOCK, doubled, iota, load, pointer, pointers, spread, store, total
-from .cloud import (
-    WIDE,
-    WIDTH,
-    Cloud,
-    Clusters,
-    add_row,
-    clear_cluster,
-    new_cloud,
-    new_clusters,
-    sum_clusters,
-    update_center,
-)
-from .nearest import nearest_two, pack_block
 from .region import Region, draw, measure, new_region, pack_region, place_center, slot
 
 FAN_OUT = 32
@@ -255,26 +245,3 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
         parallel_map(split, [pending] * threads, threads)
     label_cells(order, starts, labels)
     return labels
-
-
-def clusters_of(cloud: Cloud, labels: Labels, k: int, threads: int) -> Clusters:
-    """The clusters that `labels` describe. Each is summed by one thread, in row order."""
-    clusters, parts = new_clusters(cloud, k), min(threads, k) if cloud.d > 16 else 1
-    parallel_map(
-        lambda i: sum_clusters(cloud, clusters, labels, k * i // parts, k * (i + 1) // parts),
-        range(parts),
-        threads,
-    )
-    return clusters
-
-
-def summarise(cloud: Cloud, size: int, seed: int, threads: int) -> Cloud:
-    """A smaller cloud: the weighted means of `size` cells."""
-    cells = clusters_of(cloud, divide(cloud, size, seed, threads), size, threads)
-    summary = new_cloud(
-        size, cloud.d, cloud.points.dtype, cells.inertia, cloud.by_dot, cloud.spherical
-    )
-    summary.points[: size * cloud.d].reshape(size, cloud.d)[:] = cells.centers[:, : cloud.d]
-    summary.norms[:] = cells.norms
-    np.maximum(cells.inertia, 1e-300, out=cells.inertia)  # opposite unit rows sum to nothing
-    return summary

@@ -4,7 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Labels, aligned
+from ..base.arrays import Array, Floats, Labels, aligned
+from ..distance.cloud import WIDTH, Cloud, Clusters, features, new_clusters, padded
+from ..distance.nearest import nearest_two, pack_block
+from ..lloyd.hartigan import transfer_costs, transfer_margin
+from ..lloyd.sums import move_row, update_center
 from ..native.chance import uniform
 from ..native.jit import inlined, inner
 from ..native.vectors import (
@@ -20,19 +24,6 @@ from ..native.vectors import (
     store,
     total,
 )
-from .cloud import (
-    WIDTH,
-    Cloud,
-    Clusters,
-    features,
-    move_row,
-    new_clusters,
-    padded,
-    transfer_costs,
-    transfer_margin,
-    update_center,
-)
-from .nearest import nearest_two, pack_block
 
 
 class Region(NamedTuple):

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels
+from ..base.arrays import Array, Floats, Indices, Labels
+from ..data.distinct import hash_cell
 from ..native.jit import inlined, kernel
 from ..native.vectors import LANES, fma, iota, load, pointer, pointers, spread, store
-from .distinct import hash_cell
 
 
 class Entries(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Floats, Indices, Labels
+from ..base.arrays import Array, Floats, Indices, Labels
+from ..distance.cloud import WIDE, WIDTH, Cloud, Clusters, distance_to
 from ..native.chance import uniform
 from ..native.jit import inlined, inner, kernel
 from ..native.vectors import (
@@ -24,7 +25,6 @@ from ..native.vectors import (
     store,
     total,
 )
-from .cloud import WIDE, WIDTH, Cloud, Clusters, distance_to
 from .region import Region, hartigan_moves, lloyd_moves, measure, pack_region, place_center, slot
 
 REACH = 12  # clusters in a region

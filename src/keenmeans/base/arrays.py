@@ -1,0 +1,39 @@
+"""Names for the array types that pass between modules."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int64]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Kernels get users' data this way, so that one compilation serves all."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def plain(array: Array, dtype: Any = np.float64) -> Array:
+    """`array` as a kernel takes it: contiguous, aligned, read-only, and copied only if need be."""
+    array = np.ascontiguousarray(array, dtype)
+    return frozen(array if array.flags.aligned else array.copy())
+
+
+def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The narrower float type that holds what float64 would."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def aligned(size: int, dtype: Any) -> Array:
+    """Uninitialised memory that starts on a cache line."""
+    raw = np.empty(size + 16, dtype)
+    skip = -raw.ctypes.data % 64 // raw.itemsize
+    return raw[skip : skip + size]
+
+
+CHUNK_CELLS = 1 << 17  # a converted chunk stays in the cache

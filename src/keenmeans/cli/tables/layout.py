@@ -1,0 +1,236 @@
+"""Finding the table in a text file: its separator, and which line names the columns."""
+
+import csv
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+from .reading_options import Reading
+from .spellings import is_error, is_missing, is_number
+
+Row = TypeVar("Row")
+
+NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}
+NO_SEPARATOR = NAMED_SEPARATORS["none"]
+SEPARATORS = f";\t|, {NO_SEPARATOR}"  # commas and spaces also occur in numbers, so they lose ties
+MOST_TITLE_ROWS = 50
+
+csv.field_size_limit(2**21)  # about the longest line that DuckDB takes
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    end: int
+    cells: list[str]
+
+    @property
+    def width(self) -> int:
+        """Up to its last cell that is not empty."""
+        return max((i + 1 for i, cell in enumerate(self.cells) if cell.strip()), default=0)
+
+
+class Layout(NamedTuple):
+    separator: str
+    header: list[str] | None
+    width: int
+    skipped_lines: int  # the header's included
+    titles: list[Record]
+    newline: str
+
+
+def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
+    """The rows that are not empty. A lone "" is a missing value, so it counts."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
+    )
+    end = 0
+    try:
+        for cells in reader:
+            line, end = end + 1, reader.line_num
+            if cells == [""] or "".join(cells).strip():
+                yield Record(line, end, cells)
+    except csv.Error as error:
+        raise ValueError(
+            f"line {end + 1} has a quotation mark that is not closed properly ({error})"
+        ) from None
+
+
+def _usual(counts: list[int]) -> int:
+    return max(Counter(counts).items(), key=lambda pair: (pair[1], pair[0]))[0]
+
+
+def _body(rows: list[Row]) -> list[Row]:
+    """Rows that are surely past any title and header."""
+    return rows[min(len(rows) // 2, MOST_TITLE_ROWS) :]
+
+
+class Split(NamedTuple):
+    """What a separator makes of the lines."""
+
+    even: bool  # most rows have the same number of cells
+    numeric: bool  # most rows have a number
+    named: bool  # a line just before the numbers has as many cells
+
+
+def _split(lines: list[str], separator: str, reading: Reading) -> Split:
+    rows = [row.cells for row in records(lines, separator)]
+    rows = [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
+    if not rows:
+        return Split(False, False, False)
+    body = _body(rows)[:100]
+    width = _usual([len(cells) for cells in body])
+    even = [cells for cells in body if len(cells) == width or min(len(cells), width) > 1]
+    data = (
+        at for at, cells in enumerate(rows) if len(cells) == width and any(map(is_number, cells))
+    )
+    above = rows[: next(data, len(rows))]
+    named = any(len(cells) == width for cells in above[-2:])
+    # Under one name, "12 kg" and "3 May 2024" are single cells.
+    enough = all if separator == " " and above and not named else any
+    numeric = [cells for cells in even if enough(map(is_number, cells))]
+    divides = width > 1 or separator == NO_SEPARATOR
+    return Split(divides and 2 * len(even) >= len(body), 2 * len(numeric) >= len(body), named)
+
+
+def find_separator(lines: list[str], reading: Reading) -> str:
+    if reading.separator is not None:
+        separator = NAMED_SEPARATORS.get(reading.separator.lower(), reading.separator)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise ValueError(
+                "--separator must be one character, or tab, space or none, "
+                f"not {reading.separator!r}"
+            )
+        return separator
+    lines = lines[max((reading.header_row or 1) - 1, 0) :]
+    splits = {separator: _split(lines, separator, reading) for separator in SEPARATORS}
+    fitting = [separator for separator, split in splits.items() if split.even and split.numeric]
+    if not fitting:
+        return next((separator for separator in ";\t|," if splits[separator].even), NO_SEPARATOR)
+    best = max(fitting, key=lambda separator: splits[separator].named)
+    if best not in ", " or NO_SEPARATOR not in fitting:
+        return best
+    # Each line is also one number, such as 1,5 or 1 200.
+    numbers = [line.strip() for line in lines if is_number(line)]
+    if not all(best in number for number in numbers) and not splits[best].named:
+        return NO_SEPARATOR
+    if best == "," and (reading.decimal == "." or splits[best].named):
+        if not any(", " in line for line in lines[:MOST_TITLE_ROWS]):
+            return best
+    elif reading.decimal == ",":
+        return NO_SEPARATOR
+    options = (
+        "--separator , or --decimal ,"
+        if best == "," and not splits[best].named
+        else f"--separator {best.strip() or 'space'} or --separator none"
+    )
+    raise ValueError(f"{numbers[-1]!r} could be one number or several; pass {options}")
+
+
+def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
+    body = _body(rows)[: max(10, 20_000 // len(rows[-1].cells))]
+    columns = itertools.zip_longest(*(row.cells for row in body), fillvalue="")
+    filled = [[cell for cell in column if not is_missing(cell, reading.na)] for column in columns]
+    return [
+        i
+        for i, cells in enumerate(filled)
+        if cells and 2 * sum(map(is_number, cells)) >= len(cells)
+    ]
+
+
+def _are_numbered_names(row: Record, cells: list[str]) -> bool:
+    """Whether a row's numeric cells look like names: 0, 1, 2, or rising years."""
+    if not cells or not all(cell.strip().isdecimal() for cell in cells) or row.width < 2:
+        return False
+    values = [int(cell) for cell in cells]
+    years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
+    return years or (len(values) > 1 and values == list(range(len(values))))
+
+
+def _words_above_numbers(
+    rows: list[Record], numeric: list[int], width: int, reading: Reading
+) -> tuple[list[Record], bool]:
+    """The rows before the data, and whether the last of them names columns by number."""
+
+    def numeric_cells(row: Record) -> list[str]:
+        return [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
+
+    def is_word(cell: str) -> bool:
+        return not (is_number(cell) or is_missing(cell, reading.na) or is_error(cell))
+
+    named = False
+    for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        cells = numeric_cells(row)
+        words = sum(map(is_word, cells))
+        if named and not (0 < words == len(cells) and row.width >= width):
+            return rows[:at], False
+        if words or not (cells or row.width > 1):
+            named = named or (words > 0 and row.width >= width)
+            continue
+        later = rows[at + 1 : at + 20]
+        numbered = [_are_numbered_names(each, numeric_cells(each)) for each in (row, *later)]
+        if later and numbered[0] and not any(numbered[1:]):
+            return rows[: at + 1], True
+        # A title such as "Year,2024" is set apart from the names that follow it.
+        apart = later and (later[0].line > row.end + 1 or row.width < later[0].width)
+        if not (apart and later[0].width >= width and all(map(is_word, later[0].cells[:width]))):
+            return rows[:at], False
+    return rows[:MOST_TITLE_ROWS], False
+
+
+def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, int]:
+    """The header, if there is one, and the first line that belongs to the table."""
+    numeric, width = _numeric_columns(rows, reading), _usual([row.width for row in _body(rows)])
+    if not numeric:
+        first = next(row for row in rows if row.width >= width)
+        return first, first.line
+    above, numbered = _words_above_numbers(rows, numeric, width, reading)
+    full = [row for row in above if row.width >= width] or [
+        row for row in above[-1:] if row.width > 1
+    ]
+    if not full:
+        return None, rows[min(len(above), len(rows) - 1)].line
+    *earlier, header = full
+    if earlier and not numbered:
+        # In a narrow table, a title is as wide as the header, and only its form tells it apart.
+        apart = earlier[-1].end + 1 < header.line or (
+            width == 1 and " " in earlier[-1].cells[0].strip()
+        )
+        if not (apart and width <= 2):
+            raise ValueError(
+                f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
+                "both have words where numbers belong; pass --header-row with the line of the "
+                "column names, and --na for a word that means missing"
+            )
+    return header, header.line
+
+
+def find_layout(lines: list[str], reading: Reading) -> Layout:
+    """The layout of a file that starts with these lines."""
+    separator = find_separator(lines, reading)
+    rows = list(records(lines, separator))
+    if not any(row.width for row in rows):
+        raise ValueError("the input is empty")
+    if reading.header_row is None:
+        header, start = find_header(rows, reading)
+    else:
+        header, start = next((row for row in rows if row.line == reading.header_row), None), 1
+        if header is None and reading.header_row:
+            raise ValueError(
+                f"--header-row {reading.header_row} is an empty line, "
+                "or is not near the start of the input"
+            )
+    titles = [row for row in rows if row.line < start]
+    newline = "\r\n" if lines[rows[0].end - 1].endswith("\r\n") else "\n"
+    if header is None:
+        return Layout(
+            separator,
+            None,
+            max(row.width for row in rows[len(titles) :]),
+            start - 1,
+            titles,
+            newline,
+        )
+    return Layout(separator, header.cells, len(header.cells), header.end, titles, newline)

@@ -1,0 +1,1 @@
+"""Any input to checked rows. It knows no solver."""

@@ -1,0 +1,122 @@
+"""Data as a sequence of pieces, which is all that the solvers fed by passes ask of it."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Labels, plain
+from ..native.threads import parallel_map, spans
+from .spec import Place, Spec, find_missing
+from .table import Table
+from .weights import check_weight_values
+
+Result = TypeVar("Result")
+
+BLOCK_CELLS = 1 << 18  # small enough for the cache, large enough that threads seldom want the GIL
+PIECE_CELLS = 1 << 23
+MOST_LABELS_IN_MEMORY = 1 << 26
+
+
+class Block(NamedTuple):
+    """Checked rows. `span` is where they are in their piece, less any that are `missing`."""
+
+    span: slice
+    missing: Array | None
+    values: Array
+    weights: Floats | None
+
+
+class Piece(NamedTuple):
+    values: Array  # (n, d), as stored
+    weights: Array | None
+    place: Place
+
+    def block(self, span: slice, spec: Spec, check: bool = True) -> Block:
+        place = self.place._replace(first_row=self.place.first_row + span.start)
+        values, weights = self.values[span], None
+        missing = find_missing(values, spec, place) if check else None
+        if self.weights is not None:
+            weights = plain(self.weights[span])
+            check_weight_values(weights, place)
+        if missing is not None:
+            values = values[~missing]
+            weights = None if weights is None else plain(weights[~missing])
+        return Block(span, missing, values, weights)
+
+    def blocks(self, spec: Spec, cells: int = BLOCK_CELLS, check: bool = True) -> Iterator[Block]:
+        n, d = self.values.shape
+        return (self.block(span, spec, check) for span in spans(n, cells // d))
+
+
+class Source(ABC):
+    """Rows that can be read many times over, piece by piece."""
+
+    header: Table  # its values have no rows
+    weighted: bool
+
+    @abstractmethod
+    def fold(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
+        """Visit every piece and merge the results, in an order that depends on the pieces alone."""
+
+    @abstractmethod
+    def label(self, function: Callable[[Piece], Labels]) -> Any:
+        """One label for each row."""
+
+
+class LocalSource(Source):
+    """Pieces that this process reads, a few at a time, on several threads."""
+
+    def __init__(self, header: Table, weighted: bool, spans: list[slice], threads: int) -> None:
+        self.header, self.weighted, self.spans, self.threads = header, weighted, spans, threads
+
+    @abstractmethod
+    def read(self, span: slice) -> Piece:
+        """The rows of one of `spans`."""
+
+    def fold(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
+        merged: list[Result] = []
+        for batch in spans(len(self.spans), 16):
+            found = parallel_map(
+                lambda span: visit(self.read(span)), self.spans[batch], self.threads
+            )
+            merged = [merge(merged + found)]
+        return merged[0]
+
+    def label(self, function: Callable[[Piece], Labels]) -> Labels:
+        n = self.spans[-1].stop
+        if n <= MOST_LABELS_IN_MEMORY:
+            labels = np.empty(n, np.int32)
+        else:
+            with tempfile.TemporaryFile() as scratch:
+                labels = np.memmap(scratch, np.int32, "w+", shape=n)
+
+        def fill(span: slice) -> None:
+            labels[span] = function(self.read(span))
+
+        parallel_map(fill, self.spans, self.threads)
+        return labels
+
+
+class ArraySource(LocalSource):
+    """An array, in memory or mapped from a file."""
+
+    def __init__(self, table: Table, weights: Array | None, threads: int) -> None:
+        n, d = table.values.shape
+        size = min(PIECE_CELLS, max(-(-n * d // 8), 1 << 19)) // d
+        header = table._replace(values=table.values[:0])
+        super().__init__(header, weights is not None, spans(n, size) or [slice(0, 0)], threads)
+        self.values, self.weights = table.values, weights
+
+    def read(self, span: slice) -> Piece:
+        return Piece(
+            self.values[span],
+            None if self.weights is None else self.weights[span],
+            Place(span.start),
+        )

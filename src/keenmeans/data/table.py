@@ -1,0 +1,21 @@
+"""Input as plain numbers, and what is known of its columns."""
+
+import sys
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    """Real numbers of shape (n, d), in an array or a SciPy CSR matrix. NaN marks the missing."""
+
+    values: Any
+    flat: bool = False
+    columns: tuple[str, ...] | None = None
+    time: bool = False
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")

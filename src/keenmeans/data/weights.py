@@ -1,0 +1,52 @@
+"""Checking the rows' weights."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, plain
+from .reading import read_table
+from .reals import real_array
+from .spec import Place
+from .table import is_dask
+
+
+def check_weight_values(weights: Floats, place: Place) -> None:
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+        first = tuple(np.argwhere(~((weights >= 0) & (weights < np.inf)))[0])
+        raise ValueError(
+            "weights must be finite and not negative, "
+            f"but {place.describe(first[0])} has {weights[first]}"
+        )
+
+
+def weight_array(weights: Any) -> Array:
+    if not isinstance(weights, np.ndarray | list | tuple | range) and hasattr(weights, "dtype"):
+        table = read_table(weights) if np.ndim(weights) == 1 else None
+        weights = weights if table is None else table.values[:, 0]
+    values = real_array(weights, "weights")
+    if values.dtype.kind == "M":
+        raise TypeError(f"weights must be real numbers, not of dtype {values.dtype}")
+    return values
+
+
+def read_weights(weights: Any, n: int, place: Place = Place()) -> Floats | None:  # noqa: B008
+    if weights is None:
+        return None
+    values = weight_array(weights)
+    if values.shape != (n,):
+        raise ValueError(f"weights must have shape ({n},), one for each row, not {values.shape}")
+    values = plain(values)
+    check_weight_values(values, place)
+    return values
+
+
+def raster_weights(weights: Any, raster: Any) -> Any:
+    """Weights for a raster's cells, which come in its shape or already flat."""
+    if weights is None or np.ndim(weights) < 2:
+        return weights
+    if not np.array_equal(np.shape(weights), np.shape(raster), equal_nan=True):
+        raise ValueError(
+            f"weights must have the values' shape, {np.shape(raster)}, not {np.shape(weights)}"
+        )
+    return weights if is_dask(raster) else weight_array(weights).reshape(-1)

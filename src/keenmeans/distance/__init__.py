@@ -1,0 +1,1 @@
+"""Rows against fixed centres, for fit and predict alike."""

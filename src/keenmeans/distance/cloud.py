@@ -1,0 +1,90 @@
+"""The working forms of rows and clusters.
+
+Compiled code sees these named tuples with pointers in place of arrays.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, aligned
+from ..native.jit import inlined
+from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
+
+WIDTH = 16  # features are handled this many at a time
+WIDE = 32  # features, from which a single row says little about its cluster
+DOT_FORM_FROM = 20  # features; below it, differences cost little more than dot products
+
+
+class Cloud(NamedTuple):
+    """n distinct weighted rows, centred and scaled, usually in float32."""
+
+    n: int
+    d: int
+    points: Array  # row after row, then WIDTH spare entries so that a last load stays inside
+    norms: Array  # squared
+    weights: Floats
+    by_dot: bool  # whether distances are |x|² - 2 x·c + |c|², which is quicker but cancels
+    spherical: bool  # whether rows and centres have unit length
+
+
+class Clusters(NamedTuple):
+    """k centres and the sums behind them. Rows are `stride` long, padded with zeros."""
+
+    stride: int
+    centers: Array
+    norms: Array
+    sums: Floats
+    masses: Floats
+    counts: Array
+    inertia: Floats  # how much weight a centre acts with: its mass or, on the sphere, |sum|
+
+
+def padded(d: int) -> int:
+    return -(-d // WIDTH) * WIDTH
+
+
+def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spherical: bool) -> Cloud:
+    points = np.empty(n * d + WIDTH, dtype)
+    points[n * d :] = 0
+    return Cloud(n, d, points, np.empty(n, dtype), weights, by_dot, spherical)
+
+
+def new_clusters(cloud: Cloud, k: int) -> Clusters:
+    stride, dtype = padded(cloud.d), cloud.points.dtype
+    sums = aligned(k * stride, np.float64).reshape(k, stride)
+    sums[:] = 0
+    return Clusters(
+        stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums,
+        np.zeros(k), np.zeros(k, np.int64), np.zeros(k),
+    )  # fmt: skip
+
+
+def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
+    """Clusters that have centres but no rows yet."""
+    clusters = new_clusters(cloud, len(centers))
+    limit = math.sqrt(np.finfo(cloud.points.dtype).max / cloud.d) / 4  # still far beyond every row
+    inside = clusters.centers[:, : cloud.d]
+    inside[:] = np.minimum(np.maximum(centers, -limit), limit)
+    np.einsum("ij,ij->i", inside, inside, out=clusters.norms)
+    return clusters
+
+
+@inlined
+def features(cloud: Any, row: int, first: int) -> Vector:
+    """WIDTH features of a row, with zeros past its end."""
+    return where(
+        iota(WIDTH) < cloud.d - first, load(cloud.points + (row * cloud.d + first), WIDTH), 0
+    )
+
+
+@inlined
+def distance_to(cloud: Any, row: int, center: Pointer) -> float:
+    """The squared distance from a row to a padded centre."""
+    gap = features(cloud, row, 0) - load(center, WIDTH)
+    squares = gap * gap
+    for f in range(WIDTH, cloud.d, WIDTH):
+        gap = features(cloud, row, f) - load(center + f, WIDTH)
+        squares = fma(gap, gap, squares)
+    return float(total(squares))

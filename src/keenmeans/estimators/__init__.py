@@ -1,0 +1,1 @@
+"""Stand-ins for scikit-learn's estimators."""

@@ -1,0 +1,210 @@
+"""`KMeans`, a stand-in for scikit-learn's."""
+
+import numbers
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Labels
+from ..base.extras import needing
+from ..data.opening import is_large_file
+from ..data.reals import unmasked
+from ..data.table import is_dask, is_sparse
+from ..data.weights import read_weights
+from ..fit.dataset import Job
+from ..fit.options import EFFORTS, OBJECTIVES, read_options
+from ..model.models import Model
+from ..model.queries import NewRows
+from ..present.summary import column_spreads
+
+with needing("sklearn", "keenmeans.KMeans"):
+    from sklearn.base import (
+        BaseEstimator,
+        ClassNamePrefixFeaturesOutMixin,
+        ClusterMixin,
+        TransformerMixin,
+    )
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils import check_random_state
+    from sklearn.utils._param_validation import Interval, StrOptions
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+THOROUGH_FROM = 5  # restarts asked for
+RANDOM_STARTS = 10
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """k-means with scikit-learn's parameters, attributes and methods, and a better search.
+
+    With init="k-means++" it runs `keenmeans.cluster`: exact on one feature, and otherwise the
+    search at `effort`, which `n_init` of 5 or more raises to "thorough". With init="random", an
+    array or a callable, it runs Lloyd's iteration under `n_init`, `max_iter` and `tol`.
+    `random_state=None` repeats. `copy_x` and `algorithm` change nothing.
+
+    >>> KMeans(2).fit([[1, 2], [2, 1], [8, 9], [9, 8]]).cluster_centers_.tolist()
+    [[1.5, 1.5], [8.5, 8.5]]
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [Interval(numbers.Integral, 1, None, closed="left")],
+        "init": [StrOptions({"k-means++", "random"}), callable, "array-like"],
+        "n_init": [StrOptions({"auto"}), Interval(numbers.Integral, 1, None, closed="left")],
+        "max_iter": [Interval(numbers.Integral, 1, None, closed="left")],
+        "tol": [Interval(numbers.Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
+        "random_state": ["random_state"],
+        "copy_x": ["boolean"],
+        "algorithm": [StrOptions({"lloyd", "elkan"})],
+        "effort": [StrOptions(set(EFFORTS))],
+        "objective": [StrOptions(set(OBJECTIVES))],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        effort: str = "default",
+        objective: str = "squared",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.effort = effort
+        self.objective = objective
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        if not (is_dask(X) or is_large_file(X)):
+            return validate_data(
+                self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=False
+            )
+        if X.ndim == 2:  # the values are checked piece by piece
+            header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+            validate_data(self, header, reset=reset, skip_check_array=True)
+        return X
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self._validate_params()
+        X, k = self._checked(X, reset=True), int(self.n_clusters)
+        chance = check_random_state(0 if self.random_state is None else self.random_state)
+        seed = self.random_state or 0
+        options = read_options(
+            self.objective,
+            "thorough"
+            if not isinstance(self.n_init, str) and self.n_init >= THOROUGH_FROM
+            else self.effort,
+            seed=seed if isinstance(seed, numbers.Integral) else chance.randint(2**31),
+            progress=True if self.verbose else None,
+        )
+        job = Job(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
+        if job.in_memory and X.shape[0] < k:
+            raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={k}.")
+        with options.progress:
+            searching = isinstance(self.init, str) and self.init == "k-means++"
+            model, self.labels_ = job.fit(k) if searching else self._classic(job, X, chance)
+        found = len(model.sizes)
+        if found < k:
+            warnings.warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}).",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self.n_features_in_, self._n_features_out, self._model = job.d, k, model
+        self.cluster_centers_ = self._published(_float_type(job.table.values))
+        self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
+        return self
+
+    def _classic(self, job: Job, X: Any, chance: Any) -> tuple[Model, Any]:
+        """The best of `n_init` runs of Lloyd's iteration."""
+        k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
+        if drawn and not job.in_memory:
+            raise ValueError(
+                f"init={self.init!r} needs the data in memory; "
+                "use the default or an array of centres"
+            )
+        tolerance = 0.0
+        if self.tol:
+            whole = job.fit(1, labelled=False)[0]
+            tolerance = self.tol * float(np.nan_to_num(column_spreads(whole)[1].mean()))
+
+        def run() -> tuple[Model, Any]:
+            centers = self.init(X, k, random_state=chance) if callable(self.init) else self.init
+            if isinstance(self.init, str):
+                odds = (
+                    np.ones(X.shape[0])
+                    if job.weights is None
+                    else job.weights / job.weights.max() + 1e-300
+                )
+                centers = X[chance.choice(X.shape[0], size=k, replace=False, p=odds / odds.sum())]
+            start = job.start_from(centers.toarray() if is_sparse(centers) else centers, k)
+            return job.fit(k, start._replace(most_steps=self.max_iter, tolerance=tolerance))
+
+        runs = (RANDOM_STARTS if isinstance(self.n_init, str) else self.n_init) if drawn else 1
+        return min((run() for _ in range(runs)), key=lambda fitted: fitted[0].costs.sum())
+
+    def _padded(self, found: int) -> Array:
+        """Indices that repeat the last cluster up to `n_clusters`."""
+        return np.minimum(np.arange(self._n_features_out), found - 1)
+
+    def _published(self, dtype: Any) -> Array:
+        return self._model.centers[self._padded(len(self._model.sizes))].astype(dtype)
+
+    def _rows(self, X: Any) -> NewRows:
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        model = self._model
+        centers = np.asarray(self.cluster_centers_)
+        if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
+            model = model._replace(
+                centers=centers.astype(np.float64), points=centers.astype(np.float64), ranges=None
+            )
+        return NewRows(model, X, None)
+
+    def predict(self, X: Any) -> Labels:
+        return self._rows(X).labels()
+
+    def transform(self, X: Any) -> Array:
+        """The Euclidean distance from each row to each of the `n_clusters` centres."""
+        rows = self._rows(X)
+        distances = rows.all_distances(_float_type(rows.values))
+        found = distances.shape[1]
+        return distances if found >= self._n_features_out else distances[:, self._padded(found)]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The opposite of the cost of X under the fitted centres."""
+        costs: Floats = self._rows(X).costs()[1]
+        weights = read_weights(_per_row(sample_weight, costs), len(costs))
+        return -float(costs.sum() if weights is None else (costs * weights).sum())
+
+
+def _float_type(values: Any) -> Any:
+    return np.float32 if values.dtype == np.float32 else np.float64
+
+
+def _per_row(weights: Any, rows: Any) -> Any:
+    """scikit-learn lets one number stand for every row's weight."""
+    return (
+        np.full(len(rows) if is_dask(rows) else rows.shape[0], weights)
+        if isinstance(weights, numbers.Real)
+        else weights
+    )

@@ -1,0 +1,1 @@
+"""From checked options and any input to a model and its labels."""

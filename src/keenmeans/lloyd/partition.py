@@ -1,0 +1,156 @@
+"""A partition of a cloud, and the iterations that improve it."""
+
+import math
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from ..base.arrays import Array, Labels
+from ..distance.cloud import Cloud, Clusters, clusters_at
+from ..native.jit import kernel
+from ..native.vectors import pointer, pointers
+from .hamerly import Bounds, Hamerly
+from .hartigan import sweep_borderline
+from .sums import clusters_of, move_row, update_center
+
+BORDER_ROWS = 1000  # for each cluster, within 3% to 10% of all rows
+ALLOWANCE = 6_000_000  # rows times rounds
+MOMENTUM = 0.9
+TOLERANCE = 2e-5  # of the cost
+
+
+def fill_empty(labels: Labels, k: int, errors: Array) -> None:
+    """Give each empty cluster the row of largest error that its own cluster can spare."""
+    counts = np.bincount(labels, minlength=k)
+    empty = np.flatnonzero(counts == 0).tolist()
+    for row in np.argsort(-errors, kind="stable") if empty else ():
+        if counts[labels[row]] > 1:
+            counts[labels[row]] -= 1
+            labels[row] = empty.pop(0)
+            if not empty:
+                break
+
+
+def resolves(cloud: Cloud, cost: float) -> bool:
+    """Whether a float32 cloud's rounding is small beside clusters of this cost."""
+    spread = float(np.einsum("i,i->", cloud.norms, cloud.weights))
+    return cost > (1e-3 if cloud.by_dot else 1e-9) * spread
+
+
+class Partition:
+    """Labels, the clusters that they make, none empty, and each row's nearest centres."""
+
+    def __init__(self, cloud: Cloud, labels: Labels, k: int, hamerly: Hamerly) -> None:
+        self.cloud, self.labels, self.k, self.hamerly = cloud, labels, k, hamerly
+        self.resum()
+
+    @classmethod
+    def around(cls, cloud: Cloud, centers: Array, threads: int) -> Self:
+        """The rows grouped by their nearest centre."""
+        k = len(centers)
+        hamerly = Hamerly(cloud, k, threads)
+        hamerly.update(clusters_at(cloud, centers))
+        return cls(cloud, hamerly.bounds.nearest.copy(), k, hamerly)
+
+    def resum(self) -> None:
+        self.clusters = clusters_of(self.cloud, self.labels, self.k, self.hamerly.threads)
+        if not self.clusters.counts.all():
+            fill_empty(self.labels, self.k, self.hamerly.bounds.near)
+            self.hamerly.forget()
+            self.resum()
+
+    @property
+    def centers(self) -> Array:
+        return self.clusters.centers[:, : self.cloud.d]
+
+    def remeasure(self) -> None:
+        """Measure every row, and take one step of Lloyd's iteration."""
+        self.hamerly.forget()
+        self.hamerly.update(self.clusters)
+        self.follow(hold_doubtful=False)
+
+    def cost(self) -> float:
+        """The cost of the rows as they were last measured."""
+        near = self.hamerly.bounds.near
+        return float(np.einsum("i,i,i->", near, near, self.cloud.weights))
+
+    def follow(self, hold_doubtful: bool) -> tuple[int, float]:
+        """Move the rows to the centres last measured. Returns how many moved, and the saving."""
+        moves, saved = follow_nearest(
+            self.cloud, self.clusters, self.hamerly.bounds, self.labels, hold_doubtful
+        )
+        if not self.clusters.counts.all():
+            self.resum()
+        return moves, saved
+
+    def sweep(self) -> tuple[float, float]:
+        """Make Hartigan's moves near the borders. Returns the saving, and how near that was."""
+        cloud, bounds = self.cloud, self.hamerly.bounds
+        if self.hamerly.measured_at is None:  # a cluster was refilled, so the bounds are void
+            return np.inf, 0.0
+        sample = np.sort(bounds.slack[:: cloud.n // 256 + 1])
+        border = min(max(BORDER_ROWS * self.k / cloud.n, 0.03), 0.1)
+        floor = max(float(sample[int(border * len(sample))]), 0.0)
+        listed, due = np.empty(cloud.n + 1, np.int32), np.empty(cloud.n + 1)
+        return sweep_borderline(
+            cloud, self.clusters, bounds, self.labels, floor, listed, due, np.zeros(self.k)
+        ), floor
+
+    def polish(self, rounds: int, tick: Callable[[int], None]) -> bool:
+        """Alternate Hartigan's moves and Lloyd's step until nothing moves.
+
+        On large data without groups, the centres can creep for thousands of steps and gain nothing.
+        While they keep one direction, rows are measured from where they are heading. Past an
+        allowance, a round that neither saves much nor closes in is the last, which returns True.
+        """
+        enough, (before, floor) = TOLERANCE * self.cost(), self.sweep()
+        centers, moves = self.centers.copy(), 0
+        step = np.zeros_like(centers)
+        for done in range(1, rounds + 1):
+            tick(done)
+            last_step, step, centers = step, self.centers - centers, self.centers.copy()
+            leading = moves > self.k and _are_aligned(step, last_step)
+            self.hamerly.update(
+                clusters_at(self.cloud, centers + MOMENTUM * step) if leading else self.clusters,
+                floor,
+            )
+            moves, saved = self.follow(hold_doubtful=True)
+            swept, floor = self.sweep()
+            if not (moves or swept or leading):
+                break
+            if done * self.cloud.n > ALLOWANCE and before / 4 < saved + swept < enough:
+                return True
+            before = saved + swept
+        return False
+
+
+def _are_aligned(one: Array, other: Array) -> bool:
+    return bool(
+        (one * other).sum() > 0.5 * math.sqrt((one * one).sum()) * math.sqrt((other * other).sum())
+    )
+
+
+@kernel
+def follow_nearest(
+    cloud: Cloud, clusters: Clusters, bounds: Bounds, labels: Labels, hold_doubtful: bool
+) -> tuple[int, float]:
+    """Move rows to their nearest centres, and those to their means.
+
+    Returns how many moved, and the cost that the centres' moves saved.
+    """
+    rows = pointers(cloud)
+    groups = pointers(clusters)
+    found = pointers(bounds)
+    label = pointer(labels)
+    moves, saved = 0, 0.0
+    for row in range(cloud.n):
+        if label[row] != found.nearest[row]:
+            if hold_doubtful and found.slack[row] <= 0 and label[row] == found.runners_up[row]:
+                continue
+            move_row(rows, groups, row, label[row], found.nearest[row])
+            label[row] = found.nearest[row]
+            moves += 1
+    for j in range(len(clusters.masses)):
+        saved += update_center(rows, groups, j) * groups.inertia[j]
+    return moves, saved

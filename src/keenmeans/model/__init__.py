@@ -1,0 +1,1 @@
+"""What a fit knows, how it places new rows, and how it is saved."""

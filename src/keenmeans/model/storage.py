@@ -1,0 +1,151 @@
+"""Models as JSON. docs/model-format.md describes the format."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, Floats
+from ..base.checks import one_of
+from ..base.files import replacing
+from ..data.spec import Spec
+from ..fit.options import OBJECTIVES
+from ..result import Clustering
+from ..transform import Transform
+from .models import Model, Ranges
+
+FORMAT, VERSION = "keenmeans model", 1
+
+
+def _listed(values: Array | None) -> Any:
+    """Nested lists. JSON has no infinity, so a cost beyond float64 is the string "inf"."""
+    if values is None:
+        return None
+    return np.where(np.isinf(values), "inf", values.astype(object)).tolist()
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    spec, ranges = model.spec, model.ranges
+    fields = {
+        "format": FORMAT,
+        "version": VERSION,
+        "objective": spec.objective,
+        "missing": spec.missing,
+        "columns": spec.columns,
+        "flat": spec.flat,
+        "time": spec.time,
+        "log": spec.transform.log,
+        "mean": _listed(spec.transform.mean),
+        "deviation": _listed(spec.transform.deviation),
+        "optimal": bool(model.optimal),
+        "converged": bool(model.converged),
+        "steps": model.steps,
+        "sizes": model.sizes.tolist(),
+        "weights": _listed(model.weights),
+        "costs": _listed(model.costs),
+        "centers": _listed(model.centers),
+        "points": None if spec.transform.is_identity else _listed(model.points),
+        "errors": _listed(model.errors),
+        "lows": _listed(ranges and ranges.lows),
+        "highs": _listed(ranges and ranges.highs),
+        "limits": _listed(ranges and ranges.limits[:-1]),
+    }
+    lines = [
+        f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}"
+        for name, value in fields.items()
+    ]
+    with replacing(path) as draft:
+        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def _numbers(
+    fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False
+) -> Floats:
+    """A field of this shape. A `total` is not negative, but unlike the rest may be infinite."""
+    items = np.array(fields[name], object)
+    if items.shape != shape or not all(type(x) in (int, float) or x == "inf" for x in items.flat):
+        raise ValueError(f"{name!r} must be numbers of shape {shape}")
+    values = items.astype(np.float64)
+    if not np.all(values >= 0 if total else np.isfinite(values)):
+        raise ValueError(f"{name!r} has a value that is out of range")
+    return values
+
+
+def _read_spec(fields: dict[str, Any], d: int) -> Spec:
+    one_of("objective", fields["objective"], OBJECTIVES)
+    one_of("missing", fields["missing"], ("raise", "skip"))
+    for flag in ("flat", "time", "log", "optimal", "converged"):
+        one_of(flag, fields[flag], (True, False))
+    columns = fields["columns"]
+    if columns is not None and (type(columns) is not list or [*map(type, columns)] != [str] * d):
+        raise ValueError(f"'columns' must be {d} names")
+    transform = Transform(fields["log"], unit=fields["objective"] == "cosine")
+    if fields["mean"] is not None or fields["deviation"] is not None:
+        deviation = _numbers(fields, "deviation", (d,))
+        if deviation.min() <= 0:
+            raise ValueError("'deviation' must be positive")
+        transform = transform._replace(mean=_numbers(fields, "mean", (d,)), deviation=deviation)
+    if d > 1 and (fields["flat"] or fields["time"] or fields["limits"] is not None):
+        raise ValueError(f"it has {d} columns, but settings that are for one")
+    return Spec(
+        fields["objective"],
+        fields["missing"],
+        transform,
+        fields["flat"],
+        tuple(columns) if columns else None,
+        fields["time"],
+    )
+
+
+def _read_model(fields: dict[str, Any]) -> Model:
+    k, d = len(fields["sizes"]), len(fields["centers"][0])
+    spec = _read_spec(fields, d)
+    centers = _numbers(fields, "centers", (k, max(d, 1)))
+    sizes = _numbers(fields, "sizes", (k,))
+    if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
+        raise ValueError("'sizes' must be positive integers")
+    ranges = None
+    if any(fields[name] is not None for name in Ranges._fields):
+        lows = _numbers(fields, "lows", (k,))
+        highs = _numbers(fields, "highs", (k,))
+        limits = _numbers(fields, "limits", (k - 1,))
+        if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
+            raise ValueError("its classes are out of order")
+        ranges = Ranges(lows, highs, np.append(limits, np.inf))
+    return Model(
+        spec, centers, centers if spec.transform.is_identity else _numbers(fields, (
+"points"
+), (k, d)),
+        sizes.astype(np.int64), _numbers(fields, "weights", (k,), total=True),
+        _numbers(fields, "costs", (k,), total=True), _numbers(fields, "errors", (k, d), total=True),
+        ranges, fields["optimal"], fields["converged"], int(fields["steps"]),
+    )  # fmt: skip
+
+
+def load(path: str | os.PathLike[str]) -> Clustering:
+    """Read a model that `Clustering.save` wrote. It predicts the same labels, but holds none."""
+    name = repr(os.fspath(path))
+    try:
+        fields = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{name} is damaged or is not a keenmeans model: it is not valid JSON ({error})"
+        ) from None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise ValueError(f"{name} is not a keenmeans model")
+    version = fields.get("version")
+    if type(version) is int and version > VERSION:
+        raise ValueError(
+            f"{name} has format version {version}, newer than this release reads ({VERSION}); "
+            "upgrade keenmeans"
+        )
+    try:
+        if version != VERSION:
+            raise ValueError(f"its format version is {version!r}")
+        return Clustering(_read_model(fields), None)
+    except KeyError as error:
+        raise ValueError(f"{name} is damaged: it has no field {error}") from None
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{name} is damaged: {error}") from None

@@ -1,0 +1,154 @@
+"""`choose_k`: fit a range of k and pick the one that suits the data."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..base.checks import positive_integer
+from ..base.errors import warn
+from ..fit.dataset import Job
+from ..fit.options import read_options
+from ..model.models import Model
+from ..present.text import html_table, shown_values, text_table
+from ..result import Clustering
+from .scores import Judge
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+DEFAULT_KS = range(1, 11)
+MOST_KS = 10_000
+
+
+class Choice(Mapping[int, Clustering]):
+    """The outcome of `choose_k`. `choice[k]` is the fit for any k that was tried.
+
+    k: the best of them.
+    clear: whether the data has groups with thin places between them.
+    notes: cautions about the choice, in words.
+    scores: lists of "k", "cost", and "bic" for one column or "silhouette" for several.
+    """
+
+    def __init__(
+        self,
+        fits: dict[int, tuple[Model, Array]],
+        criterion: str,
+        scores: list[float],
+        k: int,
+        clear: bool,
+        notes: list[str],
+    ) -> None:
+        self._fits = fits
+        self.criterion = criterion
+        self.k = k
+        self.clear = clear
+        self.notes = notes
+        costs = [model.cost for model, _ in fits.values()]
+        self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, criterion: scores}
+
+    def __getitem__(self, k: int) -> Clustering:
+        if k not in self._fits:
+            raise KeyError(f"k={k!r} was not tried; the choice has {list(self._fits)}")
+        model, labels = self._fits[k]
+        return Clustering(model, labels.astype(np.int32))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Figure":
+        """Draw the score against k. Needs the `plot` extra."""
+        from ..present.plots import plot_scores
+
+        return plot_scores(
+            self.scores["k"], self.scores[self.criterion], self.criterion, self.k, ax
+        )
+
+    def _columns(self) -> list[tuple[str, list[str]]]:
+        columns = [
+            (name, [shown_values([value])[0] for value in values])
+            for name, values in self.scores.items()
+        ]
+        return [*columns, ("", ["best" * (k == self.k) for k in self])]
+
+    def __repr__(self) -> str:
+        return "\n\n".join([f"The best k is {self.k}.", text_table(self._columns()), *self.notes])
+
+    def _repr_html_(self) -> str:
+        return html_table(" ".join([f"The best k is {self.k}.", *self.notes]), self._columns())
+
+
+def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
+    if init is not None:
+        raise ValueError(
+            "init cannot be combined with choosing k, as it fixes the number of clusters"
+        )
+    if not job.in_memory:
+        raise ValueError(
+            "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
+        )
+    if isinstance(ks, range) and len(ks) > MOST_KS:
+        raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")
+    if not isinstance(ks, Iterable):
+        raise TypeError(f"ks must be several values of k, such as range(1, 11), not {ks!r}")
+    wanted = sorted({positive_integer("k", k) for k in ks})
+    if not wanted:
+        raise ValueError(f"ks must have at least one value, not {ks!r}")
+    fits: dict[int, tuple[Model, Array]] = {}
+    with job.options.progress:
+        for k in wanted:
+            if fits and k > fits[wanted[0]][0].sizes.sum():
+                break
+            model, labels = job.fit(k)
+            if len(model.sizes) < k:
+                if fits:
+                    break
+                raise ValueError(
+                    f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
+                )
+            fits[k] = model, labels.astype(np.min_scalar_type(-k))
+    judge = Judge(job)
+    scores, clear, hinted = zip(*(judge.assess(model) for model, _ in fits.values()), strict=True)
+    tried, notes = list(fits), []
+    ranks = (
+        scores
+        if job.is_exact
+        else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
+    )
+    best = max(range(len(tried)), key=lambda i: ranks[i])
+    k = tried[best]
+    grouped = job.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
+    if not (is_clear := clear[best] and grouped):
+        notes.append("The data has no clear groups: the clusters run into each other.")
+        if not grouped and tried[0] == 1 and k > 1:
+            notes[0] += f" To divide it anyway, k={k} has the best silhouette."
+            k = 1
+    if len(tried) > 1 and (k == wanted[-1] or k == tried[0] > 1):
+        notes.append(
+            f"The best k, {k}, is at the end of the range tried; "
+            "a wider range may find a better one."
+        )
+    for note in notes:
+        warn(note)
+    return Choice(fits, "bic" if job.is_exact else "silhouette", list(scores), k, is_clear, notes)
+
+
+def choose_k(
+    data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any
+) -> Choice:
+    """Fit every k in `ks` and pick the best: by BIC for one column, by silhouette for several.
+
+    It takes the options of `cluster`, but for `init`. Any k above the number of distinct rows is
+    left out. It warns when there are no clear groups, or the best k is at the end of the range.
+
+    >>> choice = choose_k([0.9, 1.0, 1.1, 4.9, 5.0, 5.1], range(1, 5))
+    >>> choice.k, choice[choice.k].sizes.tolist()
+    (2, [3, 3])
+    """
+    init = options.pop("init", None)
+    return choose_among(Job(data, weights, read_options(**options)), ks, init)

@@ -1,0 +1,86 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keenmeans as km
+
+MODELS = Path(__file__).parents[1] / "models"
+ROWS = np.random.default_rng(0).lognormal(size=(300, 3))
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (ROWS[:, 0], {}),
+        (ROWS[:, :1], {"log": True, "scale": True, "objective": "absolute"}),
+        (ROWS[:, 0] * 1e300, {}),
+        (ROWS, {"objective": "cosine"}),
+        (
+            pd.DataFrame(ROWS, columns=["a", "é", '"']),
+            {"log": True, "scale": True, "missing": "skip"},
+        ),
+        ((ROWS[:, 0] * 1e9).astype("datetime64[ms]"), {}),
+    ],
+)
+def test_round_trip(data, options, tmp_path):
+    fit = km.cluster(data, 4, **options)
+    fit.save(tmp_path / "model.json")
+    loaded = km.load(tmp_path / "model.json")
+    json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
+    assert np.array_equal(loaded.predict(data), fit.labels)
+    assert np.array_equal(loaded.centers, fit.centers)
+    assert loaded.summary().to_dict() == fit.summary().to_dict()
+    assert [len(part) for part in loaded.groups(data)] == fit.sizes.tolist()
+    with pytest.raises(AttributeError, match="predict"):
+        _ = loaded.labels
+
+
+def test_files_of_format_1_keep_opening():
+    column = km.load(MODELS / "format-1-column.json")
+    table = km.load(MODELS / "format-1-table.json")
+    assert (column.centers.tolist(), column.cost, column.predict([5.25, 5.26]).tolist()) == (
+        [1.5, 9],
+        2.5,
+        [0, 1],
+    )
+    assert table.predict(pd.DataFrame({"y": [900, 1, np.nan], "x": [90, 1, 1]})).tolist() == [
+        1,
+        0,
+        -1,
+    ]
+    assert table.summary().to_dict()["traits"][1] == ["high y", "high x"]
+
+
+@pytest.mark.parametrize("name", ["format-1-column.json", "format-1-table.json"])
+def test_any_damaged_field_is_reported(name, tmp_path):
+    fields, path = json.loads((MODELS / name).read_text()), tmp_path / "model.json"
+    for field in fields:
+        for damaged in [{key: value for key, value in fields.items() if key != field}] + [
+            fields | {field: bad} for bad in ("x", [[1], 2], {})
+        ]:
+            if field != "points" or fields["log"]:
+                path.write_text(json.dumps(damaged))
+                with pytest.raises(ValueError, match=r"damaged|not a keenmeans model"):
+                    km.load(path)
+    path.write_text(json.dumps(fields)[:-30])
+    with pytest.raises(ValueError, match="damaged"):
+        km.load(path)
+    path.write_text(json.dumps(fields | {"version": 2}))
+    with pytest.raises(ValueError, match="upgrade keenmeans"):
+        km.load(path)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model.json").write_text("old")
+    fit = km.cluster([1, 2], 1)
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        fit.save(tmp_path / "model.json")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
