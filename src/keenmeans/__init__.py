@@ -10,10 +10,9 @@ if TYPE_CHECKING:
     from .api import breaks, cluster
     from .estimators.discretizer import KMeansDiscretizer as KMeansDiscretizer
     from .estimators.kmeans import KMeans as KMeans
-    from .model.storage import load
     from .present.summary import Summary
     from .quantization import dequantize, quantize
-    from .result import Clustering
+    from .result import Clustering, load
     from .selection.choice import Choice, choose_k
 
 __version__ = "0.1.0"
@@ -28,7 +27,7 @@ _MODULES = {
     "choose_k": "selection.choice",
     "cluster": "api",
     "dequantize": "quantization",
-    "load": "model.storage",
+    "load": "result",
     "quantize": "quantization",
 }
 

@@ -7,44 +7,16 @@ import numpy as np
 from .base.arrays import Array
 from .base.checks import positive_integer
 from .base.times import as_times
+from .data.table import pick_columns
 from .data.weights import raster_weights
-from .fit.column import MOST_FOR_ONE_CALL, solve_small
-from .fit.dataset import Job, warn_about
+from .fit.dataset import Dataset
 from .fit.options import read_options
+from .fit.routes import fit_dataset, warn_about
+from .fit.small_column import solve_small
+from .model.models import CutModel
+from .present.legends import breaks_of
 from .result import Clustering
-
-_FLOAT64 = np.dtype(np.float64)
-
-
-def _cluster_small_column(data: Any, k: int) -> Clustering | None:
-    """The commonest small call, which would otherwise spend most of its time on checks.
-
-    Anything out of the ordinary returns None and takes the general route.
-    """
-    if type(data) is not np.ndarray:
-        if type(data) is not list or not 0 < len(data) <= 5000 or type(data[0]) not in (float, int):
-            return None
-        try:
-            data = np.array(data)
-        except ValueError:
-            return None
-    if data.ndim != 1 or not 0 < k <= len(data) <= MOST_FOR_ONE_CALL or k > 64:
-        return None
-    if data.dtype is _FLOAT64 and data.flags.carray:
-        ordered = data.copy()
-        ordered.sort()
-    elif data.dtype.kind in "biuf" and data.itemsize <= 8:
-        # Four-byte values sort twice as fast, and NumPy vectorises no narrower ones on most hosts.
-        ordered = np.sort(data if data.itemsize >= 4 else data.astype(np.float32)).astype(
-            np.float64
-        )
-        if data.dtype.kind in "iu" and max(-ordered[0], ordered[-1]) >= 2**53:
-            return None
-        data = data.astype(np.float64)
-    else:
-        return None
-    solved = solve_small(data, ordered, k)
-    return solved and Clustering(*solved)
+from .selection.choice import DEFAULT_KS, choose_among
 
 
 def cluster(
@@ -84,32 +56,33 @@ def cluster(
         and weights is init is threads is progress is None
         and scale is log is False
         and (objective, effort, missing, seed) == ("squared", "default", "raise", 0)
-        and (fit := _cluster_small_column(data, k)) is not None
+        and (solved := solve_small(data, k))
     ):
-        return fit
+        return Clustering(*solved)
     options = read_options(objective, effort, scale, log, missing, seed, threads, progress)
-    if isinstance(k, str) and k == "auto":
-        from .selection.choice import DEFAULT_KS, choose_among
+    wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
+    return cluster_dataset(Dataset(data, weights, options), wanted, init)
 
-        choice = choose_among(Job(data, weights, options), DEFAULT_KS, init)
+
+def cluster_dataset(
+    dataset: Dataset, k: int | None, init: Any, labelled: bool = True
+) -> Clustering:
+    """`cluster` for checked data. A k of None is chosen."""
+    if k is None:
+        choice = choose_among(dataset, DEFAULT_KS, init)
         return choice[choice.k]
-    k = positive_integer("k", k)
-    with options.progress:
-        job = Job(data, weights, options)
-        start = None if init is None else job.start_from(centers_of(init, job), k)
-        model, labels = job.fit(k, start)
+    start = None if init is None else dataset.start_from(_centers_of(init, dataset), k)
+    model, labels = fit_dataset(dataset, k, start, labelled)
     warn_about(model, k)
     return Clustering(model, labels)
 
 
-def centers_of(init: Any, job: Job) -> Any:
+def _centers_of(init: Any, dataset: Dataset) -> Any:
     if not isinstance(init, Clustering):
         return init
-    if init.columns is None or job.spec.columns is None or job.d == 1:
+    if init.columns is None or dataset.spec.columns is None or dataset.d == 1:
         return init.centers
-    from .data.frames import pick_columns
-
-    return init.centers[:, pick_columns(list(init.columns), job.spec.columns)]
+    return init.centers[:, pick_columns(list(init.columns), dataset.spec.columns)]
 
 
 def breaks(
@@ -137,13 +110,14 @@ def breaks(
     if round not in (True, False):
         raise ValueError(f"round must be True or False, not {round!r}")
     plain_call = weights is None and not (log or scale)
-    if plain_call and (fit := _cluster_small_column(values, k)) is not None:
-        model = fit._model
+    if plain_call and (solved := solve_small(values, k)):
+        model = Clustering(*solved)._model
     else:
-        job = Job(values, raster_weights(weights, values), options, any_shape=True)
-        if job.d > 1:
-            raise ValueError(f"breaks takes one column, not the {job.d} columns {job.spec.columns}")
-        model = job.fit(k, labelled=False)[0]
-        warn_about(model, k)
-    edges = model.breaks(round)
+        dataset = Dataset(values, raster_weights(weights, values), options, any_shape=True)
+        if dataset.d > 1:
+            names = dataset.spec.columns
+            raise ValueError(f"breaks takes one column, not the {dataset.d} columns {names}")
+        model = cluster_dataset(dataset, k, None, labelled=False)._model
+    assert isinstance(model, CutModel)
+    edges = breaks_of(model, round)
     return as_times(edges) if model.spec.time else edges

@@ -12,9 +12,10 @@ from .data.weights import check_weight_values, weight_array
 from .exact.classes import CENTER, LIMIT, TABLE_ROWS, WEIGHT
 from .exact.kernels import gather_sorted, kernels_for
 from .exact.ordered import solve_unsorted, worth_pruning
-from .exact.pruning import workspace_size
-from .native.progress import Progress
+from .exact.workspace import workspace_size
+from .native.progress import progress_bar, report_progress
 from .native.threads import parallel_map, spans, thread_count
+from .objectives import SQUARED
 
 BATCH_CELLS = 1 << 16  # values a thread converts and solves at a time
 
@@ -47,7 +48,7 @@ def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, 
             return tables[:, CENTER], codes
     found = np.count_nonzero(tables[:, WEIGHT], axis=1)
     for row in np.flatnonzero(found == 0):
-        table = solve_unsorted("squared", rows[row], None if weights is None else weights[row], k)
+        table = solve_unsorted(SQUARED, rows[row], None if weights is None else weights[row], k)
         found[row], codes[row] = table.shape[1], np.searchsorted(table[LIMIT], rows[row])
         tables[row, CENTER, : found[row]] = table[CENTER]
     if weights is not None:  # spare entries go to weightless values, if all of those fit
@@ -115,7 +116,7 @@ def quantize(
     codes = np.empty(values.shape, np.min_scalar_type(k - 1))
 
     def solve(span: slice) -> None:
-        bar("quantising", span.start / count)
+        report_progress("quantising", span.start / count)
         if not np.isfinite(values[span]).all():
             row, column = np.argwhere(~np.isfinite(values[span]))[0]
             value = values[span][row, column]
@@ -123,16 +124,16 @@ def quantize(
                 f"row {span.start + row}, column {column} is {value}; values must be finite"
             )
         for groups, columns, length in _group_runs(width, size):
-            rows, row_weights = np.array(values[span, columns], np.float64, order="C"), None
+            rows, batch_weights = np.array(values[span, columns], np.float64, order="C"), None
             if spread is not None:
-                row_weights = np.array(spread[span, columns], np.float64, order="C")
-                check_weight_values(row_weights, Place(span.start))
-                row_weights = row_weights.reshape(-1, length)
-            books, labels = _solve_batch(rows.reshape(-1, length), row_weights, k)
+                batch_weights = np.array(spread[span, columns], np.float64, order="C")
+                check_weight_values(batch_weights, Place(span.start))
+                batch_weights = batch_weights.reshape(-1, length)
+            books, labels = _solve_batch(rows.reshape(-1, length), batch_weights, k)
             codebooks[span, groups] = books.reshape(len(rows), -1, k)
             codes[span, columns] = labels.reshape(rows.shape)
 
-    with Progress(progress) as bar:
+    with progress_bar(progress):
         parallel_map(solve, spans(count, BATCH_CELLS // max(width, codebooks[0].size)), threads)
     if group_size is None:
         return codebooks[:, 0], codes

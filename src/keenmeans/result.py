@@ -11,8 +11,9 @@ from .base.times import as_times
 from .data.spec import Spec
 from .data.table import is_sparse
 from .exact.classes import TABLE_ROWS, WEIGHT
-from .model.models import Model, model_of_classes
+from .model.models import CutModel, Model
 from .model.queries import NewRows
+from .model.storage import load_model, save_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +41,7 @@ class Clustering:
     def _model(self) -> Model:
         if not isinstance(self._state, Model):
             table = self._state.reshape(TABLE_ROWS, -1)
-            self._state = model_of_classes(Spec(), table, table[WEIGHT])
+            self._state = CutModel.of_table(Spec(), table, table[WEIGHT])
         return self._state
 
     @property
@@ -59,7 +60,7 @@ class Clustering:
 
     @property
     def k(self) -> int:
-        return len(self._model.sizes)
+        return self._model.k
 
     @property
     def sizes(self) -> Indices:
@@ -161,9 +162,12 @@ class Clustering:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, without the labels, as JSON that `keenmeans.load` reads."""
-        from .model.storage import save_model
-
         save_model(self._model, path)
 
     def __repr__(self) -> str:
         return f"Clustering(k={self.k}, cost={self.cost:.6g}, optimal={self.optimal})"
+
+
+def load(path: str | os.PathLike[str]) -> Clustering:
+    """Read a model that `Clustering.save` wrote. It predicts the same labels, but holds none."""
+    return Clustering(load_model(path), None)

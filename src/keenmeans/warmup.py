@@ -8,17 +8,16 @@ import numpy as np
 from .api import breaks, cluster
 from .data.sources import ArraySource
 from .data.table import Table
-from .fit.column import MOST_FOR_ONE_CALL
-from .fit.dataset import Job
-from .fit.options import ONE_COLUMN_OBJECTIVES, read_options
+from .fit.column_solvers import MOST_FOR_ONE_CALL
 from .model.queries import NewRows
 from .native.cache import writable_folder
+from .objectives import OBJECTIVES
 from .quantization import quantize
 
 
 def _one_column(chance: np.random.Generator) -> None:
     values = chance.lognormal(size=300)
-    for objective in ("squared", *ONE_COLUMN_OBJECTIVES):
+    for objective in (name for name, record in OBJECTIVES.items() if record.exact):
         for k in (3, 200):
             cluster(values, k, objective=objective, weights=values)
     cluster(values, 3).predict(values)
@@ -40,7 +39,7 @@ def _several_columns(chance: np.random.Generator) -> None:
             cluster(data, 4, init=fit)
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
-        Job(ArraySource(Table(rows.astype(dtype)), None, 1), None, read_options()).fit(4)
+        cluster(ArraySource(Table(rows.astype(dtype)), None, 1, in_memory=False), 4)
     with contextlib.suppress(ImportError):
         from scipy import sparse
 

@@ -108,6 +108,11 @@ def test_weights_and_groups(run):
     assert pd.read_csv("out.csv").cluster.fillna(-1).tolist() == [0, 0, 0, 1, 1, 0, -1]
 
 
+def test_a_bad_cell_in_a_group_is_placed_in_the_file(run):
+    error = run("cluster in -k 1 --by g --log", given="g,log=True\na,1\nb,2\nb,-5\n").error
+    assert "group g = b: row 3 (line 4), column 'log=True' is -5.0; --log takes" in error
+
+
 def test_hints(run):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -154,7 +159,8 @@ def test_predict_and_init(run):
         ("cluster clean.csv -k 2 --columns prise", "nearest names are 'price'"),
         ("cluster clean.csv -k 2 --columns town", "'Ås'"),
         ("cluster clean.csv -k 2 --effort most", "'most'"),
-        ("cluster clean.csv -k 2 --missing raise", "row 3"),
+        ("cluster clean.csv -k 2 --missing raise", "row 3 (line 4), column 'price' is missing"),
+        ("cluster clean.csv -k 1 --missing raise -c area,price", "pass --missing skip"),
         ("cluster clean.csv -k 2 --objective cosine --log", "--log cannot"),
         ("cluster clean.csv -k 2 -o no/where.csv", "no folder"),
         ("cluster clean.csv -k 2 --plot p.doc", ".png"),

@@ -10,6 +10,7 @@ import pytest
 import keenmeans as km
 from keenmeans.exact import ordered
 from keenmeans.exact.classes import COST
+from keenmeans.objectives import OBJECTIVES, SQUARED
 from tests import naive
 from tests.shapes import COLUMNS, WEIGHTS
 
@@ -90,7 +91,7 @@ def test_any_k_and_objective_against_the_plain_programme(objective):
 
 
 def log_cost(objective, values, weights, cuts):
-    return ordered.log_cost_bound(objective, values, weights, cuts)
+    return ordered.log_cost_bound(OBJECTIVES[objective], values, weights, cuts)
 
 
 @pytest.mark.parametrize("objective", ["squared", "absolute"])
@@ -101,9 +102,9 @@ def test_pruning_agrees_with_the_penalty_search(shape, weighting, objective, mon
     values, weights = ordered.distinct_values(
         COLUMNS[shape](rng, 5000), WEIGHTS[weighting](rng, 5000)
     )
-    pruned = ordered.optimal_cuts(objective, values, weights, 9)
+    pruned = ordered.optimal_cuts(OBJECTIVES[objective], values, weights, 9)
     monkeypatch.setattr(ordered, "worth_pruning", lambda n, k: False)
-    searched = ordered.optimal_cuts(objective, values, weights, 9)
+    searched = ordered.optimal_cuts(OBJECTIVES[objective], values, weights, 9)
     assert log_cost(objective, values, weights, pruned) == pytest.approx(
         log_cost(objective, values, weights, searched), abs=2e-9
     )
@@ -112,7 +113,7 @@ def test_pruning_agrees_with_the_penalty_search(shape, weighting, objective, mon
 @pytest.mark.parametrize("shape", COLUMNS)
 def test_passes_agree_with_sorting(shape):
     values = COLUMNS[shape](np.random.default_rng(3), 450_000)
-    fit, table = km.cluster(values, 6), ordered.solve_unsorted("squared", values, None, 6)
+    fit, table = km.cluster(values, 6), ordered.solve_unsorted(SQUARED, values, None, 6)
     assert fit.costs == pytest.approx(table[COST], rel=1e-9)
     assert np.array_equal(np.bincount(fit.labels), fit.sizes)
 

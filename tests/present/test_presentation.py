@@ -19,12 +19,18 @@ ODD_NAME = "$\\frac{ <b>\x1b[31m$"
 def test_the_summary_of_one_column():
     fields = km.cluster([1, 2, 8, 9, 10], 2).summary([0, 1, 3, 12]).to_dict()
     assert json.loads(json.dumps(fields)) == {
-        (
-"cluster"
-): [0, 1], "size": [2, 3], "share": [0.4, 0.6], "cost": [0.5, 2], "center": [1.5, 9],
-        "min": [1, 8], "max": [2, 10], "new_size": [3, 1], "new_share": [0.75, 0.25],
-        "mean_cost": [0.25, 2 / 3], "new_mean_cost": [4.75 / 3, 9],
-    }  # fmt: skip
+        "cluster": [0, 1],
+        "size": [2, 3],
+        "share": [0.4, 0.6],
+        "cost": [0.5, 2],
+        "center": [1.5, 9],
+        "min": [1, 8],
+        "max": [2, 10],
+        "new_size": [3, 1],
+        "new_share": [0.75, 0.25],
+        "mean_cost": [0.25, 2 / 3],
+        "new_mean_cost": [4.75 / 3, 9],
+    }
 
 
 def test_the_summary_names_what_sets_clusters_apart():

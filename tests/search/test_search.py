@@ -7,7 +7,8 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 
 import keenmeans as km
-from keenmeans.lloyd import loop, partition
+from keenmeans.fit import several
+from keenmeans.lloyd import partition
 from keenmeans.native import threads
 from tests import cases_nd, naive
 
@@ -148,7 +149,7 @@ def test_init_on_groups_that_float32_cannot_resolve():
 
 
 def test_a_cap_is_reported(monkeypatch):
-    monkeypatch.setattr(loop, "MOST_STEPS", 1)
+    monkeypatch.setattr(several, "MOST_STEPS", 1)
     monkeypatch.setattr(partition.Partition, "polish", lambda *_: False)
     rows = np.random.default_rng(0).random((20_000, 5))
     with pytest.warns(UserWarning, match="before it had converged"):

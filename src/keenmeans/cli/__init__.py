@@ -6,10 +6,10 @@ import sys
 from typing import NoReturn
 
 
-def _fail(message: str, status: int) -> NoReturn:
+def _fail(message: object, status: int) -> NoReturn:
     from .messages import say
 
-    say(f"error: {message}")
+    say(message, "error: ")
     sys.exit(status)
 
 
@@ -33,7 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
             1,
         )
     except (ValueError, TypeError, ImportError) as error:
-        _fail(str(error), 1)
+        _fail(error, 1)
     except MemoryError:
         _fail("out of memory; a Parquet or .npy file is worked through in chunks", 1)
     except Exception as error:

@@ -45,7 +45,7 @@ Scale = Annotated[
 Log = Annotated[
     bool, Option("--log", help="Take log(1 + x) first, for money, counts and populations.")
 ]
-Objective = Annotated[
+ObjectiveName = Annotated[
     str,
     Option(
         metavar="NAME", help="squared or cosine; for one column also absolute, kl or itakura-saito."
@@ -140,7 +140,7 @@ def cluster(
     ] = None,
     scale: Scale = False,
     log: Log = False,
-    objective: Objective = "squared",
+    objective: ObjectiveName = "squared",
     effort: Effort = "default",
     init: Annotated[
         Path | None,
@@ -213,7 +213,7 @@ def breaks(
         Picking(None if column is None else [column], weights=weights),
         k,
         rounded,
-        read_options(scale=scale, log=log, missing=("skip"), threads=threads),
+        read_options(scale=scale, log=log, missing="skip", threads=threads),
         Outputs(as_json, output, save, plot),
     )
 
@@ -231,7 +231,7 @@ def choose_k(
     weights: Weights = None,
     scale: Scale = False,
     log: Log = False,
-    objective: Objective = "squared",
+    objective: ObjectiveName = "squared",
     effort: Effort = "default",
     seed: Seed = 0,
     threads: Threads = None,
@@ -253,7 +253,7 @@ def choose_k(
         Reading(file, separator, decimal, encoding, header_row, na),
         Picking(columns, exclude, weights),
         range(min_k, max_k + 1),
-        read_options(objective, effort, scale, log, ("skip"), seed, threads),
+        read_options(objective, effort, scale, log, "skip", seed, threads),
         Outputs(as_json, plot=plot),
     )
 

@@ -1,26 +1,30 @@
 """What each command does, once its options are read."""
 
 import contextlib
-import re
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..api import centers_of
-from ..base.arrays import Labels
+from ..api import cluster_dataset
+from ..base.arrays import Array, Labels
 from ..base.checks import positive_integer
+from ..base.errors import Cell, InputError
+from ..base.extras import needing
 from ..base.files import replacing
 from ..data.table import Table
-from ..fit.dataset import Job, warn_about
+from ..fit.dataset import Dataset
 from ..fit.options import Options
 from ..model.models import Model
 from ..model.queries import NewRows
-from ..model.storage import load, save_model
+from ..model.storage import load_model, save_model
 from ..present.summary import summarise
 from ..present.text import printable, text_table
+from ..result import Clustering, load
+from ..selection.choice import choose_among
 from . import reports
 from .messages import say
 from .picking import Picked, groups_of, pick
@@ -52,11 +56,11 @@ def _opened(
             f"not {outputs.plot}"
         )
     if outputs.plot:
-        from ..present.plots import pyplot
-
-        pyplot.switch_backend("agg")
+        with needing("plot", "plotting"):
+            import matplotlib
+        matplotlib.use("agg")
     with open_sheet(reading, threads, as_raster) as sheet, warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(str(message))
+        warnings.showwarning = lambda message, *_, **__: say(message)
         warnings.filterwarnings("ignore", "Glyph")
         picked = pick(sheet, reading, picking, threads)
         if sheet.parts is not None and picking.by is not None:
@@ -65,17 +69,13 @@ def _opened(
             )
         try:
             yield sheet, picked
-        except ValueError as error:
-            counted_from_zero = sheet.parts is None and picking.by is None
-            message = re.sub(
-                r"^row (\d+)", lambda m: f"row {int(m[1]) + counted_from_zero}", str(error)
-            )
-            raise ValueError(
-                message.replace(
-                    'pass missing="skip" to give such rows the label -1',
-                    "leave out --missing raise to skip such rows",
-                )
-            ) from None
+        except InputError as error:
+
+            def locate(cell: Cell) -> str:
+                column = None if cell.column is None else picked.columns[cell.column]
+                return sheet.where(cell.row, column)
+
+            raise error.respelt(Cell, locate) from None
 
 
 def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
@@ -90,11 +90,7 @@ def _write_outputs(
     def draw() -> Any:
         from ..present.plots import plot_fit
 
-        return plot_fit(
-            model,
-            picked.data if isinstance(picked.data, Table) else _some_rows(sheet, picked),
-            None,
-        )
+        return plot_fit(model, _some_rows(sheet, picked), None)
 
     _save_picture(outputs.plot, draw)
     if outputs.model is not None:
@@ -104,11 +100,10 @@ def _write_outputs(
 
 
 def _some_rows(sheet: Sheet, picked: Picked) -> Table:
-    """An even sample of an input that is too large to load."""
-    step = sheet.rows * len(picked.columns) // 2**22 + 1
-    return Table(
-        np.concatenate([part.read(picked.columns)[::step].copy() for part in sheet.parts or ()])
-    )
+    """The rows, or an even sample if they are too many to load."""
+    header, step = picked.source.header, sheet.rows * len(picked.columns) // 2**22 + 1
+    parts = [part.read(picked.columns)[::step].copy() for part in sheet.parts or ()]
+    return header._replace(values=np.concatenate(parts)) if parts else header
 
 
 def _read_k(text: str) -> int | None:
@@ -120,18 +115,10 @@ def _read_k(text: str) -> int | None:
     return int(text)
 
 
-def _fit(job: Job, k: int | None, init: Path | None, labelled: bool) -> tuple[Model, Any]:
-    if k is None:
-        from ..selection.choice import DEFAULT_KS, choose_among
-
-        choice = choose_among(job, DEFAULT_KS, init)
-        return choice[choice.k]._model, choice[choice.k].labels
-    with job.options.progress:
-        model, labels = job.fit(
-            k, None if init is None else job.start_from(centers_of(load(init), job), k), labelled
-        )
-    warn_about(model, k)
-    return model, labels
+def _in_group(error: ValueError, title: str, rows: Array) -> InputError:
+    parts = error.parts if isinstance(error, InputError) else [str(error)]
+    titled = InputError(f"in the group {title}: ", *parts)
+    return titled.respelt(Cell, lambda cell: cell._replace(row=int(rows[cell.row])))
 
 
 def _cluster_groups(
@@ -140,11 +127,11 @@ def _cluster_groups(
     by: str,
     k: int | None,
     options: Options,
-    init: Path | None,
+    init: Clustering | None,
     outputs: Outputs,
 ) -> None:
-    table, groups = picked.data, groups_of(sheet, by)
-    assert isinstance(table, Table)
+    table, groups = picked.source.header, groups_of(sheet, by)
+    every_weight = picked.source.whole().weights
     if len(groups) > MOST_GROUPS:
         raise ValueError(
             f"--by {by} makes {len(groups):,} groups; at most {MOST_GROUPS:,} are allowed"
@@ -152,17 +139,18 @@ def _cluster_groups(
     labels, texts, fields = np.full(sheet.rows, -1, np.int32), [], []
     for name, rows in groups:
         values = table.values[rows]
-        weights = None if picked.weights is None else picked.weights[rows]
+        weights = None if every_weight is None else every_weight[rows]
         present = ~np.isnan(values).any(axis=1)
         title = f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}"
         if not (present.any() and (weights is None or weights[present].any())):
             texts.append(f"{title}: no complete rows")
             continue
+        dataset = Dataset(table._replace(values=values), weights, options)
         try:
-            job = Job(table._replace(values=values), weights, options)
-            model, labels[rows] = _fit(job, k and min(k, int(present.sum())), init, True)
+            fit = cluster_dataset(dataset, k and min(k, int(present.sum())), init)
         except ValueError as error:
-            raise ValueError(f"in the group {title}, counting its rows from 0: {error}") from None
+            raise _in_group(error, title, rows) from None
+        model, labels[rows] = fit._model, fit.labels
         texts.append(f"{title}: {reports.summary_text(model)}")
         fields.append({"group": name, **reports.fit_fields(model)})
     if outputs.table is not None:
@@ -190,12 +178,12 @@ def cluster(
             "--by makes a model for each group, so it cannot be combined with --save or --plot"
         )
     with _opened(reading, picking, outputs, options.threads, init) as (sheet, picked):
+        earlier = None if init is None else load(init)
         if picking.by is not None:
-            return _cluster_groups(sheet, picked, picking.by, k, options, init, outputs)
-        model, labels = _fit(
-            Job(picked.data, picked.weights, options), k, init, outputs.table is not None
-        )
-        _write_outputs(outputs, sheet, picked, model, labels)
+            return _cluster_groups(sheet, picked, picking.by, k, options, earlier, outputs)
+        dataset = Dataset(picked.source, None, options)
+        fit = cluster_dataset(dataset, k, earlier, outputs.table is not None)
+        _write_outputs(outputs, sheet, picked, model := fit._model, fit._labels)
         skipped = sheet.rows - int(model.sizes.sum())
         lines = reports.input_lines(sheet, picked, skipped) + reports.hints(
             model, picked, picking.columns is not None
@@ -219,12 +207,11 @@ def breaks(
                 f"{', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}"
             )
         picked = picked._replace(left_out={})
-        model, labels = _fit(
-            Job(picked.data, picked.weights, options), k, None, outputs.table is not None
-        )
-        _write_outputs(outputs, sheet, picked, model, labels)
+        dataset = Dataset(picked.source, None, options)
+        fit = cluster_dataset(dataset, k, None, outputs.table is not None)
+        _write_outputs(outputs, sheet, picked, model := fit._model, fit._labels)
         skipped = sheet.rows - int(model.sizes.sum())
-        (text, fields) = reports.legend(model, rounded)
+        text, fields = reports.legend(model, rounded)
         lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, True)
         reports.report(
             outputs,
@@ -237,11 +224,9 @@ def breaks(
 def choose_k(
     reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs
 ) -> None:
-    from ..selection.choice import choose_among
-
     with _opened(reading, picking, outputs, options.threads) as (sheet, picked):
         warnings.simplefilter("ignore", UserWarning)  # the report has the same notes
-        choice = choose_among(Job(picked.data, picked.weights, options), ks, None)
+        choice = choose_among(Dataset(picked.source, None, options), ks, None)
         _save_picture(outputs.plot, choice.plot)
         model = choice[choice.k]._model
         skipped = sheet.rows - int(model.sizes.sum())
@@ -260,19 +245,19 @@ def choose_k(
 
 
 def predict(path: Path, reading: Reading, picking: Picking, threads: int, outputs: Outputs) -> None:
-    model = load(path)._model
-    model = model._replace(spec=model.spec._replace(missing="skip"))
+    model = load_model(path)
+    model = replace(model, spec=model.spec._replace(missing="skip"))
     if picking.columns is None and model.spec.columns is not None:
         picking = Picking(list(model.spec.columns))
     with _opened(reading, picking, outputs, threads, path) as (sheet, picked):
-        labels = NewRows(model, picked.data, threads).labels()
+        labels = NewRows(model, picked.source, threads).labels()
         _write_outputs(outputs, sheet, picked, model, labels)
         skipped, *sizes = sum(
             np.bincount(labels[at : at + 2**22] + 1, minlength=len(model.sizes) + 1)
             for at in range(0, sheet.rows, 2**22)
         ).tolist()  # type: ignore[union-attr]
-        if isinstance(picked.data, Table):
-            text = str(summarise(model, picked.data))
+        if picked.source.in_memory:
+            text = str(summarise(model, picked.source))
         else:
             text = text_table(
                 [

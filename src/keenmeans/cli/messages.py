@@ -1,14 +1,17 @@
 """Messages on standard error, in the command line's own terms."""
 
-import re
 import sys
 
+from ..base.errors import InputError, Setting
 from ..present.text import printable
 
-_OPTIONS = re.compile(r"""\b(log|scale)=True|\bobjective=["']([\w-]+)["']""")
+
+def _flag(setting: Setting) -> str:
+    flag = f"--{setting.option.replace('_', '-')}"
+    return flag if setting.value is True else f"{flag} {setting.value}"
 
 
-def say(message: str) -> None:
+def say(message: object, prefix: str = "") -> None:
     """Print one line, with the library's options spelt as the command line's."""
-    message = _OPTIONS.sub(lambda m: f"--{m[1]}" if m[1] else f"--objective {m[2]}", message)
-    print(f"keenmeans: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    text = str(message.respelt(Setting, _flag) if isinstance(message, InputError) else message)
+    print(f"keenmeans: {prefix}{printable(' '.join(text.splitlines()))}", file=sys.stderr)

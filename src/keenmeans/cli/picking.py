@@ -1,15 +1,16 @@
 """Choosing a sheet's columns, and turning them into data for the library."""
 
 import re
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats
+from ..base.arrays import Array, plain
 from ..base.errors import warn
 from ..data.frames import side_by_side
-from ..data.sources import LocalSource, Piece, Source
+from ..data.sources import ArraySource, LocalSource, Piece, Source
 from ..data.spec import Place
 from ..data.table import Table
 from .settings import Picking
@@ -25,8 +26,7 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Picked(NamedTuple):
-    data: Table | Source
-    weights: Floats | None  # a source has its own
+    source: Source
     columns: list[int]
     left_out: dict[str, str]  # each with the reason
     sample: Array  # some rows, for hints
@@ -38,18 +38,21 @@ class PartSource(LocalSource):
     ) -> None:
         assert sheet.parts is not None
         ends = list(accumulate(part.rows for part in sheet.parts))
-        spans = [slice(end - part.rows, end) for part, end in zip(sheet.parts, ends, strict=True)]
-        super().__init__(header, weights is not None, spans, threads)
+        self.header, self.weighted, self.threads = header, weights is not None, threads
         self.parts = dict(zip(ends, sheet.parts, strict=True))
         self.columns = columns
         self.weights = weights
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        return [slice(end - part.rows, end) for end, part in self.parts.items()]
 
     def read(self, span: slice) -> Piece:
         part = self.parts[span.stop]
         values, weights = part.read(self.columns), None
         if self.weights is not None:
             values, weights = _without_missing_weights(values, part.read([self.weights])[:, 0])
-        return Piece(values, weights, Place(span.start + 1))
+        return Piece(values, weights, Place(span.start))
 
 
 def _without_missing_weights(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -188,19 +191,20 @@ def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Pick
         source = PartSource(
             sheet, table._replace(values=values[:0]), columns, weight_column, threads
         )
-        return Picked(source, None, columns, reasons, sample)
+        return Picked(source, columns, reasons, sample)
     _refuse(sheet, values, columns, np.isinf(values), "values must be finite")
     if (total := _total_row(sheet, values)) is not None:
         values[total] = np.nan
         sheet.notes.append(f"Row {total + 1} is a total of the others, so it was skipped.")
     if weight_column is None:
-        return Picked(table, None, columns, reasons, sample)
+        return Picked(ArraySource(table, None, threads), columns, reasons, sample)
     values, weights = _without_missing_weights(values, cells.numbers([weight_column])[0])
     bad = (weights < 0) | np.isinf(weights)
     _refuse(
         sheet, weights[:, None], [weight_column], bad, "weights must be finite and not negative"
     )
-    return Picked(table._replace(values=values), weights, columns, reasons, sample)
+    table = table._replace(values=values)
+    return Picked(ArraySource(table, plain(weights), threads), columns, reasons, sample)
 
 
 def groups_of(sheet: Sheet, name: str) -> list[tuple[str, Array]]:

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.models import Model
-from ..present.summary import Summary, column_spreads
+from ..model.models import CentreModel, CutModel, Model
+from ..objectives import SQUARED
+from ..present.legends import breaks_of
+from ..present.summary import Summary
 from ..present.text import plain_value, printable, shown_values, text_table
 from .picking import Picked
 from .settings import Outputs
@@ -49,17 +51,15 @@ def input_fields(sheet: Sheet, picked: Picked, skipped: int) -> dict[str, Any]:
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
-    if spec.objective == "squared" and not spec.time:
-        variances = column_spreads(model)[1]
-        if (
-            len(names) > 1
-            and spec.transform.mean is None
-            and variances.max() > DOMINANT * variances.sum()
-        ):
-            found.append(
-                f"Hint: {names[variances.argmax()]} holds {variances.max() / variances.sum():.1%} "
-                "of the variance, so it alone decides; try --scale."
-            )
+    if spec.objective == SQUARED and not spec.time:
+        if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.mean is None:
+            variances = model.spreads(model.scatter)[1]
+            if variances.max() > DOMINANT * variances.sum():
+                found.append(
+                    f"Hint: {names[variances.argmax()]} holds "
+                    f"{variances.max() / variances.sum():.1%} of the variance, so it alone decides; "
+                    "try --scale."
+                )
         share = model.sizes.max() / model.sizes.sum()
         if (
             len(model.sizes) > 1
@@ -101,11 +101,11 @@ def fit_fields(model: Model) -> dict[str, Any]:
 
 def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
     """The classes as text and as fields."""
-    assert model.ranges is not None
-    (lows, highs, _), time, sizes = model.ranges, model.spec.time, model.sizes
-    edges = model.breaks(rounded).tolist()
-    variance = float(column_spreads(model)[1][0])
-    fit = 1 - float(model.errors.sum() / model.weights.sum()) / variance if variance else 1.0
+    assert isinstance(model, CutModel)
+    lows, highs, time, sizes = model.lows, model.highs, model.spec.time, model.sizes
+    edges = breaks_of(model, rounded).tolist()
+    variance = float(model.spreads(model.costs[:, None])[1][0])
+    fit = 1 - float(model.cost / model.weights.sum()) / variance if variance else 1.0
     ends = [*edges[:-1], *edges[1:]] if rounded else [*lows.tolist(), *highs.tolist()]
     texts = shown_values(ends, True) if time else [f"{end:,.15g}" for end in ends]
     columns = [

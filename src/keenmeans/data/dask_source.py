@@ -11,10 +11,10 @@ import dask.array
 import numpy as np
 
 from ..base.arrays import Labels
-from .frames import pick_columns
 from .reading import read_table
 from .sources import Piece, Source
 from .spec import Place
+from .table import pick_columns
 from .weights import read_weights, weight_array
 
 Result = TypeVar("Result")

@@ -5,24 +5,34 @@ repeats. Rows are told apart by about 100 bits of hash.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels
+from ..base.arrays import Array, Floats, Indices, Labels
 from ..native.chance import GOLDEN, scramble
 from ..native.jit import inlined, kernel
 from ..native.vectors import pointer, reinterpret
+from .rows import DenseRows, Rows
 
 LIGHTEST = 1e-200  # of the heaviest row's weight; a lighter one counts as this
 _32 = np.uint64(32)
 
 
 class Distinct(NamedTuple):
-    rows: Labels  # for each distinct row, an input row that equals it
+    rows: Any  # all the input's, dense or sparse
+    picks: Labels  # for each distinct row, an input row that equals it
     weights: Floats
     places: Labels  # for each input row, its distinct row, or -1 if it has no weight
     exponent: int  # the weights have been divided by 2 ** exponent
+
+    @property
+    def n(self) -> int:
+        return len(self.picks)
+
+    def read(self, which: slice | Array) -> Array:
+        values: Array = self.rows.read(self.picks[which])
+        return values
 
 
 @inlined
@@ -43,6 +53,18 @@ def hash_rows(values: Array, first: Array, second: Array) -> None:
             term, other_term = hash_cell(cells[f], f)
             one, other = one + term, other + other_term
         pointer(first)[row], pointer(second)[row] = one, other
+
+
+@kernel
+def hash_sparse_rows(
+    starts: Indices, columns: Array, values: Floats, first: Array, second: Array
+) -> None:
+    for row in range(len(first)):
+        first[row] = second[row] = 0
+        for entry in range(starts[row], starts[row + 1]):
+            term, other_term = hash_cell(values[entry], columns[entry])
+            first[row] += term
+            second[row] += other_term
 
 
 @kernel
@@ -87,9 +109,19 @@ def merge_runs(
     return count
 
 
-def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
-    """The distinct rows of positive weight, given each row's two hashes. `keys` is used up."""
-    n = len(keys)
+def _hashes(rows: Rows) -> tuple[Array, Array]:
+    first, second = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64)
+    if isinstance(rows, DenseRows):
+        rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
+    else:
+        matrix = rows.matrix
+        hash_sparse_rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, first, second)
+    return first, second
+
+
+def distinct_rows(given: Rows, weights: Floats | None) -> Distinct:
+    """The distinct rows of positive weight."""
+    n, (keys, second) = given.n, _hashes(given)
     mask = np.uint64(2**31 - 1)  # fixed, or the order would depend on the number of repeats
     number_keys(keys, mask)
     if weights is not None and not weights.all():
@@ -112,4 +144,4 @@ def merge_rows(keys: Array, second: Array, weights: Floats | None) -> Distinct:
     excess = math.frexp(totals.max(initial=0.0))[1]
     totals *= 2.0**-excess
     np.maximum(totals, LIGHTEST, out=totals)
-    return Distinct(rows, totals, places, exponent + excess)
+    return Distinct(given, rows, totals, places, exponent + excess)

@@ -9,20 +9,7 @@ from ..base.arrays import Array, Indices, exact_float
 from ..base.times import seconds_since_1970
 from ..native.threads import parallel_map, spans
 from .reals import real_array, warn_of_merged_integers
-from .table import Table
-
-
-def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
-    """Where the wanted columns are among `names`; all of them if none is wanted."""
-    if wanted is None:
-        return list(range(len(names)))
-    absent = [name for name in wanted if name not in names]
-    if absent:
-        raise ValueError(
-            f"the data lacks the fitted column{'s' * (len(absent) > 1)} "
-            f"{', '.join(map(repr, absent))}"
-        )
-    return [names.index(name) for name in wanted]
+from .table import Table, pick_columns
 
 
 def _read_series(series: Any, label: str) -> Array:

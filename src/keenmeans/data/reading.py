@@ -6,9 +6,8 @@ import numpy as np
 
 from ..base.times import seconds_since_1970
 from .reals import from_long_list, real_array
+from .sparse_rows import canonical
 from .table import Table, is_sparse
-
-MOST_ROWS = 2**31 - 1
 
 
 def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool = False) -> Table:
@@ -16,8 +15,6 @@ def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool
     if isinstance(data, Table):
         return data
     if is_sparse(data):
-        from .sparse_rows import canonical
-
         return Table(canonical(data), flat=data.ndim == 1)
     if not isinstance(data, np.ndarray | list | tuple | range):
         from .frames import read_frame

@@ -1,27 +1,27 @@
 """Reading dense rows of any dtype and layout, a bounded chunk at a time."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, exact_float, frozen, plain
-from ..distance.assigner import Assigner
-from ..distance.euclidean import own_distances
-from ..native.threads import WORK_PER_TASK, WORK_PER_THREAD, parallel_map, spans
+from ..base.arrays import CHUNK_CELLS, Array, Labels, exact_float, frozen, plain
+from ..native.threads import parallel_map, spans
 from ..transform import Transform
+from .sparse_rows import SparseRows
+from .spec import Place, Spec, find_missing
 
 Result = TypeVar("Result")
 
 
-class Rows:
+class DenseRows:
     """An (n, d) array seen through a transform, as contiguous read-only float32 or float64."""
 
     def __init__(self, values: Array, transform: Transform, threads: int) -> None:
         self.n, self.d = values.shape
         self.values, self.transform = values, transform
-        self.all_threads = threads
-        self.threads = threads if values.size > 2 * CHUNK_CELLS else 1
+        self.threads = threads
+        self.copying_threads = threads if values.size > 2 * CHUNK_CELLS else 1
         self.dtype = exact_float(values.dtype)
         native = values.dtype == self.dtype and values.flags.c_contiguous and values.flags.aligned
         self.ready: Array | None = None
@@ -30,7 +30,7 @@ class Rows:
         elif values.size <= CHUNK_CELLS:
             self.ready = self.read(slice(None))
 
-    def read(self, which: slice | Labels) -> Array:
+    def read(self, which: slice | Array) -> Array:
         source = self.values if self.ready is None else self.ready
         if isinstance(which, slice):
             chunk = source[which]
@@ -54,43 +54,26 @@ class Rows:
         return spans(count, CHUNK_CELLS // self.d * (1 if self.ready is None else 4))
 
     def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
-        return parallel_map(function, self.chunks(count), self.threads)
+        return parallel_map(function, self.chunks(count), self.copying_threads)
 
-    def nearest_if_finite(self, centers: Floats) -> Labels | None:
-        """Each row's nearest centre by float64 distance, the first of any that tie."""
-        labels, ruler = np.empty(self.n, np.int32), Assigner(centers)
-        row_work = (len(centers) + 24) * (self.d + 6)
-        threads = self.all_threads if self.n * row_work > WORK_PER_THREAD else 1
-        size = min(
-            -(-self.n // threads),
-            WORK_PER_TASK // row_work,
-            self.n if self.ready is not None else 2 * CHUNK_CELLS // self.d,
+    def find_missing(self, spec: Spec, place: Place) -> Array | None:
+        """`find_missing`, without a temporary of the rows' size."""
+        parts = spans(self.n, 4 * CHUNK_CELLS // self.d)
+        found = parallel_map(
+            lambda span: find_missing(self.values[span], spec, place.after(span.start)),
+            parts,
+            self.threads,
         )
-        finite = parallel_map(
-            lambda span: ruler.fill_nearest(self.read(span), labels[span]),
-            spans(self.n, max(size, 256)),
-            threads,
-        )
-        return labels if all(finite) else None
+        if all(part is None for part in found):
+            return None
+        missing = np.zeros(self.n, bool)
+        for span, part in zip(parts, found, strict=True):
+            missing[span] = False if part is None else part
+        return missing
 
-    def nearest(self, centers: Floats) -> Labels:
-        """The same for rows that were checked, though a transform may yet overflow on them."""
-        labels = self.nearest_if_finite(centers)
-        if labels is None:
-            raise ValueError(
-                "a row is too far from the fitted data for float64 to hold it once scaled"
-            )
-        return labels
 
-    def distances_to(self, centers: Floats) -> Callable[[slice, Array], None]:
-        """A function that fills in the distances from a span of rows to every centre."""
-        ruler = Assigner(centers)
-        return lambda span, out: ruler.fill_distances(self.read(span), out)
+Rows: TypeAlias = DenseRows | SparseRows
 
-    def own_distances(self, centers: Floats, labels: Labels) -> Floats:
-        found = np.empty(self.n)
-        self.each_chunk(
-            lambda span: own_distances(self.read(span), frozen(centers), labels[span], found[span]),
-            self.n,
-        )
-        return found
+
+def rows_of(values: Any, transform: Transform, threads: int) -> Rows:
+    return (DenseRows if isinstance(values, np.ndarray) else SparseRows)(values, transform, threads)

@@ -3,6 +3,7 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -30,12 +31,12 @@ class Block(NamedTuple):
 
 
 class Piece(NamedTuple):
-    values: Array  # (n, d), as stored
+    values: Any  # (n, d), as stored; only a whole table in memory can be sparse
     weights: Array | None
     place: Place
 
     def block(self, span: slice, spec: Spec, check: bool = True) -> Block:
-        place = self.place._replace(first_row=self.place.first_row + span.start)
+        place = self.place.after(span.start)
         values, weights = self.values[span], None
         missing = find_missing(values, spec, place) if check else None
         if self.weights is not None:
@@ -54,8 +55,16 @@ class Piece(NamedTuple):
 class Source(ABC):
     """Rows that can be read many times over, piece by piece."""
 
-    header: Table  # its values have no rows
+    header: Table  # its values tell the width and the dtype, and need have no rows
     weighted: bool
+    in_memory = False
+
+    def whole(self) -> Piece:
+        """All the rows at once."""
+        raise TypeError(
+            "this needs data in memory; for Dask, use predict, "
+            "or apply it to each chunk with map_blocks"
+        )
 
     @abstractmethod
     def fold(
@@ -71,8 +80,12 @@ class Source(ABC):
 class LocalSource(Source):
     """Pieces that this process reads, a few at a time, on several threads."""
 
-    def __init__(self, header: Table, weighted: bool, spans: list[slice], threads: int) -> None:
-        self.header, self.weighted, self.spans, self.threads = header, weighted, spans, threads
+    threads: int
+
+    @property
+    @abstractmethod
+    def spans(self) -> list[slice]:
+        """Where each piece's rows are in the whole."""
 
     @abstractmethod
     def read(self, span: slice) -> Piece:
@@ -105,18 +118,22 @@ class LocalSource(Source):
 
 
 class ArraySource(LocalSource):
-    """An array, in memory or mapped from a file."""
+    """An array or sparse matrix in memory, or an array mapped from a large file."""
 
-    def __init__(self, table: Table, weights: Array | None, threads: int) -> None:
-        n, d = table.values.shape
-        size = min(PIECE_CELLS, max(-(-n * d // 8), 1 << 19)) // d
-        header = table._replace(values=table.values[:0])
-        super().__init__(header, weights is not None, spans(n, size) or [slice(0, 0)], threads)
-        self.values, self.weights = table.values, weights
+    def __init__(
+        self, table: Table, weights: Array | None, threads: int, in_memory: bool = True
+    ) -> None:
+        self.header, self.weights, self.weighted = table, weights, weights is not None
+        self.threads, self.in_memory = threads, in_memory
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        n, d = self.header.values.shape
+        return spans(n, min(PIECE_CELLS, max(-(-n * d // 8), 1 << 19)) // d) or [slice(0, 0)]
+
+    def whole(self) -> Piece:
+        return Piece(self.header.values, self.weights, Place())
 
     def read(self, span: slice) -> Piece:
-        return Piece(
-            self.values[span],
-            None if self.weights is None else self.weights[span],
-            Place(span.start),
-        )
+        weights = None if self.weights is None else self.weights[span]
+        return Piece(self.header.values[span], weights, Place(span.start))

@@ -1,17 +1,18 @@
 """What a fit assumes of its rows, and the check that rows meet it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.errors import Cell, InputError, Setting
+from ..objectives import DIVERGENCE_RANGE, SQUARED, Objective
 from ..transform import Transform
-
-DIVERGENCE_RANGE = 1e-100, 1e100
 
 
 class Spec(NamedTuple):
-    objective: str = "squared"
+    objective: Objective = SQUARED
     missing: str = "raise"  # or "skip", or "refuse" for an interface that cannot skip
     transform: Transform = Transform()
     flat: bool = True  # the input had shape (n,)
@@ -23,73 +24,57 @@ class Place(NamedTuple):
     """Where some rows are in the input, for messages."""
 
     first_row: int = 0
-    chunk: int | None = None  # set when rows can only be counted within their chunk
+    chunk: int | None = None
 
-    def describe(self, row: int) -> str:
-        return f"row {self.first_row + row}" + (
-            "" if self.chunk is None else f" of chunk {self.chunk}"
-        )
+    def after(self, rows: int) -> "Place":
+        return Place(self.first_row + rows, self.chunk)
 
+    def row(self, row: int) -> Cell:
+        return Cell(self.first_row + int(row), chunk=self.chunk)
 
-def _refuse(bad: Array, values: Array, spec: Spec, place: Place, complaint: str) -> None:
-    if bad.any():
-        row, column = divmod(int(np.argmax(bad)), bad.shape[1])
-        raise ValueError(
-            complaint.format(value=values[row, column], cell=cell_name(spec, place, row, column))
-        )
+    def cell(self, row: int, column: int, spec: Spec) -> Cell:
+        name = spec.columns and spec.columns[column]
+        return self.row(row)._replace(column=None if spec.flat else int(column), name=name or None)
 
 
-def cell_name(spec: Spec, place: Place, row: int, column: int) -> str:
-    if spec.columns is not None:
-        return f"{place.describe(row)}, column {spec.columns[column]!r}"
-    return place.describe(row) + ("" if spec.flat else f", column {column}")
+def check_values(values: Array, spec: Spec, locate: Callable[[int], Cell]) -> bool:
+    """Refuse any value that the spec rules out, given its flat position. True if one is NaN."""
 
-
-def complaints(values: Array, spec: Spec) -> list[tuple[Array, str]]:
-    """For each rule on single values that some break, which do, and the message for them."""
-    rules = []
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        rules.append((np.isinf(values), "{cell} is {value}; values must be finite"))
-        if spec.missing != "skip":
-            advice = '; pass missing="skip" to give such rows the label -1' * (
-                spec.missing == "raise"
+    def refuse(bad: Array, *rule: str | Setting) -> None:
+        if bad.any():
+            value = values.flat[at := int(np.argmax(bad))]
+            raise InputError(
+                locate(at), f" is {'missing (NaN)' if value != value else value}", *rule
             )
-            rules.append((np.isnan(values), "{cell} is missing (NaN)" + advice))
+
+    objective, holed = spec.objective, values.dtype.kind == "f" and not np.isfinite(values).all()
+    if holed:
+        refuse(np.isinf(values), "; values must be finite")
+    if holed and spec.missing != "skip":
+        advice = "; pass ", Setting("missing", "skip"), " to leave such rows out"
+        refuse(np.isnan(values), *(advice if spec.missing == "raise" else ()))
     if spec.transform.log:
-        rules.append(
-            (
-                values <= -1,
-                "{cell} is {value}; log=True takes log(1 + x), so values must be above -1",
-            )
-        )
-    if spec.objective in ("kl", "itakura-saito"):
+        rule = " takes log(1 + x), so values must be above -1"
+        refuse(values <= -1, "; ", Setting("log", True), rule)
+    if objective.divergence:
         (low, high), wide = DIVERGENCE_RANGE, values.astype(np.float64)
-        outside = ((wide < low) | (wide > high)) & ((wide != 0) | (spec.objective != "kl"))
-        allowed = "zero or positive" if spec.objective == "kl" else "positive"
-        rules.append(
-            (
-                outside,
-                f"{{cell}} is {{value}}; objective={spec.objective!r} needs {allowed} values, "
-                f"from {low} to {high}",
-            )
-        )
-    return rules
+        outside = ((wide < low) | (wide > high)) & ((wide != 0) | (not objective.takes_zero))
+        rule = f" needs {'zero or ' * objective.takes_zero}positive values, from {low} to {high}"
+        refuse(outside, "; ", objective.setting, rule)
+    return holed
 
 
-def zero_row_error(place: Place, row: int) -> ValueError:
-    return ValueError(
-        f'{place.describe(row)} is all zeros, so it has no direction for objective="cosine"'
-    )
+def check_directions(pointing: Any, spec: Spec, place: Place) -> None:
+    if not pointing.all():
+        row = place.row(int(np.argmin(pointing)))
+        raise InputError(row, " is all zeros, so it has no direction for ", spec.objective.setting)
 
 
 def find_missing(values: Array, spec: Spec, place: Place) -> Array | None:
     """Check (n, d) rows against the spec. Returns which of them are missing, or None if none is."""
-    rules = complaints(values, spec)
-    for bad, complaint in rules:
-        _refuse(bad, values, spec, place, complaint)
-    if spec.objective == "cosine" and not (pointing := values.any(axis=1)).all():
-        raise zero_row_error(place, int(np.argmin(pointing)))
-    if not rules or values.dtype.kind != "f":
-        return None
-    missing: Array = np.logical_or.reduce(np.isnan(values), axis=1)
-    return missing if missing.any() else None
+    d = values.shape[1]
+    holed = check_values(values, spec, lambda at: place.cell(at // d, at % d, spec))
+    if spec.objective.spherical:
+        check_directions(values.any(axis=1), spec, place)
+    missing: Array | None = np.logical_or.reduce(np.isnan(values), axis=1) if holed else None
+    return missing

@@ -19,3 +19,16 @@ def is_sparse(data: Any) -> bool:
 
 def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
+
+
+def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
+    """Where the wanted columns are among `names`; all of them if none is wanted."""
+    if wanted is None:
+        return list(range(len(names)))
+    absent = [name for name in wanted if name not in names]
+    if absent:
+        raise ValueError(
+            f"the data lacks the fitted column{'s' * (len(absent) > 1)} "
+            f"{', '.join(map(repr, absent))}"
+        )
+    return [names.index(name) for name in wanted]

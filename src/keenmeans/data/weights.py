@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, plain
+from ..base.errors import InputError
 from .reading import read_table
 from .reals import real_array
 from .spec import Place
@@ -14,10 +15,8 @@ from .table import is_dask
 def check_weight_values(weights: Floats, place: Place) -> None:
     if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
         first = tuple(np.argwhere(~((weights >= 0) & (weights < np.inf)))[0])
-        raise ValueError(
-            "weights must be finite and not negative, "
-            f"but {place.describe(first[0])} has {weights[first]}"
-        )
+        rule = "weights must be finite and not negative, but "
+        raise InputError(rule, place.row(first[0]), f" has {weights[first]}")
 
 
 def weight_array(weights: Any) -> Array:
@@ -30,13 +29,18 @@ def weight_array(weights: Any) -> Array:
     return values
 
 
-def read_weights(weights: Any, n: int, place: Place = Place()) -> Floats | None:  # noqa: B008
-    if weights is None:
-        return None
+def row_weights(weights: Any, n: int) -> Array:
+    """One weight for each of n rows, whose values have yet to be checked."""
     values = weight_array(weights)
     if values.shape != (n,):
         raise ValueError(f"weights must have shape ({n},), one for each row, not {values.shape}")
-    values = plain(values)
+    return values
+
+
+def read_weights(weights: Any, n: int, place: Place = Place()) -> Floats | None:  # noqa: B008
+    if weights is None:
+        return None
+    values = plain(row_weights(weights, n))
     check_weight_values(values, place)
     return values
 

@@ -1,18 +1,20 @@
-"""Placing rows among given centres: float32 as a filter, and float64 where it leaves a doubt."""
+"""Placing rows among given centres: a quick filter, and float64 where it leaves a doubt."""
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, frozen, plain
-from ..lloyd.hamerly import Hamerly
+from ..data.rows import Rows
+from ..data.sparse_rows import SparseRows, squared_norms
 from ..native.jit import kernel
-from ..native.threads import parallel_map, spans
+from ..native.threads import WORK_PER_TASK, WORK_PER_THREAD, parallel_map, spans
 from ..native.vectors import BLOCK, pointer, pointers
 from .cloud import DOT_FORM_FROM, Cloud, Clusters, clusters_at, new_cloud
 from .coordinates import Coordinates, coordinates_around
-from .euclidean import PANEL, all_distances, panels_of, scale_row
+from .euclidean import PANEL, all_distances, own_distances, panels_of, scale_row
 from .nearest import block_scratch, error_bounds, measure_block
 
 
@@ -62,57 +64,135 @@ class Assigner:
         d = self.centers.shape[1]
         return new_cloud(n, d, np.float32, np.empty(0), d >= DOT_FORM_FROM, False)
 
-    def fill_distances(self, values: Array, out: Array) -> None:
-        all_distances(values, self.centers, self.panels, np.empty(4 * PANEL), out)
-
     @cached_property
     def exponent(self) -> int:
         """The power of two that brings centres at either end of float64's range towards 1."""
         largest = np.abs(self.centers).max()
         return -64 if largest > 1e300 else 600 if 0 < largest < 1e-290 else 0
 
-    def decide(self, values: Array) -> Array:
+    def _measure(self, values: Array, out: Array) -> None:
+        all_distances(values, self.centers, self.panels, np.empty(4 * PANEL), out)
+
+    def _decide(self, values: Array) -> Array:
         if self.exponent:
             with np.errstate(over="ignore"):
                 scaled = plain(np.ldexp(values.astype(np.float64), self.exponent))
-            return Assigner(np.ldexp(self.centers, self.exponent)).decide(scaled)
+            return Assigner(np.ldexp(self.centers, self.exponent))._decide(scaled)
         distances = np.empty((len(values), len(self.centers)))
-        self.fill_distances(values, distances)
+        self._measure(values, distances)
         nearest: Array = distances.argmin(axis=1)
         return nearest
 
-    def fill_nearest(self, values: Array, labels: Labels) -> bool:
-        """Label the rows. Returns False, leaving the labels unfinished, if one is not finite."""
-        doubtful = np.arange(len(values)) if values.size * len(self.centers) < 1 << 14 else None
-        if doubtful is None:
-            (coordinates, clusters), cloud = self.filter, self._cloud(BLOCK)
-            filter_rows(
-                values,
-                *coordinates,
-                cloud,
-                clusters,
-                error_bounds(cloud),
-                *block_scratch(cloud),
-                labels,
-            )
-            doubtful = np.flatnonzero(labels < 0)
-        for span in self._batches(len(doubtful)):
-            rows = frozen(values[doubtful[span]])
-            if not np.isfinite(rows).all():
-                return False
-            labels[doubtful[span]] = self.decide(rows)
-        return True
-
-    def _batches(self, count: int) -> list[slice]:
-        return spans(count, max(CHUNK_CELLS // max(self.centers.shape), 4))
-
-    def settle_doubts(
-        self, read: Callable[[Labels], Array], hamerly: Hamerly, numbers: Array
-    ) -> None:
-        """Decide the rows that are in doubt. The hamerly calls our centre j numbers[j]."""
-        doubtful = np.flatnonzero(~(hamerly.bounds.slack > 0)).astype(np.int32)
+    def decide(self, read: Callable[[Array], Array], which: Array, threads: int = 1) -> Labels:
+        """`nearest` for these rows, with no filter."""
+        labels = np.empty(len(which), np.int32)
 
         def settle(span: slice) -> None:
-            hamerly.bounds.nearest[doubtful[span]] = numbers[self.decide(read(doubtful[span]))]
+            values = read(which[span])
+            labels[span] = self._decide(values)
+            if not np.isfinite(values).all():
+                labels[span][~np.isfinite(values).all(axis=1)] = -1
 
-        parallel_map(settle, self._batches(len(doubtful)), hamerly.threads)
+        batch = max(CHUNK_CELLS // max(self.centers.shape), 4)
+        parallel_map(settle, spans(len(which), batch), threads)
+        return labels
+
+    def _filter(self, values: Array, labels: Labels) -> None:
+        if values.size * len(self.centers) < 1 << 14:
+            labels[:] = -1
+            return
+        (coordinates, clusters), cloud = self.filter, self._cloud(BLOCK)
+        errors, scratch = error_bounds(cloud), block_scratch(cloud)
+        filter_rows(values, *coordinates, cloud, clusters, errors, *scratch, labels)
+
+    def nearest(self, rows: Rows) -> Labels:
+        """Each row's nearest centre by float64 distance, the first of any that tie.
+
+        A row that is not finite gets -1.
+        """
+        labels = np.empty(rows.n, np.int32)
+        if isinstance(rows, SparseRows):
+
+            def choose(span: slice, distances: Array) -> None:
+                labels[span] = np.where(np.isfinite(distances[:, 0]), distances.argmin(axis=1), -1)
+
+            self.visit_distances(rows, choose)
+            doubtful = np.flatnonzero(labels < 0)
+            labels[doubtful] = self.decide(rows.read, doubtful)
+            return labels
+
+        def place(span: slice) -> None:
+            values, found = rows.read(span), labels[span]
+            self._filter(values, found)
+            if len(doubtful := np.flatnonzero(found < 0)):
+                found[doubtful] = self.decide(lambda which: frozen(values[which]), doubtful)
+
+        row_work = (len(self.centers) + 24) * (rows.d + 6)
+        threads = rows.threads if rows.n * row_work > WORK_PER_THREAD else 1
+        size = min(-(-rows.n // threads), WORK_PER_TASK // row_work)
+        size = min(size, 2 * CHUNK_CELLS // rows.d) if rows.ready is None else size
+        parallel_map(place, spans(rows.n, max(size, 256)), threads)
+        return labels
+
+    def _sparse_measure(self, rows: SparseRows) -> Callable[[slice, Array], None]:
+        """Dot products serve unless they cancel, and then a few rows at a time are made dense."""
+        shifted = self.centers + rows.shift
+        columns, norms = np.ascontiguousarray(shifted.T), np.einsum("ij,ij->i", shifted, shifted)
+
+        def fill(span: slice, out: Array) -> None:
+            part = rows.matrix[span]
+            with np.errstate(all="ignore"):
+                lengths = squared_norms(part)[:, None] + norms
+                squares = lengths - 2 * (part @ columns)
+                unsure = np.flatnonzero(~(squares > 1e-5 * lengths + 1e-280).all(axis=1))
+                np.sqrt(squares, out=out)
+            for some in spans(len(unsure), CHUNK_CELLS // rows.d):
+                exact = np.empty((some.stop - some.start, len(norms)))
+                self._measure(rows.read(span.start + unsure[some]), exact)
+                out[unsure[some]] = exact
+
+        return fill
+
+    def visit_distances(
+        self, rows: Rows, visit: Callable[[slice, Array], None], table: Array | None = None
+    ) -> None:
+        """Visit spans of the rows with their distances to every centre, kept in any `table`."""
+        k = len(self.centers)
+        fill = self._sparse_measure(rows) if isinstance(rows, SparseRows) else None
+
+        def measure(span: slice) -> None:
+            out = np.empty((span.stop - span.start, k)) if table is None else table[span]
+            fill(span, out) if fill else self._measure(rows.read(span), out)
+            visit(span, out)
+
+        size = max(64, 2 * CHUNK_CELLS // max(k, 0 if fill else min(rows.d, 1024)))
+        parallel_map(measure, spans(rows.n, size), rows.threads)
+
+    def distances(self, rows: Rows, dtype: Any = np.float64) -> Array:
+        """The (n, k) Euclidean distances."""
+        table = np.empty((rows.n, len(self.centers)), dtype)
+        self.visit_distances(rows, lambda *_: None, table)
+        return table
+
+    def own_distances(self, rows: Rows, labels: Labels) -> Floats:
+        """Each row's distance to the centre of its label."""
+        found = np.empty(rows.n)
+
+        def pick(span: slice, distances: Array) -> None:
+            found[span] = distances[np.arange(len(distances)), labels[span]]
+
+        def measure(span: slice) -> None:
+            own_distances(rows.read(span), self.centers, labels[span], found[span])
+
+        if isinstance(rows, SparseRows):
+            self.visit_distances(rows, pick)
+        else:
+            rows.each_chunk(measure, rows.n)
+        return found
+
+
+def placed(labels: Labels) -> Labels:
+    """The labels of rows that were checked, though a transform may yet have overflowed on them."""
+    if labels.min(initial=0) < 0:
+        raise ValueError("a row is too far from the fitted data for float64 to hold it once scaled")
+    return labels

@@ -12,9 +12,10 @@ from ..base.extras import needing
 from ..data.reals import unmasked
 from ..data.weights import read_weights
 from ..exact.classes import label_values
-from ..fit.dataset import Job
+from ..fit.dataset import Dataset
 from ..fit.options import read_options
-from ..model.models import Model
+from ..fit.routes import fit_dataset
+from ..model.models import CutModel, Model
 from ..native.threads import available_cores, parallel_map, spans
 
 with needing("sklearn", "keenmeans.KMeansDiscretizer"):
@@ -31,8 +32,8 @@ with needing("sklearn", "keenmeans.KMeansDiscretizer"):
 
 def _edges(model: Model) -> Floats:
     """The extremes and, strictly between the classes where float64 allows, their borders."""
-    assert model.ranges is not None
-    lows, highs, limits = model.ranges
+    assert isinstance(model, CutModel)
+    lows, highs, limits = model.lows, model.highs, model.limits
     if lows[0] == highs[-1]:
         return np.array([-np.inf, np.inf])
     inner = np.where(limits[:-1] > highs[:-1], limits[:-1], highs[:-1] / 2 + lows[1:] / 2)
@@ -79,10 +80,8 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._validate_params()
         X = self._checked(X, reset=True)
-        (n, d), options = (
-            X.shape,
-            read_options(missing="skip", threads=1 if X.shape[1] > 1 else None),
-        )
+        n, d = X.shape
+        options = read_options(missing="skip", threads=1 if d > 1 else None)
         if np.shape(self.n_bins) not in ((), (d,)):
             raise ValueError(
                 f"n_bins must be a number, or one for each of the {d} features, not {self.n_bins!r}"
@@ -95,7 +94,8 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             present = n - int(np.isnan(column).sum())
             if not present:
                 raise ValueError(f"feature {f} has no values: all are missing")
-            return Job(column, weights, options).fit(min(wanted[f], present), labelled=False)[0]
+            dataset = Dataset(column, weights, options)
+            return fit_dataset(dataset, min(wanted[f], present), labelled=False)[0]
 
         models = parallel_map(fit_feature, range(d), available_cores() if n > 2000 else 1)
         self.bin_edges_, self.bin_centers_ = np.empty(d, object), np.empty(d, object)

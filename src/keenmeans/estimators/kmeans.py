@@ -10,13 +10,16 @@ from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..data.opening import is_large_file
 from ..data.reals import unmasked
-from ..data.table import is_dask, is_sparse
+from ..data.table import is_dask
 from ..data.weights import read_weights
-from ..fit.dataset import Job
-from ..fit.options import EFFORTS, OBJECTIVES, read_options
-from ..model.models import Model
+from ..fit.dataset import Dataset
+from ..fit.options import EFFORTS, read_options
+from ..fit.routes import fit_dataset
+from ..lloyd.loop import Stopping
+from ..model.models import CentreModel, Model
 from ..model.queries import NewRows
-from ..present.summary import column_spreads
+from ..native.progress import progress_bar
+from ..objectives import OBJECTIVES
 
 with needing("sklearn", "keenmeans.KMeans"):
     from sklearn.base import (
@@ -116,12 +119,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             seed=seed if isinstance(seed, numbers.Integral) else chance.randint(2**31),
             progress=True if self.verbose else None,
         )
-        job = Job(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
-        if job.in_memory and X.shape[0] < k:
+        dataset = Dataset(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
+        if dataset.source.in_memory and X.shape[0] < k:
             raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={k}.")
-        with options.progress:
+        with progress_bar(options.progress):
             searching = isinstance(self.init, str) and self.init == "k-means++"
-            model, self.labels_ = job.fit(k) if searching else self._classic(job, X, chance)
+            model, self.labels_ = (
+                fit_dataset(dataset, k) if searching else self._classic(dataset, X, chance)
+            )
         found = len(model.sizes)
         if found < k:
             warnings.warn(
@@ -129,35 +134,36 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        self.n_features_in_, self._n_features_out, self._model = job.d, k, model
-        self.cluster_centers_ = self._published(_float_type(job.table.values))
+        self.n_features_in_, self._n_features_out, self._model = dataset.d, k, model
+        self.cluster_centers_ = self._published(_float_type(dataset.source.header.values))
         self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
         return self
 
-    def _classic(self, job: Job, X: Any, chance: Any) -> tuple[Model, Any]:
+    def _classic(self, dataset: Dataset, X: Any, chance: Any) -> tuple[Model, Any]:
         """The best of `n_init` runs of Lloyd's iteration."""
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
-        if drawn and not job.in_memory:
+        if drawn and not dataset.source.in_memory:
             raise ValueError(
                 f"init={self.init!r} needs the data in memory; "
                 "use the default or an array of centres"
             )
         tolerance = 0.0
         if self.tol:
-            whole = job.fit(1, labelled=False)[0]
-            tolerance = self.tol * float(np.nan_to_num(column_spreads(whole)[1].mean()))
+            whole = fit_dataset(dataset, 1, labelled=False)[0]
+            tolerance = self.tol * float(
+                np.nan_to_num(whole.cost / whole.weights.sum() / dataset.d)
+            )
 
         def run() -> tuple[Model, Any]:
             centers = self.init(X, k, random_state=chance) if callable(self.init) else self.init
             if isinstance(self.init, str):
-                odds = (
-                    np.ones(X.shape[0])
-                    if job.weights is None
-                    else job.weights / job.weights.max() + 1e-300
-                )
+                weights = dataset.source.whole().weights
+                odds = np.ones(X.shape[0]) if weights is None else weights / weights.max() + 1e-300
                 centers = X[chance.choice(X.shape[0], size=k, replace=False, p=odds / odds.sum())]
-            start = job.start_from(centers.toarray() if is_sparse(centers) else centers, k)
-            return job.fit(k, start._replace(most_steps=self.max_iter, tolerance=tolerance))
+            start = dataset.start_from(centers, k)
+            return fit_dataset(
+                dataset, k, start._replace(stopping=Stopping(self.max_iter, shift=tolerance))
+            )
 
         runs = (RANDOM_STARTS if isinstance(self.n_init, str) else self.n_init) if drawn else 1
         return min((run() for _ in range(runs)), key=lambda fitted: fitted[0].costs.sum())
@@ -175,9 +181,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         model = self._model
         centers = np.asarray(self.cluster_centers_)
         if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
-            model = model._replace(
-                centers=centers.astype(np.float64), points=centers.astype(np.float64), ranges=None
-            )
+            points, unknown = centers.astype(np.float64), np.zeros(len(centers))
+            totals = unknown.astype(np.int64), unknown, unknown
+            model = CentreModel(model.spec, points, points, *totals, False, True, 0, 0 * points)
         return NewRows(model, X, None)
 
     def predict(self, X: Any) -> Labels:
@@ -186,7 +192,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def transform(self, X: Any) -> Array:
         """The Euclidean distance from each row to each of the `n_clusters` centres."""
         rows = self._rows(X)
-        distances = rows.all_distances(_float_type(rows.values))
+        distances = rows.all_distances(_float_type(rows.source.header.values))
         found = distances.shape[1]
         return distances if found >= self._n_features_out else distances[:, self._padded(found)]
 

@@ -56,8 +56,6 @@ PREFIX_COSTS: dict[str, type[States]] = {
     "kl": KullbackLeibler,
     "itakura-saito": ItakuraSaito,
 }
-# These costs ignore a shift of the values, and scaling the values by s scales them by s ** power.
-POWERS = {"squared": 2, "absolute": 1}
 
 
 @inlined

@@ -9,9 +9,11 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices, Labels
 from ..native.jit import kernel
 from ..native.vectors import pointer
+from ..objectives import OBJECTIVES
 from .classes import LIMIT, TABLE_ROWS, WEIGHT, describe, label_by_limits, merge_equal
-from .costs import POWERS, PREFIX_COSTS, Line
-from .pruning import carve, prune
+from .costs import PREFIX_COSTS, Line
+from .pruning import SOLVED, UNDECIDED, prune
+from .workspace import carve
 
 
 class Kernels(NamedTuple):
@@ -22,7 +24,7 @@ class Kernels(NamedTuple):
 
 @functools.cache
 def kernels_for(objective: str) -> Kernels:
-    kind, centred = PREFIX_COSTS[objective], objective in POWERS
+    kind, centred = PREFIX_COSTS[objective], OBJECTIVES[objective].power > 0
 
     @kernel
     def solve_rows(
@@ -51,7 +53,7 @@ def kernels_for(objective: str) -> Kernels:
             costs = kind(line, work.weights, work.sums)
             if 1 < k < distinct:
                 mirrored = kind(line, work.mirrored_weights, work.mirrored_sums)
-                if prune(costs, mirrored, weights, k, np.inf, work)[0]:
+                if prune(costs, mirrored, weights, k, np.inf, work).outcome != SOLVED:
                     found = 0
             else:
                 for j in range(found):
@@ -87,11 +89,11 @@ def kernels_for(objective: str) -> Kernels:
         line = Line(n, source, source[n >> 1] * centred, work.weight_prefix, work.sum_prefix)
         costs = kind(line, work.weights, work.sums)
         mirrored = kind(line, work.mirrored_weights, work.mirrored_sums)
-        cells, cost = prune(costs, mirrored, pointer(weights), k, known_cost, work)
-        for j in range(k + 1 if cells == 0 else 0):
+        outcome, cells, cost = prune(costs, mirrored, pointer(weights), k, known_cost, work)
+        for j in range(k + 1 if outcome == SOLVED else 0):
             cuts[j] = work.cuts[j]
         for cut in range(n + 1):
-            possible[cut] = cells < 0 or cut == 0 or cut == n
+            possible[cut] = outcome == UNDECIDED or cut == 0 or cut == n
         for c in range(1, cells + 1):
             for cut in range(work.left[c] + 1, work.right[c] + 1):
                 possible[cut] = work.alive[c] > 0

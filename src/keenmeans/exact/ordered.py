@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices
+from ..objectives import Objective
 from .classes import CENTER, COST, TABLE_ROWS, WEIGHT
-from .costs import POWERS
 from .kernels import kernels_for, merge_sorted
 from .merged import scale_gaps
 from .penalty import search_penalty
-from .pruning import workspace_size
+from .workspace import workspace_size
 
 SCALED_COST = -36  # log2 of a cost once scaled: low enough that WIDEST_GAP outweighs it
 
@@ -40,20 +40,22 @@ def worth_pruning(n: int, k: int) -> bool:
 
 
 def narrow(
-    objective: str, values: Floats, weights: Floats, k: int, known_cost: float = math.inf
+    objective: Objective, values: Floats, weights: Floats, k: int, known_cost: float = math.inf
 ) -> Narrowed:
     n = len(values)
     if k >= n or not worth_pruning(n, k):
         return Narrowed(None, np.ones(n + 1, bool), math.inf)
     cuts, possible = np.zeros(k + 1, np.int64), np.empty(n + 1, bool)
     memory = np.empty(workspace_size(n, k))
-    cost = kernels_for(objective).narrow(values, weights, k, known_cost, memory, cuts, possible)
+    cost = kernels_for(objective.name).narrow(
+        values, weights, k, known_cost, memory, cuts, possible
+    )
     return Narrowed(cuts if cuts[-1] else None, possible, cost)
 
 
-def tabulate(objective: str, values: Floats, weights: Floats, cuts: Indices) -> Floats:
+def tabulate(objective: Objective, values: Floats, weights: Floats, cuts: Indices) -> Floats:
     table = np.empty((TABLE_ROWS, len(cuts) - 1))
-    kernels_for(objective).tabulate(values, weights, cuts, table)
+    kernels_for(objective.name).tabulate(values, weights, cuts, table)
     return table
 
 
@@ -66,41 +68,41 @@ def log_distances(values: Floats, others: Floats) -> Floats:
     return result
 
 
-def log_cost_bound(objective: str, values: Floats, weights: Floats, cuts: Indices) -> float:
+def log_cost_bound(objective: Objective, values: Floats, weights: Floats, cuts: Indices) -> float:
     """log2 of a little more than the cost of a partition, which need not fit in a float64."""
     table = tabulate(objective, values, weights, cuts)
     cost = sum(table[COST].tolist())
-    if 1e-280 < cost < math.inf or objective not in POWERS:
+    if 1e-280 < cost < math.inf or not objective.power:
         return math.log2(max(cost, 1e-280)) + 0.01
     centers = np.repeat(table[CENTER], np.diff(cuts))
-    terms = np.log2(weights) + POWERS[objective] * log_distances(values, centers)
+    terms = np.log2(weights) + objective.power * log_distances(values, centers)
     return float(terms.max() + np.log2(np.exp2(terms - terms.max()).sum())) + 0.01
 
 
-def log_cut_worth(objective: str, values: Floats, weights: Floats) -> Floats:
+def log_cut_worth(objective: Objective, values: Floats, weights: Floats) -> Floats:
     """log2 of no more than the cost of leaving each gap uncut."""
     lighter = np.log2(np.minimum(weights[1:], weights[:-1]))
-    worth: Floats = lighter - 1 + POWERS[objective] * log_distances(values[1:], values[:-1])
+    worth: Floats = lighter - 1 + objective.power * log_distances(values[1:], values[:-1])
     return worth
 
 
-def first_guess(objective: str, values: Floats, weights: Floats, k: int) -> float:
+def first_guess(objective: Objective, values: Floats, weights: Floats, k: int) -> float:
     """`log_cost_bound` of the better of two cheap partitions: equal counts, and the widest gaps."""
     n = len(values)
     guesses = [np.arange(k + 1) * n // k]
-    if objective in POWERS:
+    if objective.power:
         widest = np.argpartition(-log_cut_worth(objective, values, weights), k - 1)[: k - 1]
         guesses.append(np.concatenate([[0], np.sort(widest) + 1, [n]]))
     return min(log_cost_bound(objective, values, weights, cuts) for cuts in guesses)
 
 
-def close_gaps(objective: str, values: Floats, weights: Floats, log_cost: float) -> Floats:
+def close_gaps(objective: Objective, values: Floats, weights: Floats, log_cost: float) -> Floats:
     """Other values, of moderate size, that have the same optimal cuts but cancel less.
 
     A gap that costs more than 2 ** log_cost to leave uncut is cut in every optimum, and still is
     when narrowed to cost only a few times that.
     """
-    power = POWERS[objective]
+    power = objective.power
     shift = round(np.clip((math.log2(weights.max()) - log_cost) / power, -2000, 2000))
     starts = np.flatnonzero(
         np.append(True, log_cut_worth(objective, values, weights) > log_cost + 2)
@@ -115,7 +117,7 @@ def close_gaps(objective: str, values: Floats, weights: Floats, log_cost: float)
     return closed
 
 
-def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Indices:
+def optimal_cuts(objective: Objective, values: Floats, weights: Floats, k: int) -> Indices:
     """The ends of the min(k, n) classes of an optimal partition of n distinct ascending values."""
     n = len(values)
     if k == 1 or k >= n:
@@ -126,7 +128,7 @@ def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Ind
     log_cost = (
         math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
     )
-    if objective in POWERS and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
+    if objective.power and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
         closed = close_gaps(objective, values, weights, log_cost)
         cuts, also_possible, _ = narrow(objective, closed, weights / weights.max(), k)
         if cuts is not None:
@@ -134,12 +136,10 @@ def optimal_cuts(objective: str, values: Floats, weights: Floats, k: int) -> Ind
         possible &= also_possible
     places, gaps = np.flatnonzero(possible), np.empty(n + 1)
     while len(places) > k + 1:
-        shift = (
-            round((SCALED_COST - log_cost) / POWERS[objective] / 2) if objective in POWERS else 0
-        )
+        shift = round((SCALED_COST - log_cost) / objective.power / 2) if objective.power else 0
         shift = max(-1020, min(shift, 1020))
         scale_gaps(values, 2.0**shift, gaps)
-        bound = 2.0 ** (log_cost + 2 * shift * POWERS.get(objective, 0))
+        bound = 2.0 ** (log_cost + 2 * shift * objective.power)
         cuts = search_penalty(objective, values, weights, gaps, places, k, bound)
         expected, log_cost = log_cost, log_cost_bound(objective, values, weights, cuts)
         if log_cost > expected - 20:
@@ -160,7 +160,7 @@ def shrink_weights(weights: Floats, exponent: int) -> Floats:
     return np.maximum(np.ldexp(weights, -exponent), (weights > 0) * 5e-324) if exponent else weights
 
 
-def solve_unsorted(objective: str, values: Floats, weights: Floats | None, k: int) -> Floats:
+def solve_unsorted(objective: Objective, values: Floats, weights: Floats | None, k: int) -> Floats:
     """The class table of finite values. It has fewer than k columns if they have too few."""
     exponent = 0
     if weights is not None:

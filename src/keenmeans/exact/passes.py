@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices
+from ..objectives import SQUARED
 from .classes import CENTER, COST, HIGH, LIMIT, LOW, TABLE_ROWS, WEIGHT
 from .histogram import (
     Cells,
@@ -46,7 +47,7 @@ def _cuts_of_means(cells: Cells, k: int) -> tuple[Indices, float]:
         if not np.all(means[1:] > means[:-1]) or not blur < math.inf:
             means = np.fmin(np.fmax(cells.lows + cells.heads, cells.lows), cells.highs)
             blur = math.inf
-    return optimal_cuts("squared", means, cells.weights, k), blur
+    return optimal_cuts(SQUARED, means, cells.weights, k), blur
 
 
 def _is_sharp(blur: float, cost: float) -> bool:
@@ -72,7 +73,7 @@ def _is_near_optimal(cells: Cells, k: int, cost: float) -> bool:
     values, weights, _, added = _spread(cells)
     if added > 1e3 * ACCURACY * cost:
         return False
-    least = tabulate("squared", values, weights, optimal_cuts("squared", values, weights, k))[
+    least = tabulate(SQUARED, values, weights, optimal_cuts(SQUARED, values, weights, k))[
         COST
     ].sum()
     return bool(cost - (least - added) <= 2 * ACCURACY * cost)
@@ -82,7 +83,7 @@ def _open_cells(cells: Cells, k: int, stalled: bool) -> tuple[Indices, Array]:
     """The best cuts between the cells, and which cells might hide a better one."""
     wide = cells.highs > cells.lows
     if not wide.any():
-        return optimal_cuts("squared", cells.lows, cells.weights, k), wide
+        return optimal_cuts(SQUARED, cells.lows, cells.weights, k), wide
     cuts, blur = _cuts_of_means(cells, k)
     cost = sum(cells.grouped(cuts[:-1]).errors.tolist())
     if len(wide) <= k or not 1e-280 < cost < 1e280:
@@ -92,7 +93,7 @@ def _open_cells(cells: Cells, k: int, stalled: bool) -> tuple[Indices, Array]:
     if not _is_sharp(blur, cost):
         return cuts, wide
     values, weights, firsts, added = _spread(cells)
-    return cuts, wide & narrow("squared", values, weights, k, cost + added).possible[firsts + 1]
+    return cuts, wide & narrow(SQUARED, values, weights, k, cost + added).possible[firsts + 1]
 
 
 def _bounds_of(cells: Cells, chosen: Array) -> Floats:
@@ -127,7 +128,7 @@ def _classes(cells: Cells, cuts: Indices) -> tuple[Floats, Floats]:
     """The class table, and each class's number of values."""
     classes = cells.grouped(cuts[:-1])
     if np.array_equal(cells.lows, cells.highs):
-        return tabulate("squared", cells.lows, cells.weights, cuts), classes.counts
+        return tabulate(SQUARED, cells.lows, cells.weights, cuts), classes.counts
     table = np.empty((TABLE_ROWS, len(classes.lows)))
     centers = np.clip(classes.lows + classes.heads, classes.lows, classes.highs)
     table[CENTER], table[COST], table[WEIGHT] = centers, classes.errors, classes.weights

@@ -14,8 +14,8 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..native.jit import kernel
 from ..native.vectors import as_integers, pointer
-from .costs import POWERS
-from .merged import ATOM_COSTS, build_tree, glue, prepare
+from ..objectives import Objective
+from .merged import ATOM_COSTS, AbsoluteAtoms, build_tree, glue, prepare
 from .programme import fill_layer, segment_cost
 
 STATES_PER_CALL = 1 << 18  # a fraction of a second, so that Ctrl-C is heard
@@ -98,16 +98,16 @@ def splice(few: Indices, many: Indices, k: int) -> Indices:
 
 
 def _prober(
-    objective: str, values: Floats, weights: Floats, gaps: Floats, places: Indices
+    objective: Objective, values: Floats, weights: Floats, gaps: Floats, places: Indices
 ) -> Callable[[float], Path]:
     n = len(places) - 1
-    if objective == "absolute":
+    if ATOM_COSTS[objective.name] is AbsoluteAtoms:
         glued, scratch = np.empty((3, 1)), np.zeros((4, 2 << (len(values) - 1).bit_length()))
         build_tree(weights, gaps, scratch)
     else:
         glued, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
         glue(values, weights, gaps, places, glued)
-    advance, work = _advance_for(objective), np.empty((3, n + 1))
+    advance, work = _advance_for(objective.name), np.empty((3, n + 1))
 
     def probe(penalty: float) -> Path:
         anchor = 0
@@ -121,7 +121,7 @@ def _prober(
 
 
 def search_penalty(
-    objective: str,
+    objective: Objective,
     values: Floats,
     weights: Floats,
     gaps: Floats,
@@ -134,9 +134,10 @@ def search_penalty(
     If the optimum is negligible beside `upper_bound`, the result only shows that it is.
     """
     probe = _prober(objective, values, weights, gaps, places)
-    power = POWERS.get(objective, 2)  # on smooth data, cost falls as k ** -power
+    power = objective.power or 2  # on smooth data, cost falls as k ** -power
     # Glued atoms cost nothing on their own, but the absolute cost sees the values inside them.
-    floor = probe(0.0).cost if objective == "absolute" and len(places) <= len(values) else 0.0
+    sees_inside = ATOM_COSTS[objective.name] is AbsoluteAtoms
+    floor = probe(0.0).cost if sees_inside and len(places) <= len(values) else 0.0
     many, few = Path(np.arange(len(places)), floor, 0.0), None
     penalty, on_chord, width = power * upper_bound / k, False, len(places)
     while many.clusters != k:

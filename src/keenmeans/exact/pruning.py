@@ -6,124 +6,31 @@ whose bound exceeds a known partition's cost are dropped and the rest are halved
 single gap. Small inputs start there, which is the plain programme.
 """
 
-import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..native.jit import inlined, inner, reordered
+from ..native.jit import inlined, inner
 from ..native.vectors import Pointer, as_integers, where
-from .costs import (
-    EPSILON,
-    Line,
-    boundary,
-    count_below,
-    exact_state,
-    relaxed_state,
-    rounding_scale,
-    segment_center,
-    shared_term,
-)
+from .costs import EPSILON, Line, boundary, count_below, exact_state, relaxed_state, segment_center
+from .prefixes import fill_prefixes
 from .programme import fill_layer, segment_cost
+from .workspace import Workspace
 
 ACCURACY = 2e-10  # the share of the cost that rounding may hide in a result called certain
 CELLS_PER_CLUSTER = 4
-SAFE_MAGNITUDE = 1e60  # within this factor of 1, no product of weights and values leaves float64
+
+# What `prune` ends with.
+SOLVED = 0  # work.cuts holds the k + 1 ends of an optimal partition
+NARROWED = 1  # rounding or room ran out, and every optimal cut lies in a cell marked alive
+UNDECIDED = 2  # nothing was learnt
 
 
-class Workspace(NamedTuple):
-    """Scratch memory. Cells are numbered from 1, as states 0 and m + 1 are the line's two ends."""
-
-    cell_limit: int
-    table_limit: int
-    weight_prefix: Pointer
-    sum_prefix: Pointer
-    weights: Pointer
-    sums: Pointer
-    mirrored_weights: Pointer
-    mirrored_sums: Pointer
-    rows: Pointer  # two layers of the backward sweep
-    split: Pointer
-    left: Pointer  # a cell spans the values left..right
-    right: Pointer
-    alive: Pointer
-    first: Pointer  # cut j lies in the cells first[j]..last[j]
-    last: Pointer
-    offset: Pointer  # cut j's value for cell c is table[offset[j] + c]
-    cuts: Pointer
-    table: Pointer
-
-
-@functools.lru_cache(maxsize=256)
-def workspace_size(n: int, k: int) -> int:
-    """How many float64 `carve` needs for up to n values."""
-    cells = min(n, 4 * k * k + 8192) + k + 2
-    return 2 * (n + 1) + 10 * cells + 4 * (k + 1) + min(k * (n + 2), 24 * k * k + 32768)
-
-
-@inlined
-def carve(memory: Pointer, size: int, n: int, k: int) -> Workspace:
-    cells = min(n, 4 * k * k + 8192) + k + 2
-    states = memory + 2 * (n + 1)
-    indices = as_integers(states + 6 * cells)
-    per_cut = indices + 4 * cells
-    used = 2 * (n + 1) + 10 * cells + 4 * (k + 1)
-    return Workspace(
-        cells - 2, size - used, memory, memory + (n + 1),
-        states, states + cells, states + 2 * cells, states + 3 * cells, states + 4 * cells,
-        indices, indices + cells, indices + 2 * cells, indices + 3 * cells,
-        per_cut, per_cut + (k + 1), per_cut + 2 * (k + 1), per_cut + 3 * (k + 1),
-        memory + used,
-    )  # fmt: skip
-
-
-@inlined
-def rounding_of_sum(first: float, second: float) -> float:
-    """Exactly what `first + second` loses (Knuth's two-sum)."""
-    rounded = first + second
-    part = rounded - first
-    return (first - (rounded - part)) + (second - part)
-
-
-@reordered
-def magnitudes(costs: Any, weights: Pointer) -> tuple[float, float, float, float]:
-    """The shared term, and the sums of its, the moments' and the weights' fractions' magnitudes."""
-    shared = shared_size = moment_size = fractions = 0.0
-    for i in range(costs.line.n):
-        weight, value = weights[i], costs.line.values[i] - costs.line.origin
-        shared += weight * shared_term(costs, value)
-        shared_size += weight * abs(shared_term(costs, value))
-        moment_size += weight * abs(value)
-        fractions += weight != np.floor(weight)
-    return shared, shared_size, moment_size, fractions
-
-
-@inlined
-def fill_prefixes(costs: Any, weights: Pointer, k: int) -> tuple[float, float]:
-    """Fill the line's prefixes. Returns the shared term and the error bound of a path's cost.
-
-    Rounding is made up for between runs of 8. Within one it only blurs those 8 values a little.
-    """
-    n, values, origin, weight_prefix, sum_prefix = costs.line
-    weight = weight_part = moment = moment_part = 0.0
-    weight_prefix[0] = sum_prefix[0] = 0.0
-    for start in range(0, n, 8):
-        weight_run = moment_run = 0.0
-        for i in range(start, min(start + 8, n)):
-            weight_run += weights[i]
-            moment_run += weights[i] * (values[i] - origin)
-            weight_prefix[i + 1] = weight + (weight_part + weight_run)
-            sum_prefix[i + 1] = moment + (moment_part + moment_run)
-        weight_part += rounding_of_sum(weight, weight_run)
-        moment_part += rounding_of_sum(moment, moment_run)
-        weight, moment = weight + weight_run, moment + moment_run
-    shared, shared_size, moment_size, fractions = magnitudes(costs, weights)
-    weight_error = where(fractions > 0 or weight > 2.0**53, 2 * weight, 0.0)
-    scale = rounding_scale(costs, k + 6, shared_size, weight_error, 2 * moment_size)
-    span = values[n - 1] - values[0]
-    safe = min(span, weight) > 1 / SAFE_MAGNITUDE and max(span, weight) < SAFE_MAGNITUDE
-    return shared, where(safe, EPSILON * scale, np.inf)
+class Pruned(NamedTuple):
+    outcome: int
+    cells: int
+    cost: float  # an upper bound, or infinity
 
 
 @inner
@@ -238,73 +145,83 @@ def snap_to_partition(costs: Any, mirrored: Any, work: Workspace, k: int) -> flo
     return cost
 
 
+@inlined
+def open_cells(line: Line, work: Workspace, k: int, listing: bool) -> int:
+    """The first cells: every gap of a short line, or else a few for each cluster. Counts them."""
+    n = line.n
+    short = n <= 6 * k + 24
+    m = where(short, n - 1, 1)
+    for c in range(1, m + 1):
+        work.left[c], work.right[c], work.alive[c] = c - 1, where(short, c, n - 1), 1
+    work.first[0] = work.last[0] = work.offset[0] = 0
+    for j in range(1, k):
+        banded = short and not listing
+        work.first[j], work.last[j] = where(banded, j, 1), where(banded, n - k + j, m)
+    while m < CELLS_PER_CLUSTER * k and not short:
+        m = halve_loosest(line, work, m, k, 1 / 8)
+    return int(m)
+
+
+@inlined
+def lay_out(costs: Any, work: Workspace, m: int, k: int) -> tuple[bool, int]:
+    """Set the cells' states and the table's offsets. Returns whether all are gaps, and its size."""
+    finest, size = True, 1
+    work.weights[0], work.sums[0] = exact_state(costs, 0)
+    work.weights[m + 1], work.sums[m + 1] = exact_state(costs, costs.line.n)
+    for c in range(1, m + 1):
+        if work.right[c] == work.left[c] + 1:
+            work.weights[c], work.sums[c] = exact_state(costs, work.right[c])
+        else:
+            work.weights[c], work.sums[c] = relaxed_state(costs, work.left[c], work.right[c])
+            finest = False
+    for j in range(1, k):
+        work.first[j] = max(work.first[j], work.first[j - 1])
+        work.offset[j] = size - work.first[j]
+        size += work.last[j] - work.first[j] + 1
+    return finest, size
+
+
+@inlined
+def path_to_cuts(work: Workspace, m: int, k: int, n: int) -> bool:
+    """Turn a path through single gaps into the classes' ends. False if a class is empty."""
+    distinct = True
+    for j in range(1, k + 1):
+        work.cuts[j] = where(j < k, work.right[min(work.cuts[j], m)], n)
+        distinct &= work.cuts[j] > work.cuts[j - 1]
+    return distinct
+
+
 @inner
 def prune(
     costs: Any, mirrored: Any, weights: Pointer, k: int, known_cost: float, work: Workspace
-) -> tuple[int, float]:
+) -> Pruned:
     """Search for the best k - 1 cuts of more than k > 1 values.
-
-    Returns (m, cost). If m is 0, work.cuts holds the k + 1 ends of an optimal partition. If it
-    is positive, rounding or room ran out, and every optimal cut lies in one of the cells 1..m
-    marked alive. If it is -1, nothing was learnt. `cost` is an upper bound, or infinity.
 
     A finite `known_cost` asks instead for the cells of every partition that costs no more.
     """
-    line = costs.line
-    n = line.n
+    n, listing = costs.line.n, known_cost < np.inf
     shared, tolerance = fill_prefixes(costs, weights, k)
     if not tolerance < np.inf:
-        return -1, np.inf
-    listing = known_cost < np.inf
+        return Pruned(UNDECIDED, 0, np.inf)
     feasible = known_cost - shared + where(listing, n * EPSILON * shared, 0.0)
-    plain = n <= 6 * k + 24
-    m = where(plain, n - 1, 1)
-    for c in range(1, m + 1):
-        work.left[c], work.right[c], work.alive[c] = c - 1, where(plain, c, n - 1), 1
-    work.first[0] = work.last[0] = work.offset[0] = 0
-    for j in range(1, k):
-        narrow = plain and not listing
-        work.first[j], work.last[j] = where(narrow, j, 1), where(narrow, n - k + j, m)
-    while m < CELLS_PER_CLUSTER * k and not plain:
-        m = halve_loosest(line, work, m, k, 1 / 8)
-    effort = 0
+    m, allowance = open_cells(costs.line, work, k, listing), 2 * k * (n + 2)
     while True:
-        finest, size = True, 1
-        work.weights[0], work.sums[0] = exact_state(costs, 0)
-        work.weights[m + 1], work.sums[m + 1] = exact_state(costs, n)
-        for c in range(1, m + 1):
-            if work.right[c] == work.left[c] + 1:
-                work.weights[c], work.sums[c] = exact_state(costs, work.right[c])
-            else:
-                work.weights[c], work.sums[c] = relaxed_state(costs, work.left[c], work.right[c])
-                finest = False
-        for j in range(1, k):
-            work.first[j] = max(work.first[j], work.first[j - 1])
-            work.offset[j] = size - work.first[j]
-            size += work.last[j] - work.first[j] + 1
-        effort += size
-        if size > work.table_limit or effort > 2 * k * (n + 2):
+        finest, size = lay_out(costs, work, m, k)
+        allowance -= size
+        if size > work.table_limit or allowance < 0:
             break
         best = sweep_forward(costs, work, m, k, tolerance / (2 * k))
         if not listing:
-            feasible = min(
-                feasible, best if finest else snap_to_partition(costs, mirrored, work, k)
-            )
-            if finest and tolerance <= ACCURACY * (shared + best):
-                distinct = True
-                for j in range(1, k + 1):
-                    work.cuts[j] = where(j < k, work.right[min(work.cuts[j], m)], n)
-                    distinct &= work.cuts[j] > work.cuts[j - 1]
-                if distinct:
-                    return 0, shared + best + tolerance
-            if tolerance > 1e-3 * (shared + feasible):
-                return -1, np.inf
-        if not sweep_backward(mirrored, work, m, k, feasible + 2 * tolerance):
-            return -1, np.inf
+            found = best if finest else snap_to_partition(costs, mirrored, work, k)
+            feasible = min(feasible, found)
+            if finest and tolerance <= ACCURACY * (shared + best) and path_to_cuts(work, m, k, n):
+                return Pruned(SOLVED, 0, shared + best + tolerance)
+        blurred = not listing and tolerance > 1e-3 * (shared + feasible)
+        if blurred or not sweep_backward(mirrored, work, m, k, feasible + 2 * tolerance):
+            return Pruned(UNDECIDED, 0, np.inf)
         if finest:
             break
         for _ in range(2):
-            count = halve_loosest(line, work, m, k, 1 / 64)
-            m = where(count > 0, count, m)
-            effort += where(count > 0, 0, 2 * k * (n + 2))
-    return m, shared + feasible + (1 + n) * tolerance
+            count = halve_loosest(costs.line, work, m, k, 1 / 64)
+            m, allowance = where(count > 0, count, m), where(count > 0, allowance, 0)
+    return Pruned(NARROWED, m, shared + feasible + (1 + n) * tolerance)

@@ -1,34 +1,33 @@
-"""The options of a fit, checked once."""
+"""The options of a fit, checked once and kept as plain values."""
 
 from typing import Any, NamedTuple
 
 from ..base.arrays import Floats
 from ..base.checks import one_of, positive_integer
-from ..native.progress import Progress
+from ..base.errors import InputError, Setting
+from ..lloyd.loop import Stopping
 from ..native.threads import thread_count
+from ..objectives import OBJECTIVES, Objective
 
 EFFORTS = ("fast", "default", "thorough")
-ONE_COLUMN_OBJECTIVES = ("absolute", "kl", "itakura-saito")
-OBJECTIVES = ("squared", "cosine", *ONE_COLUMN_OBJECTIVES)
 
 
 class Start(NamedTuple):
     """Centres for Lloyd's iteration, and when to stop it short of a fixed point."""
 
     centers: Floats
-    most_steps: int = 10_000
-    tolerance: float = 0.0  # on the sum of the centres' squared moves
+    stopping: Stopping = Stopping(10_000)
 
 
 class Options(NamedTuple):
-    objective: str
+    objective: Objective
     effort: str
     scale: bool
     log: bool
     missing: str
     seed: int
     threads: int
-    progress: Progress
+    progress: bool | None
 
 
 def read_options(
@@ -47,20 +46,9 @@ def read_options(
     one_of("scale", scale, (True, False))
     one_of("log", log, (True, False))
     one_of("progress", progress, (True, False, None))
-    if (scale or log) and objective not in ("squared", "absolute"):
-        option = "scale" if scale else "log"
-        raise ValueError(
-            f"{option}=True cannot be combined with objective={objective!r}; "
-            "transform the data first"
-        )
-    seed = positive_integer("seed", seed, least=0) % 2**63
-    return Options(
-        objective,
-        effort,
-        bool(scale),
-        bool(log),
-        missing,
-        seed,
-        thread_count(threads),
-        Progress(progress),
-    )
+    record = OBJECTIVES[objective]
+    if (scale or log) and not record.power:
+        option, advice = Setting("scale" if scale else "log", True), "; transform the data first"
+        raise InputError(option, " cannot be combined with ", record.setting, advice)
+    seed, threads = positive_integer("seed", seed, least=0) % 2**63, thread_count(threads)
+    return Options(record, effort, bool(scale), bool(log), missing, seed, threads, progress)

@@ -1,153 +1,90 @@
-"""Dense rows as a problem to solve: their distinct form, working copy, means and labels."""
+"""Lloyd's step for dense rows in memory: a working copy filters, and float64 decides."""
 
 import math
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels
-from ..data.distinct import hash_rows, merge_rows
-from ..data.rows import Rows
+from ..data.distinct import Distinct
 from ..distance.assigner import Assigner
-from ..distance.cloud import DOT_FORM_FROM, Cloud, clusters_at, new_cloud
-from ..distance.coordinates import Coordinates, coordinates_around, exact_coordinates
-from ..distance.euclidean import copy_scaled
-from ..fit.options import Options, Start
+from ..distance.cloud import Clusters, clusters_at
+from ..distance.copies import Copy, resolves, working_copies
 from ..native.threads import parallel_map, spans
-from ..search.divide import divide
-from ..search.race import explore
 from .hamerly import Hamerly
-from .moments import Moments, add_moments, heaviest_members, measure_moments, new_sums
-from .partition import Partition, resolves
+from .in_memory import MemoryStep
+from .moments import add_moments, new_sums
+from .partition import Partition, follow_nearest
 from .sums import clusters_of
 
 MOMENT_PARTS = 16  # fixed, so that the order of summation does not depend on the threads
+MOST_ROUGH_STEPS = 2000
+PROBE = 2048  # rows; they are in hash order, so the first are a fair sample
 
 
-class Dense:
-    def __init__(self, rows: Rows, weights: Floats | None, threads: int) -> None:
-        first, second = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64)
-        rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
-        self.rows, self.threads = rows, threads
-        self.distinct = merge_rows(first, second, weights)
-        self.n = len(self.distinct.rows)
-        self.coordinates: Coordinates
-        self.hamerly: Hamerly
+class DenseStep(MemoryStep):
+    def __init__(self, distinct: Distinct) -> None:
+        super().__init__(distinct)
+        self.hamerly: Hamerly | None = None
+        self.sums: Clusters | None = None  # of the working copy, while means are rough
+        self.rough_steps = MOST_ROUGH_STEPS
 
-    def read(self, which: Labels) -> Array:
-        return self.rows.read(self.distinct.rows[which])
+    @cached_property
+    def copy(self) -> Copy:
+        return next(working_copies(self.distinct))
 
-    def _copy(self, coordinates: Coordinates, dtype: type) -> Cloud:
-        rows, d = self.rows, self.rows.d
-        self.coordinates = Coordinates(np.zeros(d), 1.0) if rows.transform.unit else coordinates
-        cloud = new_cloud(self.n, d, dtype, self.distinct.weights, False, rows.transform.unit)
+    def resume(self, copy: Copy, partition: Partition) -> None:
+        """Go on from where a search has stopped."""
+        self.copy, self.hamerly, self.rough_steps = copy, partition.hamerly, 0
+        self.labels, self.k = partition.labels, partition.k
 
-        def fill(span: slice) -> None:
-            picked = rows.pick(self.distinct.rows[span])
-            copy_scaled(
-                *picked, *self.coordinates, cloud.points[span.start * d :], cloud.norms[span]
+    def assign(self, centers: Floats, order: Array) -> Array:
+        k, (cloud, coordinates, _) = len(centers), self.copy
+        if self.hamerly is None or k != self.k:
+            self.hamerly, self.sums = Hamerly(cloud, k, self.distinct.rows.threads), None
+        self.hamerly.update(clusters_at(cloud, coordinates.enter(centers)))
+        bounds = self.hamerly.bounds
+        if len(doubtful := np.flatnonzero(~(bounds.slack > 0))):
+            found = Assigner(centers[order]).decide(
+                self.distinct.read, doubtful, self.hamerly.threads
             )
+            bounds.nearest[doubtful] = order[found]
+        if self.sums is None:
+            return self.take(bounds.nearest, k)
+        if follow_nearest(cloud, self.sums, bounds, self.labels, False)[0]:
+            self.measured = None
+        else:
+            self.rough_steps = 0
+        return self.sums.counts
 
-        rows.each_chunk(fill, self.n)
-        return cloud
+    def rough_means(self) -> Floats | None:
+        assert self.hamerly is not None
+        cloud, coordinates, _ = self.copy
+        if self.rough_steps:
+            near, weights = self.hamerly.bounds.near[:PROBE], cloud.weights[:PROBE]
+            probe = cloud._replace(norms=cloud.norms[:PROBE], weights=weights, by_dot=False)
+            fine = resolves(probe, float(np.einsum("i,i,i->", near, near, weights)))
+            self.rough_steps = self.rough_steps - 1 if fine else 0
+        if not self.rough_steps:
+            self.sums = None
+            return None
+        self.sums = self.sums or clusters_of(cloud, self.labels, self.k, self.hamerly.threads)
+        return coordinates.leave(self.sums.centers[:, : cloud.d])
 
-    def _clouds(self) -> Iterator[tuple[Cloud, bool]]:
-        """Working copies, from the quickest to the most precise, and whether each is the last."""
-        cloud = self._copy(coordinates_around(self.rows.read(self.distinct.rows[:31])), np.float32)
-        if cloud.norms.max() < 1e30:
-            if cloud.d >= DOT_FORM_FROM:
-                yield cloud._replace(by_dot=True), False
-            yield cloud, False
-        del cloud
+    def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
+        (rows, picks, weights, _, _), n, k = self.distinct, self.distinct.n, self.k
 
-        def extremes(span: slice) -> Array:
-            chunk = self.rows.read(self.distinct.rows[span])
-            return np.array([chunk.min(axis=0), chunk.max(axis=0)], np.float64)
-
-        found = np.concatenate(self.rows.each_chunk(extremes, self.n))
-        yield self._copy(exact_coordinates(found.min(axis=0), found.max(axis=0)), np.float64), True
-
-    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
-        attempts = (explore(cloud, k, options, last) for cloud, last in self._clouds())
-        partition, close_enough = next(filter(None, attempts))
-        self.hamerly = partition.hamerly
-        return partition.labels, close_enough
-
-    def cells(self, k: int, seed: int) -> Labels:
-        """The labels of a quick division into k < n cells."""
-        for cloud, last in self._clouds():
-            labels = divide(cloud, k, seed, self.threads)
-            if last:
-                break
-            cells = clusters_of(cloud, labels, k, self.threads)
-            probe = slice(0, 256)  # rows are in hash order, so these are a fair sample
-            gaps = (
-                cloud.points[: cloud.n * cloud.d].reshape(-1, cloud.d)[probe]
-                - cells.centers[labels[probe], : cloud.d]
-            )
-            if resolves(cloud, float(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum())):
-                break
-        return labels
-
-    def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]:
-        """Lloyd's iteration on the working copy, short of its last step.
-
-        Returns the labels, the steps taken, and whether the next is within the tolerance.
-        """
-        k = len(start.centers)
-        cloud, _ = next(self._clouds())
-        sample = cloud._replace(
-            n=2048, norms=cloud.norms[:2048], weights=cloud.weights[:2048], by_dot=False
-        )
-        self.hamerly = Hamerly(cloud, k, self.threads)
-        labels = self.nearest(start.centers, np.arange(k))[0].copy()
-        partition, before, steps = Partition(cloud, labels, k, self.hamerly), start.centers, 0
-        for steps in range(min(start.most_steps, 2000)):
-            options.progress("Lloyd's iteration", steps / (steps + 50))
-            near = self.hamerly.bounds.near[: sample.n]
-            if not resolves(sample, float(np.einsum("i,i,i->", near, near, sample.weights))):
-                break  # the copy's means are too coarse, so the steps in float64 take over
-            centers = self.coordinates.leave(partition.centers)
-            if start.tolerance and np.square(centers - before).sum() <= start.tolerance:
-                return labels, steps, True
-            if steps + 1 == start.most_steps:
-                break
-            self.nearest(centers, np.arange(k))
-            if not partition.follow(hold_doubtful=False)[0]:
-                break
-            before = centers
-        return labels, steps, False
-
-    def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]:
-        """Each row's nearest centre, the first in `order` of any that tie, and roughly how far."""
-        hamerly = self.hamerly
-        hamerly.update(clusters_at(hamerly.cloud, self.coordinates.enter(centers)))
-        Assigner(centers[order]).settle_doubts(self.read, hamerly, order)
-        return hamerly.bounds.nearest, hamerly.bounds.near
-
-    def moments(self, labels: Labels, k: int) -> Moments:
-        rows, (index, weights, _, _) = self.rows, self.distinct
-        members = np.full(k, -1, np.int32)
-        heaviest_members(weights, labels, members)
-        anchors = self.read(members).astype(np.float64)
-        parts = spans(
-            self.n, max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(self.n / MOMENT_PARTS))
-        )
-
-        def add_up(part: slice, factor: float) -> Floats:
+        def add_up(part: slice) -> Floats:
             sums = new_sums(k, rows.d)
             for chunk in rows.chunks(part.stop - part.start):
                 span = slice(part.start + chunk.start, part.start + chunk.stop)
-                add_moments(
-                    *rows.pick(index[span]), weights[span], labels[span], anchors, factor, sums
-                )
+                values, which = rows.pick(picks[span])
+                add_moments(values, which, weights[span], self.labels[span], anchors, factor, sums)
             return sums
 
-        def sums_at(factor: float) -> Floats:
-            sums, *others = parallel_map(lambda part: add_up(part, factor), parts, rows.threads)
-            with np.errstate(all="ignore"):
-                for other in others:
-                    sums += other
-            return sums
-
-        return measure_moments(sums_at, anchors)
+        parts = spans(n, max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(n / MOMENT_PARTS)))
+        sums, *others = parallel_map(add_up, parts, rows.copying_threads)
+        with np.errstate(all="ignore"):
+            for other in others:
+                sums += other
+        return sums

@@ -1,40 +1,75 @@
-"""The last step of every fit: Lloyd's iteration in float64, on the rows as given."""
+"""Lloyd's iteration, which ends every fit of several columns, however the rows are stored.
 
+Between steps, every row is labelled with its nearest centre by float64 distance, and no cluster is
+empty. That is all that a result promises, so the loop may stop after any of them.
+"""
+
+import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
-from ..data.distinct import Distinct, spread_labels
-from ..fit.options import Options, Start
+from ..native.progress import report_progress
+from ..transform import Transform
 from .moments import Moments
-from .partition import fill_empty
-
-MOST_STEPS = 300  # after a search, which leaves next to nothing to do
 
 
-class Problem(Protocol):
-    """Distinct weighted rows, dense or sparse."""
+class FarRows(NamedTuple):
+    """Distinct rows of positive weight that are furthest from their centres, furthest first."""
 
-    n: int
-    rows: Any
-    distinct: Distinct
+    points: Floats
+    labels: Labels
+    distances: Floats
 
-    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
-        """Good labels, and whether they are close enough to rest that one more step will do."""
 
-    def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]: ...
-    def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]: ...
-    def moments(self, labels: Labels, k: int) -> Moments: ...
+class Step(ABC):
+    """What the loop asks of the rows. It keeps their labels."""
+
+    transform: Transform
+
+    @abstractmethod
+    def assign(self, centers: Floats, order: Array) -> Array:
+        """Label the rows, ties going to the first in `order`. Counts those of positive weight."""
+
+    @abstractmethod
+    def moments(self) -> Moments:
+        """The clusters as last assigned."""
+
+    @abstractmethod
+    def far_rows(self, centers: Floats) -> FarRows:
+        """Up to one for each centre."""
+
+    def rough_means(self) -> Floats | None:
+        """Cheaper means than those of `moments`, for as long as they serve."""
+        return None
+
+
+class Stopping(NamedTuple):
+    """When to stop short of a fixed point."""
+
+    most_steps: int
+    gain: float = 0.0  # before a step that would save at most this share of the cost
+    shift: float = 0.0  # after a step whose centres' squared moves sum to at most this
+
+    def is_last(self, centers: Floats, means: Floats) -> bool:
+        return bool(self.shift and np.square(means - centers).sum() <= self.shift)
+
+    def is_needless(self, centers: Floats, means: Floats, moments: Moments) -> bool:
+        if self.gain >= 1 or np.array_equal(centers, means):
+            return True
+        if not self.gain:
+            return False
+        cost = moments.errors_around(centers).sum()
+        return bool(cost - moments.errors_around(means).sum() <= self.gain * cost)
 
 
 class Solution(NamedTuple):
-    """Every label is its row's nearest centre, and no cluster is empty."""
-
-    labels: Labels
     centers: Floats
     moments: Moments
+    order: Array  # the step's own number for each cluster
     converged: bool
     steps: int
 
@@ -50,55 +85,54 @@ def ascending(centers: Floats) -> Array:
     return np.argsort(keys.view(f"S{8 * centers.shape[1]}")[:, 0], kind="stable")
 
 
-def _assign(
-    problem: Problem, centers: Floats, order_of: Callable[[Floats], Array], spherical: bool
-) -> tuple[Labels, Floats]:
-    """The nearest centres, after moving any that no row is nearest to onto a far row."""
-    k = len(centers)
-    for _ in range(k + 1):
-        nearest, distances = problem.nearest(centers, order_of(centers))
-        labels, sizes = np.empty_like(nearest), np.zeros(k, np.int64)
-        spread_labels(np.arange(k, dtype=np.int32), nearest, labels, sizes)
-        empty = sizes == 0
-        if not empty.any():
+def spare_rows(labels: Labels, errors: Array, counts: Array) -> list[int]:
+    """For each empty cluster, the row of largest error that its own cluster can spare."""
+    counts, wanted = counts.copy(), np.count_nonzero(counts == 0)
+    found: list[int] = []
+    for row in np.argsort(-errors, kind="stable"):
+        if len(found) == wanted:
             break
-        fill_empty(labels, k, distances)
-        centers = np.where(empty[:, None], problem.moments(labels, k).centers(spherical), centers)
-    return labels, centers
+        if counts[labels[row]] > 1:
+            counts[labels[row]] -= 1
+            found.append(row)
+    return found
 
 
-def solve(problem: Problem, k: int, start: Start | None, options: Options) -> Solution:
-    """Cluster into k clusters, numbered as `start` is or else in ascending order."""
-    spherical, steps, last_step = options.objective == "cosine", 0, False
-    trivial = k == 1 or (k >= problem.n and (start is None or k > problem.n))
-    if trivial:
-        k, start = min(k, problem.n), None
-        labels = np.arange(problem.n, dtype=np.int32) % k
-    elif start is None:
-        labels, last_step = problem.search(k, options)
-    else:
-        labels, steps, last_step = problem.approach(start, options)
+def _assign(step: Step, centers: Floats, order_of: Callable[[Floats], Array]) -> Floats:
+    """Assign the rows, restarting empty clusters on far rows, or dropping them if none is left."""
+    attempts = len(centers)
+    while not (counts := step.assign(centers, order_of(centers))).all():
+        empty, far = np.flatnonzero(counts == 0), step.far_rows(centers)
+        rows = [row for row in spare_rows(far.labels, far.distances, counts) if far.distances[row]]
+        if rows and attempts:
+            centers, attempts = centers.copy(), attempts - 1
+            centers[empty[: len(rows)]] = far.points[rows]
+        else:
+            centers = np.delete(centers, empty, axis=0)
+    return centers
+
+
+def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool) -> Solution:
+    """Iterate from the centres, numbering the clusters as they are or else in ascending order."""
 
     def order_of(points: Floats) -> Array:
-        return np.arange(k) if start else ascending(problem.rows.transform.undo(points))
+        return np.arange(len(points)) if keep_numbers else ascending(step.transform.undo(points))
 
-    moments, marked = problem.moments(labels, k), b""
-    centers, settled = moments.centers(spherical), trivial
-    while not settled:
-        options.progress("converging", 1.0)
-        previous, steps = labels, steps + 1
-        labels, centers = _assign(problem, centers, order_of, spherical)
-        if settled := np.array_equal(labels, previous):
-            break
-        moments = problem.moments(labels, k)
-        last_step |= centers.tobytes() == marked  # rows that differ by rounding can go in circles
-        if last_step or steps >= (start.most_steps if start else MOST_STEPS):
-            break
-        marked = centers.tobytes() if steps.bit_count() == 1 else marked
-        before, centers = centers, moments.centers(spherical)
-        if start and start.tolerance:
-            last_step = bool(np.square(centers - before).sum() <= start.tolerance)
-    order = order_of(centers)
-    moments, numbered = Moments(*(field[order] for field in moments)), np.empty_like(labels)
-    spread_labels(np.argsort(order).astype(np.int32), labels, numbered, np.zeros(k, np.int64))
-    return Solution(numbered, centers[order], moments, settled or last_step, max(steps, 1))
+    last, marked = False, b""
+    for steps in itertools.count(1):
+        report_progress("converging", 0.3 + 0.7 * steps / (steps + 5))
+        centers = _assign(step, centers, order_of)
+        means = None if last or steps >= stopping.most_steps else step.rough_means()
+        if means is None or stopping.is_last(centers, means):  # what is published must be exact
+            moments = step.moments()
+            means = moments.centers(step.transform.unit)
+            # Rows that differ only by rounding can go in circles.
+            done = (
+                last or stopping.is_needless(centers, means, moments) or means.tobytes() == marked
+            )
+            if done or steps > stopping.most_steps:
+                break
+            marked = means.tobytes() if steps.bit_count() == 1 else marked
+        centers, last = means, stopping.is_last(centers, means)
+    order, steps = order_of(centers), min(steps - last, stopping.most_steps)
+    return Solution(centers[order], Moments(*(part[order] for part in moments)), order, done, steps)

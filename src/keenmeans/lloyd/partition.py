@@ -1,7 +1,6 @@
 """A partition of a cloud, and the iterations that improve it."""
 
 import math
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -9,33 +8,17 @@ import numpy as np
 from ..base.arrays import Array, Labels
 from ..distance.cloud import Cloud, Clusters, clusters_at
 from ..native.jit import kernel
+from ..native.progress import report_progress
 from ..native.vectors import pointer, pointers
 from .hamerly import Bounds, Hamerly
 from .hartigan import sweep_borderline
+from .loop import spare_rows
 from .sums import clusters_of, move_row, update_center
 
 BORDER_ROWS = 1000  # for each cluster, within 3% to 10% of all rows
 ALLOWANCE = 6_000_000  # rows times rounds
 MOMENTUM = 0.9
 TOLERANCE = 2e-5  # of the cost
-
-
-def fill_empty(labels: Labels, k: int, errors: Array) -> None:
-    """Give each empty cluster the row of largest error that its own cluster can spare."""
-    counts = np.bincount(labels, minlength=k)
-    empty = np.flatnonzero(counts == 0).tolist()
-    for row in np.argsort(-errors, kind="stable") if empty else ():
-        if counts[labels[row]] > 1:
-            counts[labels[row]] -= 1
-            labels[row] = empty.pop(0)
-            if not empty:
-                break
-
-
-def resolves(cloud: Cloud, cost: float) -> bool:
-    """Whether a float32 cloud's rounding is small beside clusters of this cost."""
-    spread = float(np.einsum("i,i->", cloud.norms, cloud.weights))
-    return cost > (1e-3 if cloud.by_dot else 1e-9) * spread
 
 
 class Partition:
@@ -56,7 +39,9 @@ class Partition:
     def resum(self) -> None:
         self.clusters = clusters_of(self.cloud, self.labels, self.k, self.hamerly.threads)
         if not self.clusters.counts.all():
-            fill_empty(self.labels, self.k, self.hamerly.bounds.near)
+            counts = self.clusters.counts
+            rows = spare_rows(self.labels, self.hamerly.bounds.near, counts)
+            self.labels[rows] = np.flatnonzero(counts == 0)
             self.hamerly.forget()
             self.resum()
 
@@ -97,7 +82,7 @@ class Partition:
             cloud, self.clusters, bounds, self.labels, floor, listed, due, np.zeros(self.k)
         ), floor
 
-    def polish(self, rounds: int, tick: Callable[[int], None]) -> bool:
+    def polish(self, rounds: int) -> bool:
         """Alternate Hartigan's moves and Lloyd's step until nothing moves.
 
         On large data without groups, the centres can creep for thousands of steps and gain nothing.
@@ -108,7 +93,7 @@ class Partition:
         centers, moves = self.centers.copy(), 0
         step = np.zeros_like(centers)
         for done in range(1, rounds + 1):
-            tick(done)
+            report_progress("polishing", 0.7 + 0.3 * done / (done + 10))
             last_step, step, centers = step, self.centers - centers, self.centers.copy()
             leading = moves > self.k and _are_aligned(step, last_step)
             self.hamerly.update(

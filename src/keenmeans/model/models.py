@@ -1,92 +1,143 @@
-"""What a fit knows, apart from its labels, and how it places new rows."""
+"""What a fit knows, apart from its labels: cuts in one column, or centres in any number."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, Labels, plain
-from ..data.sources import BLOCK_CELLS, Piece
+from ..data.rows import Rows, rows_of
+from ..data.sources import Piece, Source
 from ..data.spec import Spec
+from ..distance.assigner import Assigner, placed
+from ..distance.euclidean import least_columns
 from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
-from ..present.legends import round_breaks
-
-if TYPE_CHECKING:
-    from ..data.rows import Rows
-    from ..data.sparse_rows import SparseRows
 
 
-class Ranges(NamedTuple):
-    """One column's classes, in the data's own units. Class j takes the values up to limits[j]."""
-
-    lows: Floats
-    highs: Floats
-    limits: Floats
-
-
-class Model(NamedTuple):
+@dataclass(eq=False)
+class Model(ABC):
     spec: Spec
     centers: Floats  # (k, d), in the data's own units
     points: Floats  # the same, after the transform
     sizes: Indices
     weights: Floats
     costs: Floats
-    errors: Floats  # (k, d): each column's share of the squared error, after the transform
-    ranges: Ranges | None
     optimal: bool
     converged: bool
     steps: int
 
     @property
+    def k(self) -> int:
+        return len(self.sizes)
+
+    @property
     def cost(self) -> float:
         return float(sum(self.costs.tolist()))  # Python's sum overflows to inf without a warning
 
-    def breaks(self, rounded: bool) -> Floats:
-        """One column's minimum and each class's maximum, or round numbers that part the same."""
-        assert self.ranges is not None
-        lows, highs, _ = self.ranges
-        if rounded:
-            return round_breaks(lows, highs, self.spec.time)
-        return np.concatenate([lows[:1], highs])
+    @cached_property
+    def assigner(self) -> Assigner:
+        return Assigner(self.points)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "assigner"}
+
+    @abstractmethod
     def label(self, piece: Piece) -> Labels:
         """Check a piece's rows and label them, the missing with -1."""
+
+    def predict(self, source: Source, threads: int) -> Any:
+        return source.label(self.label)
+
+    def distances(self, rows: Rows, labels: Labels) -> Floats:
+        """Each row's distance to the centre of its label, as the objective reports it."""
+        objective = self.spec.objective
+        if objective.divergence:
+            return objective.divergence(
+                rows.values[:, 0].astype(np.float64), self.points[labels, 0]
+            )
+        return objective.reported(self.assigner.own_distances(rows, labels))
+
+    def remoteness(self, rows: Rows, span: slice, distances: Floats) -> Floats:
+        """From some rows' (n, k) Euclidean distances, numbers that rank the clusters for each."""
+        divergence = self.spec.objective.divergence
+        return (
+            divergence(rows.values[span].astype(np.float64), self.points.T)
+            if divergence
+            else distances
+        )
+
+    def top(self, rows: Rows, count: int) -> Labels:
+        """Each row's `count` nearest clusters, its own first."""
+        found = np.empty((rows.n, count), np.int32)
+        self.assigner.visit_distances(
+            rows, lambda span, table: least_columns(self.remoteness(rows, span, table), found[span])
+        )
+        return found
+
+    def spreads(self, scatter: Floats) -> tuple[Floats, Floats]:
+        """Each point less the overall mean, and each column's variance, from a (k, d) scatter."""
+        with np.errstate(all="ignore"):
+            whole = self.weights.sum()
+            shares = (self.weights / whole)[:, None]
+            offsets = self.points - self.points[0]
+            offsets -= (shares * offsets).sum(axis=0)
+            return offsets, scatter.sum(axis=0) / whole + (shares * offsets * offsets).sum(axis=0)
+
+
+@dataclass(eq=False)
+class CutModel(Model):
+    """One column's classes, in the data's own units. Class j takes the values up to limits[j]."""
+
+    lows: Floats
+    highs: Floats
+    limits: Floats
+
+    @classmethod
+    def of_table(cls, spec: Spec, table: Floats, sizes: Array) -> Self:
+        """The model of a class table, before any transform is undone."""
+        centers, totals = (
+            table[CENTER][:, None],
+            (sizes.astype(np.int64), table[WEIGHT], table[COST]),
+        )
+        return cls(
+            spec, centers, centers, *totals, True, True, 1, table[LOW], table[HIGH], table[LIMIT]
+        )
+
+    def label(self, piece: Piece) -> Labels:
         labels = np.empty(len(piece.values), np.int32)
-        for block in piece.blocks(self.spec, BLOCK_CELLS if self.ranges else 4 * BLOCK_CELLS):
+        for block in piece._replace(weights=None).blocks(self.spec):
             target = labels[block.span]
             found = target if block.missing is None else np.empty(len(block.values), np.int32)
-            if self.ranges:
-                label_values(plain(block.values[:, 0]), self.ranges.limits, found)
-            else:
-                found[:] = rows_of(block.values, self.spec, 1).nearest(self.points)
+            label_values(plain(block.values[:, 0]), self.limits, found)
             if block.missing is not None:
                 target[block.missing], target[~block.missing] = -1, found
         return labels
 
-
-def rows_of(values: Any, spec: Spec, threads: int) -> "Rows | SparseRows":
-    if isinstance(values, np.ndarray):
-        from ..data.rows import Rows
-
-        return Rows(values, spec.transform, threads)
-    from ..data.sparse_rows import SparseRows
-
-    return SparseRows(values, spec.transform, threads)
+    def remoteness(self, rows: Rows, span: slice, distances: Floats) -> Floats:
+        table, values = super().remoteness(rows, span, distances), rows.values[span, 0]
+        table[np.arange(len(values)), np.searchsorted(self.limits[:-1], values)] = -1
+        return table
 
 
-def model_of_classes(spec: Spec, table: Floats, sizes: Array) -> Model:
-    """The model of a class table, before any transform is undone."""
-    centers, ranges = table[CENTER][:, None], Ranges(table[LOW], table[HIGH], table[LIMIT])
-    costs = table[COST]
-    return Model(
-        spec,
-        centers,
-        centers,
-        sizes.astype(np.int64),
-        table[WEIGHT],
-        costs,
-        costs[:, None],
-        ranges,
-        True,
-        True,
-        1,
-    )
+@dataclass(eq=False)
+class CentreModel(Model):
+    """Each row belongs to the first of its nearest points."""
+
+    scatter: Floats  # (k, d): the weighted squares of the rows' offsets from their point
+
+    def label(self, piece: Piece, threads: int = 1) -> Labels:
+        rows, objective = rows_of(piece.values, self.spec.transform, threads), self.spec.objective
+        if objective.divergence:
+            labels = self.top(rows, 1)[:, 0]
+        else:
+            labels = self.assigner.nearest(rows)
+            if objective.power and labels.min(initial=0) >= 0:
+                return labels  # whatever the check refuses would have left a row not finite
+        missing = rows.find_missing(self.spec, piece.place)
+        placed(labels if missing is None else labels[~missing])
+        return labels
+
+    def predict(self, source: Source, threads: int) -> Any:
+        return self.label(source.whole(), threads) if source.in_memory else source.label(self.label)

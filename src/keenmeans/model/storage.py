@@ -11,12 +11,11 @@ from ..base.arrays import Array, Floats
 from ..base.checks import one_of
 from ..base.files import replacing
 from ..data.spec import Spec
-from ..fit.options import OBJECTIVES
-from ..result import Clustering
-from ..transform import Transform
-from .models import Model, Ranges
+from ..objectives import OBJECTIVES
+from .models import CentreModel, CutModel, Model
 
 FORMAT, VERSION = "keenmeans model", 1
+_CUT_FIELDS = "lows", "highs", "limits"
 
 
 def _listed(values: Array | None) -> Any:
@@ -27,11 +26,11 @@ def _listed(values: Array | None) -> Any:
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    spec, ranges = model.spec, model.ranges
+    spec = model.spec
     fields = {
         "format": FORMAT,
         "version": VERSION,
-        "objective": spec.objective,
+        "objective": spec.objective.name,
         "missing": spec.missing,
         "columns": spec.columns,
         "flat": spec.flat,
@@ -47,11 +46,13 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "costs": _listed(model.costs),
         "centers": _listed(model.centers),
         "points": None if spec.transform.is_identity else _listed(model.points),
-        "errors": _listed(model.errors),
-        "lows": _listed(ranges and ranges.lows),
-        "highs": _listed(ranges and ranges.highs),
-        "limits": _listed(ranges and ranges.limits[:-1]),
     }
+    own: tuple[Array | None, ...] = ()
+    if isinstance(model, CutModel):
+        own = model.costs[:, None], model.lows, model.highs, model.limits[:-1]
+    elif isinstance(model, CentreModel):
+        own = model.scatter * spec.objective.scatter_share, None, None, None
+    fields |= zip(("errors", *_CUT_FIELDS), map(_listed, own), strict=True)
     lines = [
         f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}"
         for name, value in fields.items()
@@ -81,7 +82,8 @@ def _read_spec(fields: dict[str, Any], d: int) -> Spec:
     columns = fields["columns"]
     if columns is not None and (type(columns) is not list or [*map(type, columns)] != [str] * d):
         raise ValueError(f"'columns' must be {d} names")
-    transform = Transform(fields["log"], unit=fields["objective"] == "cosine")
+    objective = OBJECTIVES[fields["objective"]]
+    transform = objective.row_map(fields["log"])
     if fields["mean"] is not None or fields["deviation"] is not None:
         deviation = _numbers(fields, "deviation", (d,))
         if deviation.min() <= 0:
@@ -89,14 +91,8 @@ def _read_spec(fields: dict[str, Any], d: int) -> Spec:
         transform = transform._replace(mean=_numbers(fields, "mean", (d,)), deviation=deviation)
     if d > 1 and (fields["flat"] or fields["time"] or fields["limits"] is not None):
         raise ValueError(f"it has {d} columns, but settings that are for one")
-    return Spec(
-        fields["objective"],
-        fields["missing"],
-        transform,
-        fields["flat"],
-        tuple(columns) if columns else None,
-        fields["time"],
-    )
+    names = tuple(columns) if columns else None
+    return Spec(objective, fields["missing"], transform, fields["flat"], names, fields["time"])
 
 
 def _read_model(fields: dict[str, Any]) -> Model:
@@ -106,26 +102,21 @@ def _read_model(fields: dict[str, Any]) -> Model:
     sizes = _numbers(fields, "sizes", (k,))
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
-    ranges = None
-    if any(fields[name] is not None for name in Ranges._fields):
-        lows = _numbers(fields, "lows", (k,))
-        highs = _numbers(fields, "highs", (k,))
-        limits = _numbers(fields, "limits", (k - 1,))
-        if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
-            raise ValueError("its classes are out of order")
-        ranges = Ranges(lows, highs, np.append(limits, np.inf))
-    return Model(
-        spec, centers, centers if spec.transform.is_identity else _numbers(fields, (
-"points"
-), (k, d)),
-        sizes.astype(np.int64), _numbers(fields, "weights", (k,), total=True),
-        _numbers(fields, "costs", (k,), total=True), _numbers(fields, "errors", (k, d), total=True),
-        ranges, fields["optimal"], fields["converged"], int(fields["steps"]),
-    )  # fmt: skip
+    points = centers if spec.transform.is_identity else _numbers(fields, "points", (k, d))
+    weights, costs = (_numbers(fields, name, (k,), total=True) for name in ("weights", "costs"))
+    errors = _numbers(fields, "errors", (k, d), total=True)
+    ending = fields["optimal"], fields["converged"], int(fields["steps"])
+    shared = spec, centers, points, sizes.astype(np.int64), weights, costs, *ending
+    if all(fields[name] is None for name in _CUT_FIELDS):
+        return CentreModel(*shared, errors / spec.objective.scatter_share)
+    lows, highs = _numbers(fields, "lows", (k,)), _numbers(fields, "highs", (k,))
+    limits = _numbers(fields, "limits", (k - 1,))
+    if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
+        raise ValueError("its classes are out of order")
+    return CutModel(*shared, lows, highs, np.append(limits, np.inf))
 
 
-def load(path: str | os.PathLike[str]) -> Clustering:
-    """Read a model that `Clustering.save` wrote. It predicts the same labels, but holds none."""
+def load_model(path: str | os.PathLike[str]) -> Model:
     name = repr(os.fspath(path))
     try:
         fields = json.loads(Path(path).read_bytes())
@@ -144,7 +135,7 @@ def load(path: str | os.PathLike[str]) -> Clustering:
     try:
         if version != VERSION:
             raise ValueError(f"its format version is {version!r}")
-        return Clustering(_read_model(fields), None)
+        return _read_model(fields)
     except KeyError as error:
         raise ValueError(f"{name} is damaged: it has no field {error}") from None
     except (ValueError, TypeError, IndexError, OverflowError) as error:

@@ -1,10 +1,13 @@
 """A progress bar that appears only on long work, and only where someone is watching."""
 
+import contextlib
+import contextvars
+import math
 import sys
 import threading
 import time
-from types import TracebackType
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 from .threads import checkpoint
 
@@ -15,22 +18,13 @@ def _is_watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-class Progress:
-    """Call it with a stage and the share of the work done. `shown` None means when it is useful."""
-
-    def __init__(self, shown: bool | None) -> None:
-        self.due = time.monotonic() + (0 if shown else DELAY)
-        self.wanted = _is_watched() if shown is None else shown
+class _Bar:
+    def __init__(self, delay: float) -> None:
+        self.due = time.monotonic() + delay
         self.lock = threading.Lock()
         self.bar: Any = None
 
-    def __call__(self, stage: str, share: float) -> None:
-        checkpoint()
-        if self.wanted and time.monotonic() >= self.due:
-            with self.lock:
-                self._draw(stage, share)
-
-    def _draw(self, stage: str, share: float) -> None:
+    def draw(self, stage: str, share: float) -> None:
         if self.bar is None:
             from rich import progress
             from rich.console import Console
@@ -49,14 +43,32 @@ class Progress:
         task = self.bar.tasks[0]
         self.bar.update(task.id, description=stage, completed=max(task.completed, min(share, 0.99)))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        if self.bar is not None:
-            self.bar.stop()
+_BAR: contextvars.ContextVar[_Bar | None] = contextvars.ContextVar("bar", default=None)
+
+
+@contextlib.contextmanager
+def progress_bar(shown: bool | None) -> Iterator[None]:
+    """Show what is reported within, on any thread. None means when that is useful."""
+    if _BAR.get() or not (_is_watched() if shown is None else shown):
+        yield
+        return
+    own = _Bar(0 if shown else DELAY)
+    token = _BAR.set(own)
+    try:
+        yield
+    finally:
+        _BAR.reset(token)
+        with own.lock:
+            own.due = math.inf  # after Ctrl-C, a helper may still be finishing its item
+            if own.bar is not None:
+                own.bar.stop()
+
+
+def report_progress(stage: str, share: float) -> None:
+    """Say what share of the work is done. It is also where a cancelled thread gives up."""
+    checkpoint()
+    if own := _BAR.get():
+        with own.lock:
+            if time.monotonic() >= own.due:
+                own.draw(stage, share)

@@ -1,5 +1,6 @@
 """Running kernels on several cores, safely from many callers and across a fork."""
 
+import contextvars
 import itertools
 import os
 import threading
@@ -64,7 +65,7 @@ def parallel_map(
         finally:
             _CURRENT.failures = outer
 
-    futures = [_pool().submit(work) for _ in range(helpers)]
+    futures = [_pool().submit(contextvars.copy_context().run, work) for _ in range(helpers)]
     try:
         work()
         for future in futures:

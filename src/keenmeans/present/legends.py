@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from ..base.arrays import Floats
+from ..model.models import CutModel
 
 TIME_STEPS = (86400, 21600, 3600, 900, 300, 60, 15, 5)  # seconds: a day, six hours, and so on
 
@@ -71,3 +72,10 @@ def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
             else math.ceil(start) - max(1.0, abs(start) * 1e-15)
         )
     return np.array([start, *inner, stop])
+
+
+def breaks_of(model: CutModel, rounded: bool) -> Floats:
+    """The minimum and each class's maximum, or round numbers that part the values alike."""
+    if rounded:
+        return round_breaks(model.lows, model.highs, model.spec.time)
+    return np.concatenate([model.lows[:1], model.highs])

@@ -8,7 +8,8 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..base.times import as_times
-from ..model.models import Model, rows_of
+from ..data.rows import rows_of
+from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
 from .summary import standard_scores, telling_columns
 from .text import column_names, printable
@@ -62,9 +63,8 @@ def _log_axis(ax: Axes, axis: str) -> None:
         along.set_major_formatter(ticker.EngFormatter(sep=""))
 
 
-def _histogram(ax: Axes, model: Model, values: Floats, labels: Labels, name: str) -> None:
-    assert model.ranges is not None
-    lows, highs, _ = model.ranges
+def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: str) -> None:
+    lows, highs = model.lows, model.highs
     k, transform = len(lows), model.spec.transform._replace(mean=None, deviation=None)
     spaced = transform.apply(values)
     edges = np.histogram_bin_edges(
@@ -121,7 +121,7 @@ def _scatter(ax: Axes, points: Array, labels: Labels, centers: Array, names: Seq
 
 def _components(model: Model, values: Any) -> tuple[Floats, Floats]:
     """Rows and centres on the first two principal components, by subspace iteration."""
-    rows = rows_of(values, model.spec, 1)
+    rows = rows_of(values, model.spec.transform, 1)
     dense = isinstance(values, np.ndarray)
     points: Any = rows.read(slice(None)).astype(np.float64) if dense else rows.matrix  # type: ignore[union-attr]
     centers = model.points if dense else model.points + rows.shift  # type: ignore[union-attr]
@@ -136,7 +136,7 @@ def _components(model: Model, values: Any) -> tuple[Floats, Floats]:
     return projected @ turn, (centers - mean) @ basis @ turn
 
 
-def _profile(ax: Axes, model: Model, names: Sequence[str]) -> None:
+def _profile(ax: Axes, model: CentreModel, names: Sequence[str]) -> None:
     scores = standard_scores(model)
     columns, k = telling_columns(scores, MOST_PROFILE_COLUMNS), len(scores)
     ax.axvline(0, color="0.8", linewidth=1)
@@ -165,12 +165,12 @@ def _thinned(labels: Labels, k: int) -> Array:
 
 def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
     rows, (k, d) = NewRows(model, data, None), model.centers.shape
-    values, labels = rows.values, rows.labels()
+    values, labels = rows.rows.values, rows.labels()
     if not (labels >= 0).any():
         raise ValueError("there is nothing to plot: the data is empty or every row is missing")
     names = [_short(name) for name in column_names(model.spec, d)]
     figure, axes = _axes(ax, 2 if d > 2 else 1)
-    if model.ranges:
+    if isinstance(model, CutModel):
         _histogram(axes[0], model, values[labels >= 0, 0], labels[labels >= 0], names[0])
         return figure
     shown = _thinned(labels, k)
@@ -186,7 +186,7 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
         )
         for axis in "xy" if model.spec.transform.log else ():
             _log_axis(axes[0], axis)
-    if len(axes) > 1:
+    if len(axes) > 1 and isinstance(model, CentreModel):
         _profile(axes[1], model, names)
     return figure
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats
-from ..model.models import Model
+from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
 from .text import column_names, html_table, plain_value, shown_values, text_table
 
@@ -14,19 +14,9 @@ MOST_TRAITS = 3
 LEAST_TRAIT = 0.3  # standard deviations from the overall mean
 
 
-def column_spreads(model: Model) -> tuple[Floats, Floats]:
-    """Each centre less the overall mean, and each column's variance, after any transform."""
-    with np.errstate(all="ignore"):
-        whole = model.weights.sum()
-        shares = (model.weights / whole)[:, None]
-        offsets = model.points - model.points[0]
-        offsets -= (shares * offsets).sum(axis=0)
-        return offsets, model.errors.sum(axis=0) / whole + (shares * offsets * offsets).sum(axis=0)
-
-
-def standard_scores(model: Model) -> Floats:
+def standard_scores(model: CentreModel) -> Floats:
     """How many standard deviations each centre is from the overall mean, in each column."""
-    offsets, variances = column_spreads(model)
+    offsets, variances = model.spreads(model.scatter)
     with np.errstate(all="ignore"):
         return np.nan_to_num(offsets / np.sqrt(variances), posinf=0.0, neginf=0.0)
 
@@ -42,7 +32,9 @@ class Summary:
     def __init__(self, model: Model, comparison: dict[str, Array]) -> None:
         self._model, self._comparison = model, comparison
         self._names = column_names(model.spec, model.centers.shape[1])
-        self._scores = standard_scores(model)
+        self._scores = (
+            standard_scores(model) if isinstance(model, CentreModel) else np.zeros((1, 1))
+        )
 
     def _traits(self) -> list[list[str]]:
         order = np.argsort(-np.abs(self._scores), axis=1, kind="stable")[:, :MOST_TRAITS]
@@ -64,12 +56,9 @@ class Summary:
             "share": (model.sizes / model.sizes.sum()).tolist(),
             "cost": model.costs.tolist(),
         }
-        if model.ranges:
-            for name, values in (
-                ("center", model.centers[:, 0]),
-                ("min", model.ranges.lows),
-                ("max", model.ranges.highs),
-            ):
+        if isinstance(model, CutModel):
+            columns = {"center": model.centers[:, 0], "min": model.lows, "max": model.highs}
+            for name, values in columns.items():
                 fields[name] = [plain_value(value, time) for value in values]
         else:
             fields["center"] = [
@@ -101,14 +90,10 @@ class Summary:
             ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
         ]
         for f in telling_columns(self._scores, MOST_COLUMNS_SHOWN):
-            columns.append(
-                (
-                    "center" if model.spec.flat and not model.spec.columns else self._names[f],
-                    shown_values(model.centers[:, f].tolist(), time),
-                )
-            )
-        if model.ranges:
-            ends = shown_values([*model.ranges.lows.tolist(), *model.ranges.highs.tolist()], time)
+            name = "center" if model.spec.flat and not model.spec.columns else self._names[f]
+            columns.append((name, shown_values(model.centers[:, f].tolist(), time)))
+        if isinstance(model, CutModel):
+            ends = shown_values([*model.lows.tolist(), *model.highs.tolist()], time)
             columns += [("min", ends[: len(sizes)]), ("max", ends[len(sizes) :])]
         columns.append(("cost", [shown_values([cost])[0] for cost in model.costs.tolist()]))
         for name, values in self._comparison.items():
@@ -116,13 +101,13 @@ class Summary:
                 f"{v:.1%}" if name == "new_share" else shown_values([v])[0] for v in values.tolist()
             ]
             columns.append((name.replace("_", " "), texts))
-        if not model.ranges:
+        if isinstance(model, CentreModel):
             columns.append(("set apart by", [", ".join(traits) for traits in self._traits()]))
         return columns
 
     def __repr__(self) -> str:
         columns = self._columns()
-        if self._model.ranges:
+        if isinstance(self._model, CutModel):
             return f"{self._caption()}\n\n{text_table(columns)}"
         # A table of its own for the words keeps the lines short enough for a terminal.
         return "\n\n".join(

@@ -9,10 +9,12 @@ from operator import methodcaller
 from typing import NamedTuple
 
 from ..distance.cloud import Cloud
-from ..fit.options import Options
+from ..distance.copies import Copy, resolves, working_copies
+from ..lloyd.dense import DenseStep
 from ..lloyd.hamerly import Hamerly
-from ..lloyd.partition import Partition, resolves
+from ..lloyd.partition import Partition
 from ..native.chance import GOLDEN
+from ..native.progress import report_progress
 from ..native.threads import parallel_map
 from .coreset import condense_cloud
 from .divide import divide
@@ -30,6 +32,10 @@ class Plan(NamedTuple):
     patience: float  # times √k: the trials without gain that end a leg
     rounds: int  # of polishing
 
+    @property
+    def hasty(self) -> bool:
+        return self.rounds == 1
+
 
 PLANS = {
     "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1),
@@ -46,7 +52,8 @@ MOST_RACED = (
 class Chain:
     """One partition, improved by swaps."""
 
-    def __init__(self, cloud: Cloud, k: int, seed: int, threads: int) -> None:
+    def __init__(self, cloud: Cloud, k: int, seed: int, threads: int, sweeps: bool) -> None:
+        self.sweeps = sweeps
         self.partition = Partition(
             cloud, divide(cloud, k, seed, threads), k, Hamerly(cloud, k, threads)
         )
@@ -54,30 +61,30 @@ class Chain:
         self.region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
         self.ledger, self.cost = new_ledger(self.partition.labels, k), math.inf
 
-    def _settle(self, thoroughly: bool) -> None:
+    def _settle(self) -> None:
         """Let the regions' borders catch up with the swaps, and take stock of the clusters."""
         partition = self.partition
         partition.remeasure()
-        if thoroughly:
+        if self.sweeps:
             partition.sweep()
             partition.remeasure()
         bounds = partition.hamerly.bounds
         open_ledger(partition.cloud, self.ledger, bounds.near, bounds.slack)
 
-    def run(self, legs: int, work: float, patience: int, options: Options, share: float) -> None:
+    def run(self, legs: int, work: float, patience: int, share: float) -> None:
         partition, ledger = self.partition, self.ledger
         for _ in range(legs):
             if ledger.k > REACH or self.cost == math.inf:
-                self._settle(options.effort != "fast")
+                self._settle()
             ledger.progress[:] = 0
             while ledger.progress[0] < work and ledger.progress[1] < patience:
-                options.progress("searching", share)
+                report_progress("searching", share)
                 limit = min(work, ledger.progress[0] + WORK_PER_CALL)
                 try_swaps(partition.cloud, partition.clusters, ledger, self.region, limit, patience)
             self.cost = float(ledger.errors.sum())
 
 
-def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[Chain]:
+def race(cloud: Cloud, k: int, rows: int, plan: Plan, seed: int, threads: int) -> list[Chain]:
     """The chains, best first, on a cloud that stands for `rows` rows."""
     # Swaps gain less with many features, and each costs the same at any k.
     size = rows * (min(k, 100) + 8) * math.sqrt((cloud.d + 8) * min(cloud.d + 8, 40))
@@ -86,16 +93,16 @@ def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[
         max(rows / cloud.n / 100, 1), 4
     )  # of the search, beside the passes over all rows
     patience = int(plan.patience * math.sqrt(k) * cheapness)
-    threads = options.threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
+    threads = threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
     stages = [
         (count if k <= MOST_RACED else max(count // 4, 1), legs) for count, legs in plan.stages
     ]
     starters, first_legs = stages[0]
 
     def start(number: int) -> Chain:
-        seed = (options.seed + number * int(GOLDEN)) % 2**63
-        chain = Chain(cloud, k, seed, max(threads // starters, 1))
-        chain.run(first_legs, work, patience, options, 0.1)
+        own_seed = (seed + number * int(GOLDEN)) % 2**63
+        chain = Chain(cloud, k, own_seed, max(threads // starters, 1), not plan.hasty)
+        chain.run(first_legs, work, patience, 0.1)
         return chain
 
     chains = sorted(parallel_map(start, range(starters), threads), key=lambda chain: chain.cost)
@@ -103,38 +110,46 @@ def race(cloud: Cloud, k: int, rows: int, plan: Plan, options: Options) -> list[
         chains, share = chains[:count], 0.1 + 0.6 * stage / len(stages)
         if count > 1 and chains[-1].cost <= chains[0].cost * (1 + 1e-5):  # they agree
             break
-        parallel_map(methodcaller("run", legs, work, patience, options, share), chains, threads)
+        parallel_map(methodcaller("run", legs, work, patience, share), chains, threads)
         chains.sort(key=lambda chain: chain.cost)
     return chains
 
 
-def explore(cloud: Cloud, k: int, options: Options, trusted: bool) -> tuple[Partition, bool] | None:
+def explore(
+    copy: Copy, k: int, plan: Plan, seed: int, threads: int
+) -> tuple[Partition, bool] | None:
     """A good partition into 1 < k < n, and whether to accept it short of a fixed point.
 
-    None means that the cloud, which is not `trusted`, is too coarse for these clusters.
+    None means that the copy is too coarse for these clusters.
     """
-    plan = PLANS[options.effort]
-    options.progress("summarising", 0.0)
+    cloud = copy.cloud
+    report_progress("summarising", 0.0)
     size = max(
         plan.cells * k, plan.fewest_cells * min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
     )
-    small = (
-        condense_cloud(cloud, size, options.seed, options.threads) if 4 * size < cloud.n else cloud
-    )
+    small = condense_cloud(cloud, size, seed, threads)[0] if 4 * size < cloud.n else cloud
     best, least, previous = None, math.inf, math.inf
-    for chain in race(small, k, cloud.n, plan, options)[: plan.finalists]:
+    for chain in race(small, k, cloud.n, plan, seed, threads)[: plan.finalists]:
         if math.isclose(chain.cost, previous, rel_tol=1e-5):
             continue
-        whole = Partition.around(cloud, chain.partition.centers, options.threads)
+        whole = Partition.around(cloud, chain.partition.centers, threads)
         previous = chain.cost
-        if not trusted and not resolves(cloud, whole.cost()):
+        if not copy.finest and not resolves(cloud, whole.cost()):
             return None
-        creeping = whole.polish(
-            plan.rounds, lambda done: options.progress("converging", 0.7 + 0.3 * done / (done + 10))
-        )
+        creeping = whole.polish(plan.rounds)
         if plan.finalists > 1:
             whole.hamerly.forget()
             whole.hamerly.update(whole.clusters)
         if best is None or whole.cost() < least:
-            best, least = (whole, creeping or options.effort == "fast"), whole.cost()
+            best, least = (whole, creeping or plan.hasty), whole.cost()
     return best
+
+
+def search(step: DenseStep, k: int, effort: str, seed: int) -> bool:
+    """Give the step good labels. Returns whether to accept them short of a fixed point."""
+    for copy in working_copies(step.distinct):
+        if found := explore(copy, k, PLANS[effort], seed, step.distinct.rows.threads):
+            break
+    assert found is not None
+    step.resume(copy, found[0])
+    return found[1]

@@ -10,19 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels
-from ..data.distinct import hash_cell
+from ..base.arrays import Floats, Indices, Labels
+from ..lloyd.sparse import Entries
 from ..native.jit import inlined, kernel
 from ..native.vectors import LANES, fma, iota, load, pointer, pointers, spread, store
-
-
-class Entries(NamedTuple):
-    starts: Indices
-    columns: Array
-    values: Floats
-    norms: Floats
-    weights: Floats
-    spherical: bool
 
 
 class Groups(NamedTuple):
@@ -33,18 +24,6 @@ class Groups(NamedTuple):
     lengths: Floats  # |sum|²
     masses: Floats
     counts: Indices
-
-
-@kernel
-def hash_sparse_rows(
-    starts: Indices, columns: Array, values: Floats, first: Array, second: Array
-) -> None:
-    for row in range(len(first)):
-        first[row] = second[row] = 0
-        for entry in range(starts[row], starts[row + 1]):
-            term, other_term = hash_cell(values[entry], columns[entry])
-            first[row] += term
-            second[row] += other_term
 
 
 @inlined
@@ -112,28 +91,3 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
                 shift_row(rows, groups, width, row, own, dots[own], -1)
                 saved += weight * (kept - least)
     return saved
-
-
-@kernel
-def add_sparse_moments(
-    entries: Entries, labels: Labels, members: Labels, factor: float, sums: Floats
-) -> None:
-    """`add_moments`, with row members[j] as cluster j's anchor. Only columns in either count."""
-    starts = pointer(entries.starts)
-    columns = pointer(entries.columns)
-    values = pointer(entries.values)
-    for row in range(len(labels)):
-        j, weight = labels[row], entries.weights[row]
-        sums[j, 2, 0] += weight
-        own, own_stop = starts[row], starts[row + 1]
-        other, other_stop = starts[members[j]], starts[members[j] + 1]
-        while own < own_stop or other < other_stop:
-            own_column = columns[own] if own < own_stop else sums.shape[2]
-            other_column = columns[other] if other < other_stop else sums.shape[2]
-            f, gap = min(own_column, other_column), 0.0
-            if own_column == f:
-                gap, own = values[own] * factor, own + 1
-            if other_column == f:
-                gap, other = gap - values[other] * factor, other + 1
-            sums[j, 0, f] += weight * gap
-            sums[j, 1, f] += weight * gap * gap

@@ -1,4 +1,4 @@
-"""Sparse rows as a problem to solve: seeds, swaps, means and labels."""
+"""The search for sparse rows: seeds and swaps."""
 
 import copy
 import math
@@ -7,41 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
-from ..data.distinct import merge_rows
-from ..data.sparse_rows import SparseRows, dense_rows, squared_norms, with_data
-from ..fit.options import Options, Start
-from ..lloyd.moments import Moments, heaviest_members, measure_moments, new_sums
-from ..lloyd.partition import fill_empty
+from ..data.sparse_rows import with_data
+from ..lloyd.sparse import SparseStep, entries_of
+from ..native.progress import report_progress
 from ..native.threads import parallel_map, spans
 from ..native.vectors import LANES
-from ..transform import Transform
-from .sparse_moves import Entries, Groups, add_sparse_moments, hash_sparse_rows, sweep
+from .sparse_moves import Groups, sweep
 
 # For each effort: fresh starts, the most swaps after each, and multiply-adds to spend on those.
 SPARSE_PLANS = {"fast": (1, 5, 1e7), "default": (2, 60, 3e8), "thorough": (8, 300, 1e10)}
 MOST_DESCENTS = 100
 
 
-class Sparse:
-    def __init__(self, rows: SparseRows, weights: Floats | None, threads: int) -> None:
-        (first, second), matrix = np.empty((2, rows.n), np.uint64), rows.matrix
-        hash_sparse_rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, first, second)
-        self.distinct, self.threads = merge_rows(first, second, weights), threads
-        self.n = len(self.distinct.rows)
-        self.rows = rows
-
-    @property
-    def rows(self) -> SparseRows:
-        return self._rows
-
-    @rows.setter
-    def rows(self, rows: SparseRows) -> None:
-        self._rows, self.matrix = rows, rows.matrix[self.distinct.rows]
-        self.working = self.matrix if rows.transform.unit else _conditioned(self.matrix)
-        self.entries = Entries(
-            self.working.indptr.astype(np.int64), self.working.indices, self.working.data,
-            squared_norms(self.working), self.distinct.weights, rows.transform.unit,
-        )  # fmt: skip
+class SparseSearch:
+    def __init__(self, step: SparseStep) -> None:
+        self.n, self.matrix, self.threads = step.distinct.n, step.matrix, step.distinct.rows.threads
+        self.working = self.matrix if step.transform.unit else _conditioned(self.matrix)
+        self.entries = entries_of(self.working, step.distinct.weights, step.transform.unit)
 
     def _found_cluster(self, groups: Groups, j: int, row: int) -> None:
         """Make cluster j of one unplaced row."""
@@ -77,12 +59,12 @@ class Sparse:
                 closest = np.fmin(closest, norms - 2 * dots + entries.norms[row])
         return groups
 
-    def _descend(self, groups: Groups, tolerance: float, options: Options) -> float:
+    def _descend(self, groups: Groups, tolerance: float) -> float:
         """Sweep until one saves at most `tolerance` of the cost. Returns that less a constant."""
         products = np.empty(groups.sums.shape[1])
         work = (self.matrix.nnz + self.n) * len(groups.masses)
         for done in range(MOST_DESCENTS):
-            options.progress("searching", done / (done + 20))
+            report_progress("searching", done / (done + 20))
             parts = spans(self.n, self.n // (work // 2**28 + 1) + 1)
             saved = sum(
                 sweep(self.entries, groups, part.start, part.stop, products) for part in parts
@@ -117,50 +99,27 @@ class Sparse:
             self._found_cluster(trial, host, rows[1])
         return trial
 
-    def search(self, k: int, options: Options) -> tuple[Labels, bool]:
-        starts, most_swaps, budget = SPARSE_PLANS[options.effort]
+    def search(self, k: int, effort: str, seed: int) -> Labels:
+        starts, most_swaps, budget = SPARSE_PLANS[effort]
         swaps = min(
             most_swaps,
             int(budget / (6 * (self.matrix.nnz + 4 * self.n + self.matrix.shape[1]) * (k + 8))),
         )
 
         def chain(number: int) -> tuple[float, Groups]:
-            chance = np.random.default_rng([options.seed, number])
+            chance = np.random.default_rng([seed, number])
             groups = self._seed(k, chance)
-            cost = self._descend(groups, 1e-5, options)
+            cost = self._descend(groups, 1e-5)
             for _ in range(swaps):
                 trial = self._swapped(groups, chance)
-                if (trial_cost := self._descend(trial, 1e-5, options)) < cost:
+                if (trial_cost := self._descend(trial, 1e-5)) < cost:
                     groups, cost = trial, trial_cost
             return cost, groups
 
         best = min(parallel_map(chain, range(starts), self.threads), key=lambda found: found[0])[1]
-        if options.effort != "fast":
-            self._descend(best, 0.0, options)
-        return best.labels, options.effort == "fast"
-
-    def approach(self, start: Start, options: Options) -> tuple[Labels, int, bool]:
-        labels, distances = self.nearest(start.centers, np.arange(len(start.centers)))
-        fill_empty(labels, len(start.centers), distances)
-        return labels, 0, False
-
-    def nearest(self, centers: Floats, order: Array) -> tuple[Labels, Array]:
-        rows = SparseRows(self.matrix, Transform(), self.threads)
-        labels, distances = rows.nearest_with_distances(centers[order] + self.rows.shift)
-        return order[labels].astype(np.int32), distances
-
-    def moments(self, labels: Labels, k: int) -> Moments:
-        members, matrix = np.full(k, -1, np.int32), self.matrix
-        heaviest_members(self.entries.weights, labels, members)
-
-        def sums_at(factor: float) -> Floats:
-            sums = new_sums(k, matrix.shape[1])
-            add_sparse_moments(
-                self.entries._replace(values=matrix.data), labels, members, factor, sums
-            )
-            return sums
-
-        return measure_moments(sums_at, dense_rows(matrix[members]) - self.rows.shift)
+        if effort != "fast":
+            self._descend(best, 0.0)
+        return best.labels
 
 
 def _conditioned(matrix: Any) -> Any:

@@ -28,7 +28,7 @@ from ..native.vectors import (
 from .region import Region, hartigan_moves, lloyd_moves, measure, pack_region, place_center, slot
 
 REACH = 12  # clusters in a region
-MOST_STEPS = 50
+MOST_TRIAL_STEPS = 50
 CANDIDATES = 48  # clusters considered for each end of a swap, plus an eighth of k
 LUCK = 0.5  # how far chance may reorder them
 REFUSAL = 0.2  # how far a failed trial counts against them
@@ -181,7 +181,7 @@ def relocate(cloud: Any, ledger: Any, region: Any, moved: int, host: int, share:
 def descend(cloud: Any, region: Any, count: int, size: int, target: float) -> tuple[float, int]:
     """Iterate until nothing moves, or `target` is out of reach. Returns the cost and the steps."""
     previous = np.inf
-    for step in range(1, MOST_STEPS + 1):
+    for step in range(1, MOST_TRIAL_STEPS + 1):
         cost = measure(cloud, region, count, size)
         moves, saved = lloyd_moves(cloud, region, count, size)
         if step > 1 and moves * 16 <= count:

@@ -8,9 +8,11 @@ import numpy as np
 from ..base.arrays import Array
 from ..base.checks import positive_integer
 from ..base.errors import warn
-from ..fit.dataset import Job
+from ..fit.dataset import Dataset
 from ..fit.options import read_options
+from ..fit.routes import fit_dataset
 from ..model.models import Model
+from ..native.progress import progress_bar
 from ..present.text import html_table, shown_values, text_table
 from ..result import Clustering
 from .scores import Judge
@@ -83,12 +85,12 @@ class Choice(Mapping[int, Clustering]):
         return html_table(" ".join([f"The best k is {self.k}.", *self.notes]), self._columns())
 
 
-def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
+def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any) -> Choice:
     if init is not None:
         raise ValueError(
             "init cannot be combined with choosing k, as it fixes the number of clusters"
         )
-    if not job.in_memory:
+    if not dataset.source.in_memory:
         raise ValueError(
             "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
         )
@@ -100,11 +102,11 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
     if not wanted:
         raise ValueError(f"ks must have at least one value, not {ks!r}")
     fits: dict[int, tuple[Model, Array]] = {}
-    with job.options.progress:
+    with progress_bar(dataset.options.progress):
         for k in wanted:
             if fits and k > fits[wanted[0]][0].sizes.sum():
                 break
-            model, labels = job.fit(k)
+            model, labels = fit_dataset(dataset, k)
             if len(model.sizes) < k:
                 if fits:
                     break
@@ -112,17 +114,17 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
                     f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
                 )
             fits[k] = model, labels.astype(np.min_scalar_type(-k))
-    judge = Judge(job)
+    judge = Judge(dataset)
     scores, clear, hinted = zip(*(judge.assess(model) for model, _ in fits.values()), strict=True)
     tried, notes = list(fits), []
     ranks = (
         scores
-        if job.is_exact
+        if dataset.is_exact
         else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
     )
     best = max(range(len(tried)), key=lambda i: ranks[i])
     k = tried[best]
-    grouped = job.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
+    grouped = dataset.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
     if not (is_clear := clear[best] and grouped):
         notes.append("The data has no clear groups: the clusters run into each other.")
         if not grouped and tried[0] == 1 and k > 1:
@@ -135,7 +137,9 @@ def choose_among(job: Job, ks: Iterable[Any], init: Any) -> Choice:
         )
     for note in notes:
         warn(note)
-    return Choice(fits, "bic" if job.is_exact else "silhouette", list(scores), k, is_clear, notes)
+    return Choice(
+        fits, "bic" if dataset.is_exact else "silhouette", list(scores), k, is_clear, notes
+    )
 
 
 def choose_k(
@@ -151,4 +155,4 @@ def choose_k(
     (2, [3, 3])
     """
     init = options.pop("init", None)
-    return choose_among(Job(data, weights, read_options(**options)), ks, init)
+    return choose_among(Dataset(data, weights, read_options(**options)), ks, init)

@@ -6,26 +6,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
-from ..data.rows import Rows
-from ..fit.dataset import Job
-from ..model.models import Model, rows_of
+from ..data.rows import DenseRows, rows_of
+from ..distance.assigner import Assigner
+from ..fit.dataset import Dataset
+from ..fit.routes import fit_dataset
+from ..model.models import CentreModel, CutModel, Model
 from ..native.threads import parallel_map, spans
+from ..objectives import SQUARED
 
 REFERENCE = 500  # rows that set the spread of data without groups
-SAMPLE = 10_000
+MOST_SCORED = 10_000
 CLEAR_SILHOUETTE = 0.6  # in every cluster, this shows groups even among very few rows
 NO_VALLEY = 0.8
 
 
-def bic(model: Model, values: Floats, weights: Floats, counts: Array, threads: int) -> float:
+def bic(model: CutModel, values: Floats, weights: Floats, counts: Array, threads: int) -> float:
     """2 log L - (3k - 1) ln n for the classes read as a Gaussian mixture, as in Ckmeans.1d.dp.
 
     `values` are distinct, ascending and before any transform. `weights` sum to the number of rows,
     and `counts` are the rows that each value stands for.
     """
-    assert model.ranges is not None
     k, n = len(model.sizes), counts.sum()
-    starts = np.searchsorted(values, model.ranges.lows)
+    starts = np.searchsorted(values, model.lows)
     lengths = np.diff(starts, append=len(values))
     values = np.log1p(values) if model.spec.transform.log else values
     unit = values[-1] / 2 - values[0] / 2 or 1.0
@@ -59,8 +61,7 @@ class Sample(NamedTuple):
 
 
 def measure_sample(model: Model, rows: Any, weights: Floats) -> Sample:
-    distances = np.empty((rows.n, len(model.sizes)))
-    rows.distances_to(model.points)(slice(0, rows.n), distances)
+    distances = Assigner(model.points).distances(rows)
     with np.errstate(over="ignore"):
         return Sample(np.square(distances), distances.argmin(axis=1).astype(np.int32), weights)
 
@@ -72,7 +73,12 @@ def silhouettes(model: Model, sample: Sample) -> Floats:
     """
     rows, sizes = np.arange(len(sample.labels)), model.sizes[sample.labels]
     with np.errstate(all="ignore"):
-        squares = sample.squares + model.errors.sum(axis=1) / model.weights
+        if isinstance(model, CentreModel):
+            squares = sample.squares + model.scatter.sum(axis=1) / model.weights
+        else:
+            errors = sample.weights * sample.squares[rows, sample.labels]
+            masses = np.bincount(sample.labels, sample.weights, model.k)
+            squares = sample.squares + np.bincount(sample.labels, errors, model.k) / masses
         own = np.sqrt(squares[rows, sample.labels] * sizes / np.maximum(sizes - 1, 1))
         squares[rows, sample.labels] = np.inf
         other = np.sqrt(squares.min(axis=1))
@@ -125,12 +131,13 @@ def shapeless_like(rows: Any, n: int) -> Floats:
 
 
 class Judge:
-    """Scores fits on the job's distinct rows."""
+    """Scores fits on the dataset's distinct rows."""
 
-    def __init__(self, job: Job) -> None:
-        self.options, self.one_column = job.options, job.is_exact
+    def __init__(self, dataset: Dataset) -> None:
+        self.options, self.one_column = dataset.options, dataset.is_exact
+        values, given, _ = dataset.source.whole()
         if self.one_column:
-            column, weights = job.table.values[:, 0].astype(np.float64), job.weights
+            column, weights = values[:, 0].astype(np.float64), given
             kept = ~np.isnan(column) if weights is None else ~np.isnan(column) & (weights > 0)
             self.values, self.counts = np.unique(column[kept], return_counts=True)
             self.weights = self.counts.astype(np.float64)
@@ -139,21 +146,26 @@ class Judge:
                     np.searchsorted(self.values, column[kept]), weights[kept] / weights.max()
                 )
                 self.weights = np.maximum(shares * (self.counts.sum() / shares.sum()), 1e-300)
-            step = len(self.values) // SAMPLE + 1
+            step = len(self.values) // MOST_SCORED + 1
             self.rows, weights = self.values[::step, None], self.weights[::step]
         else:
-            distinct = job.prepared.problem.distinct  # in hash order, so its start is a fair sample
-            self.rows, weights = job.table.values[distinct.rows[:SAMPLE]], distinct.weights[:SAMPLE]
+            distinct = dataset.distinct  # in hash order, so its start is a fair sample
+            self.rows, weights = (
+                values[distinct.picks[:MOST_SCORED]],
+                distinct.weights[:MOST_SCORED],
+            )
         self.sample_weights: Floats = weights / weights.mean()
 
     def assess(self, model: Model) -> tuple[float, bool, bool]:
         """The score, whether the groups are clear, and whether there is any sign of them."""
         k, score = len(model.sizes), 0.0
-        if self.one_column:
+        if isinstance(model, CutModel):
             score = bic(model, self.values, self.weights, self.counts, self.options.threads)
         if k == 1:
             return score, False, False
-        sample = measure_sample(model, rows_of(self.rows, model.spec, 1), self.sample_weights)
+        sample = measure_sample(
+            model, rows_of(self.rows, model.spec.transform, 1), self.sample_weights
+        )
         widths = silhouettes(model, sample) * sample.weights
         depth, error = valley_depth(model, sample)
         apart = np.bincount(sample.labels, widths, k) > CLEAR_SILHOUETTE * np.bincount(
@@ -171,12 +183,14 @@ class Judge:
 
         With many columns or few rows, a fit carves out valleys of its own.
         """
-        rows = rows_of(self.rows[:REFERENCE], model.spec, 1)
+        rows = rows_of(self.rows[:REFERENCE], model.spec.transform, 1)
         n = self.rows.shape[0]
         k = len(model.sizes)
-        points = rows.read(slice(None)) if isinstance(rows, Rows) else rows.matrix
+        points = rows.read(slice(None)) if isinstance(rows, DenseRows) else rows.matrix
         shapeless = shapeless_like(points, min(n, max(4 * REFERENCE, 20 * k)))
-        options = self.options._replace(objective="squared", effort="fast", scale=False, log=False)
-        fitted = Job(shapeless, None, options).fit(k)[0]
-        sample = measure_sample(fitted, rows_of(shapeless, fitted.spec, 1), np.ones(len(shapeless)))
+        options = self.options._replace(objective=SQUARED, effort="fast", scale=False, log=False)
+        fitted = fit_dataset(Dataset(shapeless, None, options), k)[0]
+        sample = measure_sample(
+            fitted, rows_of(shapeless, fitted.spec.transform, 1), np.ones(len(shapeless))
+        )
         return bool(silhouette > silhouettes(fitted, sample).mean() + 0.02 + 0.3 / math.sqrt(n))

@@ -89,10 +89,12 @@ class Sheet:
     def one(self, query: str) -> Any:
         return next(iter(self.database.execute(query).fetchall()), None)
 
-    def where(self, row: int, column: int) -> str:
-        """A cell's place, for a message."""
+    def where(self, row: int, column: int | None) -> str:
+        """A row's or a cell's place, for a message."""
         line = f" (line {self.line_of(row)})" if self.line_of else ""
-        return f"row {row + 1}{line}, column {self.names[column]!r}"
+        return f"row {row + 1}{line}" + (
+            "" if column is None else f", column {self.names[column]!r}"
+        )
 
     def find(self, name: str) -> int:
         """The column of this name, whatever its case and spacing."""

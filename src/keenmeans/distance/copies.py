@@ -1,0 +1,54 @@
+"""Working copies of distinct dense rows, in the coarsest numbers that will do."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array
+from ..data.distinct import Distinct
+from .cloud import DOT_FORM_FROM, Cloud, new_cloud
+from .coordinates import Coordinates, coordinates_around, exact_coordinates
+from .euclidean import copy_scaled
+
+
+class Copy(NamedTuple):
+    cloud: Cloud
+    coordinates: Coordinates
+    finest: bool  # no more precise copy follows
+
+
+def _copy(distinct: Distinct, coordinates: Coordinates, dtype: type) -> Copy:
+    rows, d = distinct.rows, distinct.rows.d
+    coordinates = Coordinates(np.zeros(d), 1.0) if rows.transform.unit else coordinates
+    cloud = new_cloud(distinct.n, d, dtype, distinct.weights, False, rows.transform.unit)
+
+    def fill(span: slice) -> None:
+        values, picks = rows.pick(distinct.picks[span])
+        copy_scaled(values, picks, *coordinates, cloud.points[span.start * d :], cloud.norms[span])
+
+    rows.each_chunk(fill, distinct.n)
+    return Copy(cloud, coordinates, dtype is np.float64)
+
+
+def working_copies(distinct: Distinct) -> Iterator[Copy]:
+    """Copies from the quickest to the most precise. The caller stops at one that `resolves`."""
+    copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
+    if copy.cloud.norms.max() < 1e30:
+        if copy.cloud.d >= DOT_FORM_FROM:
+            yield copy._replace(cloud=copy.cloud._replace(by_dot=True))
+        yield copy
+    del copy
+
+    def extremes(span: slice) -> Array:
+        chunk = distinct.read(span)
+        return np.array([chunk.min(axis=0), chunk.max(axis=0)], np.float64)
+
+    found = np.concatenate(distinct.rows.each_chunk(extremes, distinct.n))
+    yield _copy(distinct, exact_coordinates(found.min(axis=0), found.max(axis=0)), np.float64)
+
+
+def resolves(cloud: Cloud, cost: float) -> bool:
+    """Whether a float32 cloud's rounding is small beside clusters of this cost."""
+    spread = float(np.einsum("i,i->", cloud.norms, cloud.weights))
+    return cost > (1e-3 if cloud.by_dot else 1e-9) * spread

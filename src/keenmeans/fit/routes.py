@@ -1,0 +1,56 @@
+"""The one way from a dataset to a model and its labels."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ..base.errors import warn
+from ..model.models import Model
+from ..native.progress import progress_bar
+from .chunked import fit_chunks
+from .column import fit_column
+from .column_solvers import solve_in_chunks, solve_in_memory
+from .dataset import Dataset
+from .options import Start
+from .several import fit_rows
+
+# A route gives labels only where they come free.
+Route: TypeAlias = Callable[[Dataset, int, Start | None], tuple[Model, Any]]
+
+ROUTES: dict[tuple[str, str], Route] = {
+    ("exact", "memory"): lambda dataset, k, _: (fit_column(dataset, k, solve_in_memory), None),
+    ("exact", "chunks"): lambda dataset, k, _: (fit_column(dataset, k, solve_in_chunks), None),
+    ("lloyd", "memory"): fit_rows,
+    ("lloyd", "chunks"): fit_chunks,
+}
+
+
+def _check_k(k: int, rows: int) -> None:
+    if k > rows:
+        raise ValueError(f"k={k} is more than the number of rows, {rows}")
+
+
+def fit_dataset(
+    dataset: Dataset, k: int, start: Start | None = None, labelled: bool = True
+) -> tuple[Model, Any]:
+    """The model and, if `labelled` or they come free, the labels."""
+    source = dataset.source
+    if source.in_memory:
+        _check_k(k, source.header.values.shape[0])
+    method = "exact" if dataset.is_exact and start is None else "lloyd"
+    with progress_bar(dataset.options.progress):
+        model, labels = ROUTES[method, "memory" if source.in_memory else "chunks"](
+            dataset, k, start
+        )
+    if model.k < k:
+        _check_k(k, int(model.sizes.sum()))
+    return model, source.label(model.label) if labelled and labels is None else labels
+
+
+def warn_about(model: Model, k: int) -> None:
+    """Tell the user where the result is not what was asked for."""
+    if model.k < k:
+        warn(
+            f"k={k} is more than the number of distinct rows, so there are only {model.k} clusters"
+        )
+    if not model.converged:
+        warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

@@ -1,0 +1,89 @@
+"""Lloyd's step for rows that are read piece by piece. Each is one pass."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Indices, Labels
+from ..data.rows import DenseRows
+from ..data.sources import BLOCK_CELLS, Piece, Source
+from ..data.spec import Spec
+from ..distance.assigner import Assigner, placed
+from .loop import FarRows, Step
+from .moments import Moments, add_moments, moments_from_sums, new_sums
+
+
+class Totals(NamedTuple):
+    sums: Floats  # as `add_moments` leaves them, measured from the centres
+    sizes: Indices
+    counts: Indices  # of the rows that have weight
+
+
+def _labelled(
+    piece: Piece, spec: Spec, assigner: Assigner
+) -> Iterator[tuple[DenseRows, Floats, Labels]]:
+    for _, _, values, weights in piece.blocks(spec, 2 * BLOCK_CELLS):
+        rows = DenseRows(values, spec.transform, 1)
+        yield rows, np.ones(rows.n) if weights is None else weights, placed(assigner.nearest(rows))
+
+
+def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> Totals:
+    k, d = centers.shape
+    totals = Totals(new_sums(k, d), np.zeros(k, np.int64), np.zeros(k, np.int64))
+    for rows, weights, labels in _labelled(piece, spec, Assigner(centers)):
+        weights = np.ldexp(weights, -exponent)
+        weighty = np.flatnonzero(weights).astype(np.int32)
+        totals.sizes[:] += np.bincount(labels, minlength=k)
+        totals.counts[:] += np.bincount(labels := labels[weighty], minlength=k)
+        add_moments(*rows.pick(weighty), weights[weighty], labels, centers, 1.0, totals.sums)
+    return totals
+
+
+def _add_totals(parts: Sequence[Totals]) -> Totals:
+    return Totals(*(np.add.reduce(field) for field in zip(*parts, strict=True)))
+
+
+def _furthest(parts: Sequence[FarRows], count: int) -> FarRows:
+    points, labels, distances = (np.concatenate(field) for field in zip(*parts, strict=True))
+    kept = np.unique(points, axis=0, return_index=True)[1]
+    kept = kept[np.argsort(-distances[kept], kind="stable")[:count]]
+    return FarRows(points[kept], labels[kept], distances[kept])
+
+
+def _far_rows(piece: Piece, spec: Spec, centers: Floats) -> FarRows:
+    assigner, k = Assigner(centers), len(centers)
+    found = FarRows(centers[:0], np.empty(0, np.int32), np.empty(0))
+    for rows, weights, labels in _labelled(piece, spec, assigner):
+        distances, weighty = assigner.own_distances(rows, labels), np.flatnonzero(weights)
+        # One row for each distance, as copies of the furthest would crowd out the rest.
+        far = weighty[np.unique(distances[weighty], return_index=True)[1][-k:]]
+        found = _furthest([found, FarRows(rows.read(far), labels[far], distances[far])], k)
+    return found
+
+
+class ChunkedStep(Step):
+    def __init__(self, source: Source, spec: Spec, exponent: int) -> None:
+        """The weights are divided by 2 ** exponent."""
+        self.source, self.spec, self.exponent = source, spec, exponent
+        self.transform = spec.transform
+
+    def assign(self, centers: Floats, order: Array) -> Array:
+        visit = partial(_total, spec=self.spec, centers=centers[order], exponent=self.exponent)
+        totals, numbers = self.source.fold(visit, _add_totals), np.argsort(order)
+        if not np.isfinite(totals.sums).all():
+            raise ValueError(
+                "chunked data must have squared distances that float64 can hold; rescale it"
+            )
+        self.order, self.sizes = order, totals.sizes[numbers]
+        self.measured = moments_from_sums(totals.sums[numbers], centers, 1.0)
+        return totals.counts[numbers]
+
+    def moments(self) -> Moments:
+        return self.measured
+
+    def far_rows(self, centers: Floats) -> FarRows:
+        visit = partial(_far_rows, spec=self.spec, centers=centers[self.order])
+        found: FarRows = self.source.fold(visit, partial(_furthest, count=len(centers)))
+        return found._replace(labels=self.order[found.labels])
