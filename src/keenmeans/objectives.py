@@ -63,13 +63,11 @@ def _itakura_saito(values: Floats, centers: Floats) -> Floats:
 
 
 SQUARED = Objective("squared", lloyd=True, power=2)
-OBJECTIVES = {
-    objective.name: objective
-    for objective in (
-        SQUARED,
-        Objective("cosine", exact=False, lloyd=True, spherical=True),
-        Objective("absolute", power=1),
-        Objective("kl", divergence=_kullback_leibler),
-        Objective("itakura-saito", divergence=_itakura_saito, takes_zero=False),
-    )
-}
+_RECORDS = (
+    SQUARED,
+    Objective("cosine", exact=False, lloyd=True, spherical=True),
+    Objective("absolute", power=1),
+    Objective("kl", divergence=_kullback_leibler),
+    Objective("itakura-saito", divergence=_itakura_saito, takes_zero=False),
+)
+OBJECTIVES = {objective.name: objective for objective in _RECORDS}

@@ -6,6 +6,7 @@ import numpy as np
 
 from .base.arrays import Array, Floats
 from .base.checks import positive_integer
+from .base.errors import Cell, InputError
 from .data.reals import real_array
 from .data.spec import Place
 from .data.weights import check_weight_values, weight_array
@@ -104,10 +105,8 @@ def quantize(
     threads = thread_count(threads)
     values = real_array(matrix, "matrix")
     if values.ndim != 2 or not values.size or values.dtype.kind == "M":
-        raise ValueError(
-            "matrix must be numbers in rows and columns, "
-            f"not {values.dtype} of shape {values.shape}"
-        )
+        found = f"{values.dtype} of shape {values.shape}"
+        raise ValueError(f"matrix must be numbers in rows and columns, not {found}")
     count, width = values.shape
     size = width if group_size is None else positive_integer("group_size", group_size)
     spread = None if weights is None else _broadcast_weights(weights, values.shape)
@@ -120,9 +119,7 @@ def quantize(
         if not np.isfinite(values[span]).all():
             row, column = np.argwhere(~np.isfinite(values[span]))[0]
             value = values[span][row, column]
-            raise ValueError(
-                f"row {span.start + row}, column {column} is {value}; values must be finite"
-            )
+            raise InputError(Cell(span.start + row, column), f" is {value}; values must be finite")
         for groups, columns, length in _group_runs(width, size):
             rows, batch_weights = np.array(values[span, columns], np.float64, order="C"), None
             if spread is not None:
@@ -165,23 +162,16 @@ def dequantize(codebooks: Any, codes: Any, *, group_size: int | None = None) -> 
     [[1.5, 1.5, 9.0]]
     """
     books, codes = np.asarray(codebooks), np.asarray(codes)
-    if (
-        books.ndim not in (2, 3)
-        or codes.ndim != 2
-        or len(books) != len(codes)
-        or not books.size
-        or not codes.size
-    ):
+    shaped = books.ndim in (2, 3) and codes.ndim == 2 and len(books) == len(codes)
+    if not (shaped and books.size and codes.size):
         raise ValueError(
             f"codebooks of shape {books.shape} do not go with codes of shape {codes.shape}"
         )
     books = np.ascontiguousarray(books).reshape(len(books), -1, books.shape[-1])
     (count, groups, k), width = books.shape, codes.shape[1]
     if codes.dtype.kind not in "iu" or codes.min() < 0 or codes.max() >= k:
-        raise ValueError(
-            f"codes must be integers from 0 to {k - 1}, "
-            f"not {codes.dtype} from {codes.min()} to {codes.max()}"
-        )
+        found = f"{codes.dtype} from {codes.min()} to {codes.max()}"
+        raise ValueError(f"codes must be integers from 0 to {k - 1}, not {found}")
     size = _group_size(
         width, groups, getattr(codebooks, "group_size", None) if group_size is None else group_size
     )

@@ -112,9 +112,8 @@ class Clustering:
         typical = []
         for members in self._members(labels):
             if len(members) > n:
-                members = members[
-                    distances[members] <= np.partition(distances[members], n - 1)[n - 1]
-                ]
+                own = distances[members]
+                members = members[own <= np.partition(own, n - 1)[n - 1]]
             typical.append(members[np.argsort(distances[members], kind="stable")[:n]])
         return typical
 

@@ -162,7 +162,7 @@ def test_nothing_is_left_to_compile_after_warmup(tmp_path):
         from scipy import sparse
         rng = np.random.default_rng(5)
         for dtype in np.float32, np.float64, np.int16:
-            for n in 60, 9000, 500_000:
+            for n in 80, 9000, 500_000:
                 values = (1 + 99 * rng.random(n)).astype(dtype)
                 km.cluster(values, 4, weights=values).predict(values, top=2)
                 km.breaks(values, 5, log=True), km.cluster(values[:900], 70, objective="kl")

@@ -26,12 +26,8 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except OSError as error:
-        _fail(
-            f"{error.filename}: {error.strerror}"
-            if error.filename
-            else error.strerror or str(error),
-            1,
-        )
+        cause = error.strerror or str(error)
+        _fail(f"{error.filename}: {cause}" if error.filename else cause, 1)
     except (ValueError, TypeError, ImportError) as error:
         _fail(error, 1)
     except MemoryError:

@@ -17,25 +17,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-File = Annotated[
-    str,
-    Argument(
-        metavar="FILE",
-        help=(
-            "CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, "
-            "a folder of Parquet or .npy files, or - for standard input."
-        ),
-    ),
-]
+_FORMATS = "CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, a folder of Parquet or .npy files"
+File = Annotated[str, Argument(metavar="FILE", help=f"{_FORMATS}, or - for standard input.")]
+_COLUMNS = "--columns", "--column", "-c"
 Columns = Annotated[
     list[str] | None,
-    Option(
-        "--columns",
-        "--column",
-        "-c",
-        metavar="A,B",
-        help="The columns to use. By default, the numeric ones.",
-    ),
+    Option(*_COLUMNS, metavar="A,B", help="The columns to use; by default, all numeric."),
 ]
 Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
@@ -45,52 +32,28 @@ Scale = Annotated[
 Log = Annotated[
     bool, Option("--log", help="Take log(1 + x) first, for money, counts and populations.")
 ]
-ObjectiveName = Annotated[
-    str,
-    Option(
-        metavar="NAME", help="squared or cosine; for one column also absolute, kl or itakura-saito."
-    ),
-]
+_OBJECTIVES = "squared or cosine; for one column also absolute, kl or itakura-saito."
+ObjectiveName = Annotated[str, Option(metavar="NAME", help=_OBJECTIVES)]
 Effort = Annotated[str, Option(metavar="LEVEL", help="fast, default or thorough.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the search.")]
 Threads = Annotated[
     int | None, Option(metavar="N", help="Threads to use. By default, one for each core.")
 ]
-Output = Annotated[
-    str | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Write the rows with their cluster here; - is standard output.",
-    ),
-]
+_OUTPUT = "Write the rows with their cluster here; - is standard output."
+Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OUTPUT)]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model as JSON, for predict.")]
 Plot = Annotated[Path | None, Option(metavar="IMAGE", help="Draw a picture: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
-Separator = Annotated[
-    str | None,
-    Option(
-        "--separator",
-        "--sep",
-        metavar="CHAR",
-        help="The character between cells, or tab, space or none. Detected by default.",
-    ),
-]
+_SEPARATOR = "The character between cells, or tab, space or none. Detected by default."
+Separator = Annotated[str | None, Option("--separator", "--sep", metavar="CHAR", help=_SEPARATOR)]
 Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, . or , Detected by default.")
 ]
 Encoding = Annotated[
     str, Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
 ]
-HeaderRow = Annotated[
-    int | None,
-    Option(
-        metavar="LINE",
-        min=0,
-        help="The line of the column names, or 0 for none. Detected by default.",
-    ),
-]
+_HEADER_ROW = "The line of the column names, or 0 for none. Detected by default."
+HeaderRow = Annotated[int | None, Option(metavar="LINE", min=0, help=_HEADER_ROW)]
 Na = Annotated[
     list[str] | None,
     Option(metavar="WORD", help="A further word that means missing. May be repeated."),
@@ -167,14 +130,10 @@ def cluster(
     from ..fit.options import read_options
     from . import commands
 
-    commands.cluster(
-        Reading(file, separator, decimal, encoding, header_row, na),
-        Picking(columns, exclude, weights, by),
-        k,
-        read_options(objective, effort, scale, log, missing, seed, threads),
-        init,
-        Outputs(as_json, output, save, plot),
-    )
+    reading = Reading(file, separator, decimal, encoding, header_row, na)
+    options = read_options(objective, effort, scale, log, missing, seed, threads)
+    picking, outputs = Picking(columns, exclude, weights, by), Outputs(as_json, output, save, plot)
+    commands.cluster(reading, picking, k, options, init, outputs)
 
 
 @app.command(epilog=_examples("keenmeans breaks towns.csv --column population -k 5 --log --round"))
@@ -182,10 +141,7 @@ def breaks(
     file: File,
     k: Annotated[int, Option("-k", metavar="K", help="The number of classes.")],
     column: Annotated[
-        str | None,
-        Option(
-            "--column", "--columns", "-c", metavar="NAME", help="The column, if there are several."
-        ),
+        str | None, Option(*_COLUMNS, metavar="NAME", help="The column, if there are several.")
     ] = None,
     rounded: Annotated[
         bool, Option("--round", help="Use the roundest numbers that keep the classes.")
@@ -208,14 +164,10 @@ def breaks(
     from ..fit.options import read_options
     from . import commands
 
-    commands.breaks(
-        Reading(file, separator, decimal, encoding, header_row, na),
-        Picking(None if column is None else [column], weights=weights),
-        k,
-        rounded,
-        read_options(scale=scale, log=log, missing="skip", threads=threads),
-        Outputs(as_json, output, save, plot),
-    )
+    reading = Reading(file, separator, decimal, encoding, header_row, na)
+    options = read_options(scale=scale, log=log, missing="skip", threads=threads)
+    picking = Picking(None if column is None else [column], weights=weights)
+    commands.breaks(reading, picking, k, rounded, options, Outputs(as_json, output, save, plot))
 
 
 @app.command(
@@ -249,13 +201,10 @@ def choose_k(
 
     if min_k > max_k:
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
-    commands.choose_k(
-        Reading(file, separator, decimal, encoding, header_row, na),
-        Picking(columns, exclude, weights),
-        range(min_k, max_k + 1),
-        read_options(objective, effort, scale, log, "skip", seed, threads),
-        Outputs(as_json, plot=plot),
-    )
+    reading = Reading(file, separator, decimal, encoding, header_row, na)
+    options = read_options(objective, effort, scale, log, "skip", seed, threads)
+    picking, outputs = Picking(columns, exclude, weights), Outputs(as_json, plot=plot)
+    commands.choose_k(reading, picking, range(min_k, max_k + 1), options, outputs)
 
 
 @app.command(
@@ -270,11 +219,7 @@ def predict(
     columns: Annotated[
         list[str] | None,
         Option(
-            "--columns",
-            "--column",
-            "-c",
-            metavar="A,B",
-            help="The columns to use, in the model's order. By default, those of its names.",
+            *_COLUMNS, metavar="A,B", help="The columns in the model's order, if named otherwise."
         ),
     ] = None,
     threads: Threads = None,
@@ -288,16 +233,10 @@ def predict(
     na: Na = None,
 ) -> None:
     """Label a table's rows with a saved model."""
-    from ..native.threads import thread_count
     from . import commands
 
-    commands.predict(
-        model,
-        Reading(file, separator, decimal, encoding, header_row, na),
-        Picking(columns),
-        thread_count(threads),
-        Outputs(as_json, output, plot=plot),
-    )
+    reading = Reading(file, separator, decimal, encoding, header_row, na)
+    commands.predict(model, reading, Picking(columns), threads, Outputs(as_json, output, plot=plot))
 
 
 @app.command(epilog=_examples("keenmeans warmup"))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..api import cluster_dataset
-from ..base.arrays import Array, Labels
+from ..base.arrays import Array
 from ..base.checks import positive_integer
 from ..base.errors import Cell, InputError
 from ..base.extras import needing
@@ -18,10 +18,9 @@ from ..base.files import replacing
 from ..data.table import Table
 from ..fit.dataset import Dataset
 from ..fit.options import Options
-from ..model.models import Model
 from ..model.queries import NewRows
-from ..model.storage import load_model, save_model
-from ..present.summary import summarise
+from ..model.storage import load_model
+from ..native.threads import spans, thread_count
 from ..present.text import printable, text_table
 from ..result import Clustering, load
 from ..selection.choice import choose_among
@@ -31,7 +30,6 @@ from .picking import Picked, groups_of, pick
 from .settings import Outputs, Picking
 from .tables.formats import open_sheet
 from .tables.reading_options import Reading
-from .tables.sheet import Sheet
 from .tables.writing import refuse_to_overwrite, write_labelled
 
 IMAGE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
@@ -46,15 +44,13 @@ def _opened(
     threads: int,
     model: Path | None = None,
     as_raster: bool = False,
-) -> Iterator[tuple[Sheet, Picked]]:
+) -> Iterator[Picked]:
     """Check the outputs and read the input. The library's messages then come out in its terms."""
     refuse_to_overwrite([reading.path], [outputs.table, outputs.model, outputs.plot])
     refuse_to_overwrite([model], [outputs.table, outputs.plot])
     if outputs.plot and outputs.plot.suffix.lower() not in IMAGE_FORMATS:
-        raise ValueError(
-            f"--plot needs a name that ends in one of {', '.join(IMAGE_FORMATS)}, "
-            f"not {outputs.plot}"
-        )
+        endings = ", ".join(IMAGE_FORMATS)
+        raise ValueError(f"--plot needs a name that ends in one of {endings}, not {outputs.plot}")
     if outputs.plot:
         with needing("plot", "plotting"):
             import matplotlib
@@ -68,7 +64,7 @@ def _opened(
                 "--by needs the whole table in memory, and this one is worked through in chunks"
             )
         try:
-            yield sheet, picked
+            yield picked
         except InputError as error:
 
             def locate(cell: Cell) -> str:
@@ -84,24 +80,18 @@ def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
             draw().savefig(draft, format=path.suffix[1:].lower(), dpi=130)
 
 
-def _write_outputs(
-    outputs: Outputs, sheet: Sheet, picked: Picked, model: Model, labels: Labels
-) -> None:
-    def draw() -> Any:
-        from ..present.plots import plot_fit
-
-        return plot_fit(model, _some_rows(sheet, picked), None)
-
-    _save_picture(outputs.plot, draw)
+def _write_outputs(outputs: Outputs, picked: Picked, fit: Clustering) -> None:
+    _save_picture(outputs.plot, lambda: fit.plot(_some_rows(picked)))
     if outputs.model is not None:
-        save_model(model, outputs.model)
+        fit.save(outputs.model)
     if outputs.table is not None:
-        write_labelled(sheet, labels, outputs.table)
+        write_labelled(picked.sheet, fit.labels, outputs.table)
 
 
-def _some_rows(sheet: Sheet, picked: Picked) -> Table:
+def _some_rows(picked: Picked) -> Table:
     """The rows, or an even sample if they are too many to load."""
-    header, step = picked.source.header, sheet.rows * len(picked.columns) // 2**22 + 1
+    sheet, header = picked.sheet, picked.source.header
+    step = sheet.rows * len(picked.columns) // 2**22 + 1
     parts = [part.read(picked.columns)[::step].copy() for part in sheet.parts or ()]
     return header._replace(values=np.concatenate(parts)) if parts else header
 
@@ -122,7 +112,6 @@ def _in_group(error: ValueError, title: str, rows: Array) -> InputError:
 
 
 def _cluster_groups(
-    sheet: Sheet,
     picked: Picked,
     by: str,
     k: int | None,
@@ -130,7 +119,7 @@ def _cluster_groups(
     init: Clustering | None,
     outputs: Outputs,
 ) -> None:
-    table, groups = picked.source.header, groups_of(sheet, by)
+    sheet, table, groups = picked.sheet, picked.source.header, groups_of(picked.sheet, by)
     every_weight = picked.source.whole().weights
     if len(groups) > MOST_GROUPS:
         raise ValueError(
@@ -151,17 +140,12 @@ def _cluster_groups(
         except ValueError as error:
             raise _in_group(error, title, rows) from None
         model, labels[rows] = fit._model, fit.labels
-        texts.append(f"{title}: {reports.summary_text(model)}")
+        texts.append(f"{title}: {fit.summary()}")
         fields.append({"group": name, **reports.fit_fields(model)})
     if outputs.table is not None:
         write_labelled(sheet, labels, outputs.table)
-    skipped = int(np.count_nonzero(labels < 0))
-    about = {
-        "by": sheet.names[sheet.find(by)],
-        **reports.input_fields(sheet, picked, skipped),
-        "groups": fields,
-    }
-    reports.report(outputs, "\n\n".join(texts), reports.input_lines(sheet, picked, skipped), about)
+    about = {"by": sheet.names[sheet.find(by)], "groups": fields}
+    reports.report(outputs, picked, int(np.count_nonzero(labels >= 0)), "\n\n".join(texts), about)
 
 
 def cluster(
@@ -177,19 +161,16 @@ def cluster(
         raise ValueError(
             "--by makes a model for each group, so it cannot be combined with --save or --plot"
         )
-    with _opened(reading, picking, outputs, options.threads, init) as (sheet, picked):
+    with _opened(reading, picking, outputs, options.threads, init) as picked:
         earlier = None if init is None else load(init)
         if picking.by is not None:
-            return _cluster_groups(sheet, picked, picking.by, k, options, earlier, outputs)
+            return _cluster_groups(picked, picking.by, k, options, earlier, outputs)
         dataset = Dataset(picked.source, None, options)
         fit = cluster_dataset(dataset, k, earlier, outputs.table is not None)
-        _write_outputs(outputs, sheet, picked, model := fit._model, fit._labels)
-        skipped = sheet.rows - int(model.sizes.sum())
-        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(
-            model, picked, picking.columns is not None
-        )
-        fields = reports.fit_fields(model) | reports.input_fields(sheet, picked, skipped)
-        return reports.report(outputs, reports.summary_text(model), lines, fields)
+        _write_outputs(outputs, picked, fit)
+        hints = reports.hints(fit._model, picked, picking.columns is not None)
+        text, fields = str(fit.summary()), reports.fit_fields(fit._model)
+        return reports.report(outputs, picked, fit.sizes.sum(), text, fields, hints)
 
 
 def breaks(
@@ -197,75 +178,48 @@ def breaks(
 ) -> None:
     positive_integer("-k", k)
     as_raster = picking.columns is None and picking.weights is None
-    with _opened(reading, picking, outputs, options.threads, as_raster=as_raster) as (
-        sheet,
-        picked,
-    ):
+    with _opened(reading, picking, outputs, options.threads, as_raster=as_raster) as picked:
         if len(picked.columns) > 1:
-            raise ValueError(
-                "breaks takes one column; pass --column with one of "
-                f"{', '.join(repr(sheet.names[i]) for i in picked.columns[:20])}"
-            )
-        picked = picked._replace(left_out={})
+            names = ", ".join(repr(picked.sheet.names[i]) for i in picked.columns[:20])
+            raise ValueError(f"breaks takes one column; pass --column with one of {names}")
         dataset = Dataset(picked.source, None, options)
         fit = cluster_dataset(dataset, k, None, outputs.table is not None)
-        _write_outputs(outputs, sheet, picked, model := fit._model, fit._labels)
-        skipped = sheet.rows - int(model.sizes.sum())
-        text, fields = reports.legend(model, rounded)
-        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(model, picked, True)
-        reports.report(
-            outputs,
-            text,
-            lines,
-            fields | reports.fit_fields(model) | reports.input_fields(sheet, picked, skipped),
-        )
+        _write_outputs(outputs, picked, fit)
+        text, fields = reports.legend(fit._model, rounded)
+        fields |= reports.fit_fields(fit._model)
+        hints = reports.hints(fit._model, picked, True)
+        reports.report(outputs, picked._replace(left_out={}), fit.sizes.sum(), text, fields, hints)
 
 
 def choose_k(
     reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs
 ) -> None:
-    with _opened(reading, picking, outputs, options.threads) as (sheet, picked):
+    with _opened(reading, picking, outputs, options.threads) as picked:
         warnings.simplefilter("ignore", UserWarning)  # the report has the same notes
         choice = choose_among(Dataset(picked.source, None, options), ks, None)
         _save_picture(outputs.plot, choice.plot)
         model = choice[choice.k]._model
-        skipped = sheet.rows - int(model.sizes.sum())
-        lines = reports.input_lines(sheet, picked, skipped) + reports.hints(
-            model, picked, picking.columns is not None
-        )
-        fields = {
-            "k": choice.k,
-            "clear": choice.clear,
-            "notes": choice.notes,
-            "scores": choice.scores,
-        }
-        reports.report(
-            outputs, str(choice), lines, fields | reports.input_fields(sheet, picked, skipped)
-        )
+        hints = reports.hints(model, picked, picking.columns is not None)
+        fields = {name: getattr(choice, name) for name in ("k", "clear", "notes", "scores")}
+        reports.report(outputs, picked, model.sizes.sum(), str(choice), fields, hints)
 
 
-def predict(path: Path, reading: Reading, picking: Picking, threads: int, outputs: Outputs) -> None:
-    model = load_model(path)
+def predict(
+    path: Path, reading: Reading, picking: Picking, threads: int | None, outputs: Outputs
+) -> None:
+    model, threads = load_model(path), thread_count(threads)
     model = replace(model, spec=model.spec._replace(missing="skip"))
     if picking.columns is None and model.spec.columns is not None:
         picking = Picking(list(model.spec.columns))
-    with _opened(reading, picking, outputs, threads, path) as (sheet, picked):
-        labels = NewRows(model, picked.source, threads).labels()
-        _write_outputs(outputs, sheet, picked, model, labels)
-        skipped, *sizes = sum(
-            np.bincount(labels[at : at + 2**22] + 1, minlength=len(model.sizes) + 1)
-            for at in range(0, sheet.rows, 2**22)
-        ).tolist()  # type: ignore[union-attr]
+    with _opened(reading, picking, outputs, threads, path) as picked:
+        fit = Clustering(model, labels := NewRows(model, picked.source, threads).labels())
+        _write_outputs(outputs, picked, fit)
+        parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
+        sizes = np.sum([np.bincount(part, minlength=fit.k + 1) for part in parts], axis=0)[1:]
         if picked.source.in_memory:
-            text = str(summarise(model, picked.source))
+            text = str(fit.summary(picked.source))
         else:
-            text = text_table(
-                [
-                    ("cluster", [str(j) for j in range(len(sizes))]),
-                    ("new size", [f"{size:,}" for size in sizes]),
-                ]
-            )
-        fields = {"k": len(sizes), "sizes": sizes} | reports.input_fields(sheet, picked, skipped)
-        reports.report(
-            outputs, text, reports.input_lines(sheet, picked._replace(left_out={}), skipped), fields
-        )
+            counts = "new size", [f"{size:,}" for size in sizes]
+            text = text_table([("cluster", [str(j) for j in range(fit.k)]), counts])
+        picked = picked if outputs.as_json else picked._replace(left_out={})
+        reports.report(outputs, picked, sizes.sum(), text, {"k": fit.k, "sizes": sizes.tolist()})

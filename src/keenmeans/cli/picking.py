@@ -26,6 +26,7 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Picked(NamedTuple):
+    sheet: Sheet
     source: Source
     columns: list[int]
     left_out: dict[str, str]  # each with the reason
@@ -58,11 +59,9 @@ class PartSource(LocalSource):
 def _without_missing_weights(values: Array, weights: Array) -> tuple[Array, Array]:
     """Make a row missing if its weight is."""
     missing = np.isnan(weights)
-    return (
-        (np.where(missing[:, None], np.nan, values), np.where(missing, 0.0, weights))
-        if missing.any()
-        else (values, weights)
-    )
+    if not missing.any():
+        return values, weights
+    return np.where(missing[:, None], np.nan, values), np.where(missing, 0.0, weights)
 
 
 def _numbers_rows(name: str, values: Array) -> bool:
@@ -72,17 +71,11 @@ def _numbers_rows(name: str, values: Array) -> bool:
     if np.array_equal(values[:3], values[0] + np.arange(3)) and (np.diff(values) == 1).all():
         return bool(values[0] in (0, 1) or len(values) >= 10 or _ID_NAME.fullmatch(name))
     head = values[:1000]
-    if not (
-        np.isfinite(head).all() and (head % 1 == 0).all() and len(np.unique(head)) == len(head)
-    ):
+    if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
         return False
-    return bool(
-        _ID_NAME.fullmatch(name)
-        or (
-            len(values) >= 20
-            and np.array_equal(np.sort(values), values.min() + np.arange(len(values)))
-        )
-    )
+    if _ID_NAME.fullmatch(name):
+        return True
+    return len(values) >= 20 and bool((np.diff(np.sort(values)) == 1).all())
 
 
 def _total_row(sheet: Sheet, values: Array) -> int | None:
@@ -91,17 +84,11 @@ def _total_row(sheet: Sheet, values: Array) -> int | None:
     filled = np.flatnonzero(~np.isnan(values[start:]).all(axis=1))
     if sheet.kind != "text" or not len(filled) or (row := start + int(filled[-1])) < 2:
         return None
-    if not any(
-        _TOTAL.fullmatch(cell.strip())
-        for cell in sheet.one(f"FROM sheet WHERE rowid = {row}")
-        if cell
-    ):
+    cells = sheet.one(f"FROM sheet WHERE rowid = {row}")
+    if not any(_TOTAL.fullmatch(cell.strip()) for cell in cells if cell):
         return None
-    return (
-        row
-        if np.isclose(np.nansum(values[:row], axis=0), values[row], rtol=0.01, atol=0).any()
-        else None
-    )
+    adds_up = np.isclose(np.nansum(values[:row], axis=0), values[row], rtol=0.01, atol=0).any()
+    return row if adds_up else None
 
 
 def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: str) -> None:
@@ -132,20 +119,14 @@ def _require_numbers(sheet: Sheet, cells: CellReader, columns: list[int]) -> Non
     for i in columns:
         present = f"SELECT c{i}::VARCHAR FROM sheet WHERE {cells.text(i)} IS NOT NULL LIMIT 1"
         if (kind := cells.why_not_numeric(i)) and (example := sheet.one(present)):
-            raise ValueError(
-                f"column {sheet.names[i]!r} holds {kind}, such as {example[0][:60]!r}; "
-                "it must be numbers"
-            )
+            found = f"{kind}, such as {example[0][:60]!r}"
+            raise ValueError(f"column {sheet.names[i]!r} holds {found}; it must be numbers")
 
 
 def _read_columns(sheet: Sheet, cells: CellReader, columns: list[int]) -> tuple[list[Array], bool]:
     """The values, of a large input's first part only, and whether they are times."""
-    if (
-        len(columns) == 1
-        and sheet.parts is None
-        and cells.why_not_numeric(columns[0])
-        and (times := cells.times(columns[0])) is not None
-    ):
+    may_be_times = len(columns) == 1 and sheet.parts is None and cells.why_not_numeric(columns[0])
+    if may_be_times and (times := cells.times(columns[0])) is not None:
         return [times], True
     _require_numbers(sheet, cells, columns)
     return list(sheet.parts[0].read(columns).T) if sheet.parts else cells.numbers(columns), False
@@ -178,7 +159,7 @@ def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Pick
         left_out |= dict.fromkeys(counting if counting != columns else (), "row numbers")
         found = {i: values for i, values in found.items() if i not in left_out}
     _note_sparse_columns(sheet, found)
-    columns, values = list(found), side_by_side(list(found.values()), len(series[0]))
+    columns, values = list(found), side_by_side(list(found.values()), len(series[0]), threads)
     table = Table(values, False, tuple(names[i] for i in columns), time)
     sample = values[:: len(values) // 10_000 + 1]
     unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
@@ -188,30 +169,29 @@ def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Pick
     weight_column = None if picking.weights is None else sheet.find(picking.weights)
     _require_numbers(sheet, cells, [] if weight_column is None else [weight_column])
     if sheet.parts is not None:
-        source = PartSource(
-            sheet, table._replace(values=values[:0]), columns, weight_column, threads
-        )
-        return Picked(source, columns, reasons, sample)
+        header = table._replace(values=values[:0])
+        source = PartSource(sheet, header, columns, weight_column, threads)
+        return Picked(sheet, source, columns, reasons, sample)
     _refuse(sheet, values, columns, np.isinf(values), "values must be finite")
     if (total := _total_row(sheet, values)) is not None:
         values[total] = np.nan
         sheet.notes.append(f"Row {total + 1} is a total of the others, so it was skipped.")
     if weight_column is None:
-        return Picked(ArraySource(table, None, threads), columns, reasons, sample)
+        return Picked(sheet, ArraySource(table, None, threads), columns, reasons, sample)
     values, weights = _without_missing_weights(values, cells.numbers([weight_column])[0])
     bad = (weights < 0) | np.isinf(weights)
     _refuse(
         sheet, weights[:, None], [weight_column], bad, "weights must be finite and not negative"
     )
     table = table._replace(values=values)
-    return Picked(ArraySource(table, plain(weights), threads), columns, reasons, sample)
+    return Picked(sheet, ArraySource(table, plain(weights), threads), columns, reasons, sample)
 
 
 def groups_of(sheet: Sheet, name: str) -> list[tuple[str, Array]]:
     """Each value of a column, in order of appearance, and its rows. Empty cells are a group too."""
     text = f"coalesce(trim(c{sheet.find(name)}::VARCHAR), '')"
-    found = sheet.database.sql(
+    found = sheet.arrays(
         f"SELECT name, list(position ORDER BY position) FROM (SELECT {text} AS name, "
         "row_number() OVER () - 1 AS position FROM sheet) GROUP BY name ORDER BY min(position)"
-    ).fetchnumpy()
-    return [(str(value), np.asarray(rows)) for value, rows in zip(*found.values(), strict=True)]
+    )
+    return [(str(value), np.asarray(rows)) for value, rows in zip(*found, strict=True)]

@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,9 @@ import numpy as np
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..present.legends import breaks_of
-from ..present.summary import Summary
 from ..present.text import plain_value, printable, shown_values, text_table
 from .picking import Picked
 from .settings import Outputs
-from .tables.sheet import Sheet
 
 DOMINANT = 0.9  # the share of the variance, or of the rows, that earns a hint
 MOST_CODES = 6
@@ -28,26 +27,6 @@ def _listed(names: list[str]) -> str:
     )
 
 
-def input_lines(sheet: Sheet, picked: Picked, skipped: int) -> list[str]:
-    lines = [f"Columns used: {_listed([sheet.names[i] for i in picked.columns])}"]
-    if picked.left_out:
-        lines.append(
-            f"Left out: {_listed([f'{name} ({why})' for name, why in picked.left_out.items()])}"
-        )
-    if skipped:
-        lines.append(f"Skipped {skipped:,} of {sheet.rows:,} rows for missing values.")
-    return lines + sheet.notes
-
-
-def input_fields(sheet: Sheet, picked: Picked, skipped: int) -> dict[str, Any]:
-    return {
-        "columns": [sheet.names[i] for i in picked.columns],
-        "left_out": list(picked.left_out),
-        "rows": sheet.rows,
-        "skipped": skipped,
-    }
-
-
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
@@ -55,22 +34,14 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
         if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.mean is None:
             variances = model.spreads(model.scatter)[1]
             if variances.max() > DOMINANT * variances.sum():
-                found.append(
-                    f"Hint: {names[variances.argmax()]} holds "
-                    f"{variances.max() / variances.sum():.1%} of the variance, so it alone decides; "
-                    "try --scale."
-                )
+                name, share = names[variances.argmax()], variances.max() / variances.sum()
+                hint = f"{name} holds {share:.1%} of the variance, so it alone decides"
+                found.append(f"Hint: {hint}; try --scale.")
         share = model.sizes.max() / model.sizes.sum()
-        if (
-            len(model.sizes) > 1
-            and not spec.transform.log
-            and share > (DOMINANT if len(model.sizes) < 4 else 0.8)
-            and not (sample <= -1).any()
-        ):
-            found.append(
-                f"Hint: one cluster holds {share:.1%} of the rows; if the values are skewed, "
-                "try --log."
-            )
+        lopsided = model.k > 1 and share > (DOMINANT if model.k < 4 else 0.8)
+        if lopsided and not spec.transform.log and not (sample <= -1).any():
+            hint = f"one cluster holds {share:.1%} of the rows"
+            found.append(f"Hint: {hint}; if the values are skewed, try --log.")
     codes = []
     for name, column in zip(
         names, sample.T if len(names) > 1 and not chosen_by_user else (), strict=False
@@ -80,10 +51,8 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
             codes.append(name)
     if codes and len(codes) < min(len(names), MOST_NAMES):
         subject = "looks like a category code" if len(codes) == 1 else "look like category codes"
-        found.append(
-            f"Hint: {', '.join(codes)} {subject}; if so, "
-            f"pass --exclude {shlex.quote(','.join(codes))}"
-        )
+        option = f"--exclude {shlex.quote(','.join(codes))}"
+        found.append(f"Hint: {', '.join(codes)} {subject}; if so, pass {option}")
     return found
 
 
@@ -115,19 +84,10 @@ def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
         ("count", [f"{size:,}" for size in sizes]),
         ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
     ]
-    text = (
-        f"{text_table(columns)}\n\nGoodness of variance "
-        f"fit{' (after log)' * model.spec.transform.log}: {fit:.4f}"
-    )
-    return text, {
-        "breaks": [plain_value(edge, time) for edge in edges],
-        "counts": sizes.tolist(),
-        "gvf": fit,
-    }
-
-
-def summary_text(model: Model) -> str:
-    return str(Summary(model, {}))
+    after = " (after log)" * model.spec.transform.log
+    text = f"{text_table(columns)}\n\nGoodness of variance fit{after}: {fit:.4f}"
+    breaks = [plain_value(edge, time) for edge in edges]
+    return text, {"breaks": breaks, "counts": sizes.tolist(), "gvf": fit}
 
 
 def _strict(value: Any) -> Any:
@@ -139,16 +99,28 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def report(outputs: Outputs, text: str, lines: list[str], fields: dict[str, Any]) -> None:
-    """Print to standard output, unless the table is going there."""
+def report(
+    outputs: Outputs,
+    picked: Picked,
+    used: int,
+    text: str,
+    fields: dict[str, Any],
+    tips: Sequence[str] = (),
+) -> None:
+    """Print a result, and what became of the input, of whose rows so many were `used`."""
+    sheet = picked.sheet
+    names, skipped = [sheet.names[i] for i in picked.columns], sheet.rows - int(used)
+    lines = [f"Columns used: {_listed(names)}"]
+    if left_out := [f"{name} ({why})" for name, why in picked.left_out.items()]:
+        lines.append(f"Left out: {_listed(left_out)}")
+    if skipped:
+        lines.append(f"Skipped {skipped:,} of {sheet.rows:,} rows for missing values.")
+    fields |= {"columns": names, "left_out": list(picked.left_out)}
+    fields |= {"rows": sheet.rows, "skipped": skipped}
     stream = sys.stderr if outputs.table == "-" else sys.stdout
     if outputs.as_json:
         print(json.dumps(_strict(fields)), file=stream)
         return
-    whole = "\n".join([text, "", *map(printable, lines)])
-    print(
-        whole.encode(stream.encoding or "utf-8", "backslashreplace").decode(
-            stream.encoding or "utf-8"
-        ),
-        file=stream,
-    )
+    whole = "\n".join([text, "", *map(printable, [*lines, *sheet.notes, *tips])])
+    encoding = stream.encoding or "utf-8"
+    print(whole.encode(encoding, "backslashreplace").decode(encoding), file=stream)

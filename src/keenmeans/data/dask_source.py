@@ -4,20 +4,19 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array
 import numpy as np
 
 from ..base.arrays import Labels
+from ..native.threads import Result
 from .reading import read_table
 from .sources import Piece, Source
 from .spec import Place
 from .table import pick_columns
 from .weights import read_weights, weight_array
-
-Result = TypeVar("Result")
 
 FAN_IN = 8
 
@@ -59,11 +58,8 @@ def flattened(raster: Any, weights: Any) -> tuple[Any, Any]:
         )
 
     if weights is not None:
-        weights = (
-            weights
-            if dask.is_dask_collection(weights)
-            else dask.array.asarray(weight_array(weights))
-        )
+        if not dask.is_dask_collection(weights):
+            weights = dask.array.asarray(weight_array(weights))
         if not math.isnan(raster.size):
             weights = weights.reshape(raster.shape).rechunk(raster.chunks)
     return flatten(raster), None if weights is None else flatten(weights)
@@ -112,10 +108,7 @@ class DaskSource(Source):
 
     def _tasks(self, function: Callable[[Piece], Any]) -> list[Any]:
         starts = np.cumsum([0, *self.counts[:-1]])
-        places = [
-            Place(0, i) if math.isnan(start) else Place(int(start))
-            for i, start in enumerate(starts)
-        ]
+        places = [Place(0, i) if math.isnan(at) else Place(int(at)) for i, at in enumerate(starts)]
         # As one opaque value, the function and what it carries enter the graph only once.
         shared = dask.delayed(partial(_on_piece, function), traverse=False)
         return [shared(place, *chunk) for place, chunk in zip(places, self.arguments, strict=True)]

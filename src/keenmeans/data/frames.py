@@ -27,24 +27,19 @@ def _read_series(series: Any, label: str) -> Array:
             series = series.cast(nw.Float64)
     elif dtype not in (nw.Object, nw.Unknown):
         example = next(iter(series.drop_nulls().head(1).to_list()), None)
-        raise TypeError(
-            f"{label} holds {dtype} values, such as {example!r}, not numbers; "
-            "leave it out or encode it"
-        )
+        found = f"{dtype} values, such as {example!r}"
+        raise TypeError(f"{label} holds {found}, not numbers; leave it out or encode it")
     return real_array(series.to_numpy(), label)
 
 
-def read_frame(data: Any, wanted: tuple[str, ...] | None) -> Table | None:
+def read_frame(data: Any, wanted: tuple[str, ...] | None, threads: int) -> Table | None:
     """The table of a dataframe or series, or None if `data` is neither."""
     if type(data).__module__.startswith("pyarrow"):
         import pyarrow  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
         if isinstance(data, pyarrow.Array | pyarrow.RecordBatch):
-            data = (
-                pyarrow.chunked_array([data])
-                if isinstance(data, pyarrow.Array)
-                else pyarrow.table(data)
-            )
+            is_column = isinstance(data, pyarrow.Array)
+            data = pyarrow.chunked_array([data]) if is_column else pyarrow.table(data)
     frame = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
@@ -71,11 +66,11 @@ def read_frame(data: Any, wanted: tuple[str, ...] | None) -> Table | None:
     if len(columns) == 1:
         values = (seconds_since_1970(columns[0]) if times else columns[0])[:, None]
     else:
-        values = side_by_side(columns, len(frame))
+        values = side_by_side(columns, len(frame), threads)
     return Table(values, flat, None if names is None else tuple(names), bool(times))
 
 
-def side_by_side(columns: list[Array], n: int) -> Array:
+def side_by_side(columns: list[Array], n: int, threads: int) -> Array:
     """Row-major, as the kernels read it, and filled by blocks that stay in the cache."""
     dtype = np.result_type(np.float32, *{exact_float(column.dtype) for column in columns})
     values = np.empty((n, len(columns)), dtype)
@@ -83,19 +78,13 @@ def side_by_side(columns: list[Array], n: int) -> Array:
     def fill(span: slice) -> None:
         values[span] = np.array([column[span] for column in columns], dtype).T
 
-    parallel_map(
-        fill,
-        spans(n, max(256, (1 << 16) // max(len(columns), 1))),
-        None if values.size > 1 << 18 else 1,
-    )
+    parts = spans(n, max(256, (1 << 16) // max(len(columns), 1)))
+    parallel_map(fill, parts, threads if values.size > 1 << 18 else 1)
     return values
 
 
 def split_frame(data: Any, parts: list[Indices]) -> list[Any] | None:
     """The rows at each list of positions, in the data's own type, or None if it is no dataframe."""
     frame = nw.from_native(data, pass_through=True, allow_series=True, eager_only=True)
-    return (
-        [frame[rows].to_native() for rows in parts]
-        if isinstance(frame, nw.Series | nw.DataFrame)
-        else None
-    )
+    is_frame = isinstance(frame, nw.Series | nw.DataFrame)
+    return [frame[rows].to_native() for rows in parts] if is_frame else None

@@ -32,11 +32,10 @@ def open_data(
             data, weights = flattened(data, weights)
         return DaskSource(data, weights, wanted)
     if not is_large_file(data):
-        table = read_table(data, wanted, any_shape)
+        table = read_table(data, wanted, any_shape, threads)
         return ArraySource(table, read_weights(weights, table.values.shape[0]), threads)
-    values = (
-        np.asarray(data).ravel("K" if weights is None else "C") if any_shape else np.asarray(data)
-    )
+    values = np.asarray(data)
+    values = values.ravel("K" if weights is None else "C") if any_shape else values
     if values.ndim > 2:
         raise ValueError(
             f"data must have shape (n,) or (n, d), not be an array of shape {data.shape}"

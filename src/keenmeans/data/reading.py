@@ -10,7 +10,9 @@ from .sparse_rows import canonical
 from .table import Table, is_sparse
 
 
-def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool = False) -> Table:
+def read_table(
+    data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool = False, threads: int = 1
+) -> Table:
     """Take in `data`, picking the `wanted` columns if it names its own."""
     if isinstance(data, Table):
         return data
@@ -19,7 +21,7 @@ def read_table(data: Any, wanted: tuple[str, ...] | None = None, any_shape: bool
     if not isinstance(data, np.ndarray | list | tuple | range):
         from .frames import read_frame
 
-        if (table := read_frame(data, wanted)) is not None:
+        if (table := read_frame(data, wanted, threads)) is not None:
             return table
     values = from_long_list(data) if type(data) is list and len(data) > 1000 else None
     values = real_array(data) if values is None else values

@@ -48,9 +48,8 @@ def _from_objects(values: Array, name: str) -> Array:
     if nulls:
         items = [np.nan if type(item) in nulls else item for item in items]
     if any(issubclass(kind, datetime.date | np.datetime64) for kind in kinds - nulls):
-        return np.array([_as_time(item, name) for item in items], "datetime64[us]").reshape(
-            values.shape
-        )
+        times = [_as_time(item, name) for item in items]
+        return np.array(times, "datetime64[us]").reshape(values.shape)
     for kind in kinds - nulls:
         if not issubclass(kind, numbers.Real | np.bool_) and kind.__name__ != "Decimal":
             example = next(item for item in items if type(item) is kind)
@@ -61,9 +60,8 @@ def _from_objects(values: Array, name: str) -> Array:
         raise ValueError(
             f"{name} has a value too large for float64: {max(items, key=abs)}"
         ) from None
-    warn_of_merged_integers(
-        np.array([item for item in items if isinstance(item, int)], object), name
-    )
+    integers = [item for item in items if isinstance(item, int)]
+    warn_of_merged_integers(np.array(integers, object), name)
     return floats
 
 
@@ -83,11 +81,8 @@ def real_array(data: Any, name: str = "data") -> Array:
     elif values.dtype.kind not in "biufM":
         if isinstance(data, Sequence) and not isinstance(data, str | bytes):
             _from_objects(np.asarray(data, object), name)  # finds the entry that is not a number
-        example = (
-            repr(values.flat[0].item())
-            if values.size and values.dtype.kind != "V"
-            else f"dtype {values.dtype}"
-        )
+        quotable = values.size and values.dtype.kind != "V"
+        example = repr(values.flat[0].item()) if quotable else f"dtype {values.dtype}"
         raise TypeError(f"{name} must be real numbers, not {example}")
     elif values.dtype.kind in "iu" and values.itemsize == 8:
         warn_of_merged_integers(values if mask is None else values[~mask], name)

@@ -1,17 +1,15 @@
 """Reading dense rows of any dtype and layout, a bounded chunk at a time."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Labels, exact_float, frozen, plain
-from ..native.threads import parallel_map, spans
+from ..native.threads import Result, parallel_map, spans
 from ..transform import Transform
 from .sparse_rows import SparseRows
 from .spec import Place, Spec, find_missing
-
-Result = TypeVar("Result")
 
 
 class DenseRows:
@@ -38,11 +36,9 @@ class DenseRows:
             chunk = source.take(which, axis=0) if source.flags.c_contiguous else source[which]
         if self.ready is not None:
             return frozen(chunk)
-        return (
-            plain(chunk, self.dtype)
-            if self.transform.is_identity
-            else frozen(self.transform.apply(chunk))
-        )
+        if self.transform.is_identity:
+            return plain(chunk, self.dtype)
+        return frozen(self.transform.apply(chunk))
 
     def pick(self, rows: Labels) -> tuple[Array, Labels]:
         """An array and where `rows` are in it, which spares a copy when none is needed."""
@@ -59,11 +55,11 @@ class DenseRows:
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         """`find_missing`, without a temporary of the rows' size."""
         parts = spans(self.n, 4 * CHUNK_CELLS // self.d)
-        found = parallel_map(
-            lambda span: find_missing(self.values[span], spec, place.after(span.start)),
-            parts,
-            self.threads,
-        )
+
+        def check(span: slice) -> Array | None:
+            return find_missing(self.values[span], spec, place.after(span.start))
+
+        found = parallel_map(check, parts, self.threads)
         if all(part is None for part in found):
             return None
         missing = np.zeros(self.n, bool)

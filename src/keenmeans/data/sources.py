@@ -4,17 +4,15 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, plain
-from ..native.threads import parallel_map, spans
+from ..native.threads import Result, parallel_map, spans
 from .spec import Place, Spec, find_missing
 from .table import Table
 from .weights import check_weight_values
-
-Result = TypeVar("Result")
 
 BLOCK_CELLS = 1 << 18  # small enough for the cache, large enough that threads seldom want the GIL
 PIECE_CELLS = 1 << 23
@@ -61,10 +59,8 @@ class Source(ABC):
 
     def whole(self) -> Piece:
         """All the rows at once."""
-        raise TypeError(
-            "this needs data in memory; for Dask, use predict, "
-            "or apply it to each chunk with map_blocks"
-        )
+        advice = "for Dask, use predict, or apply it to each chunk with map_blocks"
+        raise TypeError(f"this needs data in memory; {advice}")
 
     @abstractmethod
     def fold(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, frozen
+from ..base.errors import Cell
 from ..transform import Transform
 from .spec import Place, Spec, check_directions, check_values
 
@@ -69,11 +70,11 @@ class SparseRows:
 
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         matrix = self.values
-        holed = check_values(
-            matrix.data,
-            spec,
-            lambda at: place.cell(row_numbers(matrix)[at], matrix.indices[at], spec),
-        )
+
+        def locate(entry: int) -> Cell:
+            return place.cell(row_numbers(matrix)[entry], matrix.indices[entry], spec)
+
+        holed = check_values(matrix.data, spec, locate)
 
         def rows_with(entries: Array) -> Array:
             return np.bincount(row_numbers(matrix)[entries], minlength=self.n) > 0

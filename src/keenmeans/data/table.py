@@ -27,8 +27,6 @@ def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
         return list(range(len(names)))
     absent = [name for name in wanted if name not in names]
     if absent:
-        raise ValueError(
-            f"the data lacks the fitted column{'s' * (len(absent) > 1)} "
-            f"{', '.join(map(repr, absent))}"
-        )
+        listed = ", ".join(map(repr, absent))
+        raise ValueError(f"the data lacks the fitted column{'s' * (len(absent) > 1)} {listed}")
     return [names.index(name) for name in wanted]

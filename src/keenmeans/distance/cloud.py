@@ -55,10 +55,8 @@ def new_clusters(cloud: Cloud, k: int) -> Clusters:
     stride, dtype = padded(cloud.d), cloud.points.dtype
     sums = aligned(k * stride, np.float64).reshape(k, stride)
     sums[:] = 0
-    return Clusters(
-        stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums,
-        np.zeros(k), np.zeros(k, np.int64), np.zeros(k),
-    )  # fmt: skip
+    totals = np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
+    return Clusters(stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums, *totals)
 
 
 def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
@@ -74,9 +72,8 @@ def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
 @inlined
 def features(cloud: Any, row: int, first: int) -> Vector:
     """WIDTH features of a row, with zeros past its end."""
-    return where(
-        iota(WIDTH) < cloud.d - first, load(cloud.points + (row * cloud.d + first), WIDTH), 0
-    )
+    lanes = load(cloud.points + (row * cloud.d + first), WIDTH)
+    return where(iota(WIDTH) < cloud.d - first, lanes, 0)
 
 
 @inlined

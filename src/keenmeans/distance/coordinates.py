@@ -32,9 +32,8 @@ def coordinates_around(sample: Array) -> Coordinates:
 
 def exact_coordinates(lows: Floats, highs: Floats) -> Coordinates:
     """Coordinates that round nothing within these bounds, and leave squares the most room."""
-    close = ((lows > 0) & (highs / 2 <= lows)) | (
-        (highs < 0) & (lows / 2 >= highs)
-    )  # Sterbenz's lemma
+    # Sterbenz's lemma: numbers within a factor of two subtract exactly.
+    close = ((lows > 0) & (highs / 2 <= lows)) | ((highs < 0) & (lows / 2 >= highs))
     origin = np.where(close, lows, 0.0)
     half_reach = np.maximum(np.abs(lows / 2 - origin / 2), np.abs(highs / 2 - origin / 2)).max()
     return Coordinates(origin, _factor_for(float(half_reach), 460))

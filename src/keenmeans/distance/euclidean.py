@@ -84,9 +84,8 @@ def copy_scaled(
     d = len(origin)
     for i in range(len(rows)):
         cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
-        pointer(norms)[i] = scale_row(
-            cells, pointer(origin), d, factor, pointer(points) + i * d, coming
-        )
+        target = pointer(points) + i * d
+        pointer(norms)[i] = scale_row(cells, pointer(origin), d, factor, target, coming)
 
 
 @kernel

@@ -21,13 +21,10 @@ from ..native.threads import available_cores, parallel_map, spans
 with needing("sklearn", "keenmeans.KMeansDiscretizer"):
     from scipy import sparse
     from sklearn.base import BaseEstimator, TransformerMixin
+    from sklearn.utils import validation
     from sklearn.utils._param_validation import Interval, Options, StrOptions
-    from sklearn.utils.validation import (
-        _check_feature_names_in,
-        check_array,
-        check_is_fitted,
-        validate_data,
-    )
+
+_FLOATS_OR_NAN = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
 
 def _edges(model: Model) -> Floats:
@@ -68,13 +65,7 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Array:
-        checked: Array = validate_data(
-            self,
-            unmasked(X),
-            reset=reset,
-            dtype=[np.float64, np.float32],
-            ensure_all_finite="allow-nan",
-        )
+        checked: Array = validation.validate_data(self, unmasked(X), reset=reset, **_FLOATS_OR_NAN)
         return checked
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -103,14 +94,11 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.bin_edges_[f], self.bin_centers_[f] = _edges(model), model.centers[:, 0]
         self.n_bins_ = np.array([len(model.sizes) for model in models])
         if short := np.flatnonzero(self.n_bins_ < wanted).tolist():
-            warn(
-                f"features {short} have fewer distinct values than n_bins, "
-                "so they get one bin for each"
-            )
+            warn(f"features {short} have fewer distinct values than n_bins, and a bin for each")
         return self
 
     def transform(self, X: Any) -> Any:
-        check_is_fitted(self)
+        validation.check_is_fitted(self)
         X = self._checked(X, reset=False)
         (n, d), dtype = X.shape, self.dtype or X.dtype
         limits = [
@@ -139,10 +127,8 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return hot if self.encode == "onehot" else hot.toarray()
 
     def inverse_transform(self, X: Any) -> Array:
-        check_is_fitted(self)
-        X = check_array(
-            X, accept_sparse="csc", dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
-        )
+        validation.check_is_fitted(self)
+        X = validation.check_array(X, accept_sparse="csc", **_FLOATS_OR_NAN)
         ordinal, ends = self.encode == "ordinal", np.cumsum(self.n_bins_)
         if X.shape[1] != (len(ends) if ordinal else ends[-1]):
             raise ValueError(
@@ -161,12 +147,9 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return values
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        check_is_fitted(self)
-        names = _check_feature_names_in(self, input_features)
+        validation.check_is_fitted(self)
+        names = validation._check_feature_names_in(self, input_features)
         if self.encode != "ordinal":
-            names = [
-                f"{name}_{float(j)}"
-                for name, k in zip(names, self.n_bins_, strict=True)
-                for j in range(k)
-            ]
+            counts = zip(names, self.n_bins_, strict=True)
+            names = [f"{name}_{float(j)}" for name, k in counts for j in range(k)]
         return np.array(names, object)

@@ -22,12 +22,7 @@ from ..native.progress import progress_bar
 from ..objectives import OBJECTIVES
 
 with needing("sklearn", "keenmeans.KMeans"):
-    from sklearn.base import (
-        BaseEstimator,
-        ClassNamePrefixFeaturesOutMixin,
-        ClusterMixin,
-        TransformerMixin,
-    )
+    from sklearn import base
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_random_state
     from sklearn.utils._param_validation import Interval, StrOptions
@@ -35,9 +30,10 @@ with needing("sklearn", "keenmeans.KMeans"):
 
 THOROUGH_FROM = 5  # restarts asked for
 RANDOM_STARTS = 10
+_MIXINS = base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.ClusterMixin
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     """k-means with scikit-learn's parameters, attributes and methods, and a better search.
 
     With init="k-means++" it runs `keenmeans.cluster`: exact on one feature, and otherwise the
@@ -111,13 +107,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         X, k = self._checked(X, reset=True), int(self.n_clusters)
         chance = check_random_state(0 if self.random_state is None else self.random_state)
         seed = self.random_state or 0
+        seed = seed if isinstance(seed, numbers.Integral) else chance.randint(2**31)
+        restarts = 0 if isinstance(self.n_init, str) else self.n_init
+        effort = "thorough" if restarts >= THOROUGH_FROM else self.effort
         options = read_options(
-            self.objective,
-            "thorough"
-            if not isinstance(self.n_init, str) and self.n_init >= THOROUGH_FROM
-            else self.effort,
-            seed=seed if isinstance(seed, numbers.Integral) else chance.randint(2**31),
-            progress=True if self.verbose else None,
+            self.objective, effort, seed=seed, progress=bool(self.verbose) or None
         )
         dataset = Dataset(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
         if dataset.source.in_memory and X.shape[0] < k:
@@ -129,11 +123,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             )
         found = len(model.sizes)
         if found < k:
-            warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters ({k}).",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.n_features_in_, self._n_features_out, self._model = dataset.d, k, model
         self.cluster_centers_ = self._published(_float_type(dataset.source.header.values))
         self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
@@ -143,16 +134,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """The best of `n_init` runs of Lloyd's iteration."""
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
         if drawn and not dataset.source.in_memory:
-            raise ValueError(
-                f"init={self.init!r} needs the data in memory; "
-                "use the default or an array of centres"
-            )
+            advice = "use the default or an array of centres"
+            raise ValueError(f"init={self.init!r} needs the data in memory; {advice}")
         tolerance = 0.0
         if self.tol:
             whole = fit_dataset(dataset, 1, labelled=False)[0]
-            tolerance = self.tol * float(
-                np.nan_to_num(whole.cost / whole.weights.sum() / dataset.d)
-            )
+            variance = whole.cost / whole.weights.sum() / dataset.d
+            tolerance = self.tol * float(np.nan_to_num(variance))
 
         def run() -> tuple[Model, Any]:
             centers = self.init(X, k, random_state=chance) if callable(self.init) else self.init
@@ -209,8 +197,6 @@ def _float_type(values: Any) -> Any:
 
 def _per_row(weights: Any, rows: Any) -> Any:
     """scikit-learn lets one number stand for every row's weight."""
-    return (
-        np.full(len(rows) if is_dask(rows) else rows.shape[0], weights)
-        if isinstance(weights, numbers.Real)
-        else weights
-    )
+    if not isinstance(weights, numbers.Real):
+        return weights
+    return np.full(len(rows) if is_dask(rows) else rows.shape[0], weights)

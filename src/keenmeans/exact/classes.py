@@ -25,10 +25,8 @@ def merge_equal(values: Pointer, given: Pointer, weighted: bool, n: int, weights
             if values[start + 15] == previous:
                 weight = weights[count - 1] = weight + 16
                 continue
-            if (
-                values[start] != previous
-                and bitmask(lanes != load(values + (start - 1), 16)) == 0xFFFF
-            ):
+            all_rise = bitmask(lanes != load(values + (start - 1), 16)) == 0xFFFF
+            if values[start] != previous and all_rise:
                 previous, weight = values[start + 15], 1.0
                 store(values + count, lanes)
                 store(weights + count, spread(1.0, lanes))
@@ -112,9 +110,8 @@ def cost_around(
     anchor, offset, shrink, center = place
     cost = weight = 0.0
     for i in range(n):
-        cost += point_cost(
-            costs, weights[i], gap_to(values[i], anchor, offset, shrink), values[i], center
-        )
+        gap = gap_to(values[i], anchor, offset, shrink)
+        cost += point_cost(costs, weights[i], gap, values[i], center)
         weight += weights[i]
     return cost, weight
 

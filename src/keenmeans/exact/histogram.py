@@ -136,11 +136,8 @@ def tally(values: Floats, weights: Floats, bins: Labels, table: Floats) -> None:
         if address[_COUNT] == 0:
             address[_ANCHOR] = address[_LOW] = address[_HIGH] = value
         row, offset = load(address, 8), spread(value, lane) - address[_ANCHOR]
-        term = (
-            where(lane > _COUNT, weight, 1.0)
-            * where(lane > _WEIGHT, offset, 1.0)
-            * where(lane > _SUM, offset, 1.0)
-        )
+        term = where(lane > _COUNT, weight, 1.0) * where(lane > _WEIGHT, offset, 1.0)
+        term = term * where(lane > _SUM, offset, 1.0)
         extremes = where(lane > _LOW, max(row, value), min(row, value))
         store(address, where(lane < _ANCHOR, row + term, where(lane > _ANCHOR, extremes, row)))
 

@@ -131,10 +131,8 @@ def build_tree(weights: Floats, gaps: Floats, tree: Floats) -> None:
         tree[3, leaves + i] = weights[i] * gaps[i + 1]
     for node in range(leaves - 1, 0, -1):
         left, right = 2 * node, 2 * node + 1
-        tree[0, node], tree[1, node] = (
-            tree[0, left] + tree[0, right],
-            tree[1, left] + tree[1, right],
-        )
+        tree[0, node] = tree[0, left] + tree[0, right]
+        tree[1, node] = tree[1, left] + tree[1, right]
         tree[2, node] = tree[2, left] + tree[2, right] + tree[0, right] * tree[1, left]
         tree[3, node] = tree[3, left] + tree[3, right] + tree[0, left] * tree[1, right]
 

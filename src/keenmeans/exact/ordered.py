@@ -104,9 +104,8 @@ def close_gaps(objective: Objective, values: Floats, weights: Floats, log_cost: 
     """
     power = objective.power
     shift = round(np.clip((math.log2(weights.max()) - log_cost) / power, -2000, 2000))
-    starts = np.flatnonzero(
-        np.append(True, log_cut_worth(objective, values, weights) > log_cost + 2)
-    )
+    certain = log_cut_worth(objective, values, weights) > log_cost + 2
+    starts = np.flatnonzero(np.append(True, certain))
     sizes = np.diff(starts, append=len(values))
     lighter = np.minimum(weights[starts[1:]], weights[starts[1:] - 1])
     with np.errstate(all="ignore"):  # what does not fit makes `narrow` give up, which is safe
@@ -125,9 +124,8 @@ def optimal_cuts(objective: Objective, values: Floats, weights: Floats, k: int) 
     cuts, possible, cost = narrow(objective, values, weights, k)
     if cuts is not None:
         return cuts
-    log_cost = (
-        math.log2(cost) if 0 < cost < math.inf else first_guess(objective, values, weights, k)
-    )
+    known = 0 < cost < math.inf
+    log_cost = math.log2(cost) if known else first_guess(objective, values, weights, k)
     if objective.power and n > 4096 and worth_pruning(n, k) and possible.sum() > n // 8:
         closed = close_gaps(objective, values, weights, log_cost)
         cuts, also_possible, _ = narrow(objective, closed, weights / weights.max(), k)

@@ -73,9 +73,8 @@ def _is_near_optimal(cells: Cells, k: int, cost: float) -> bool:
     values, weights, _, added = _spread(cells)
     if added > 1e3 * ACCURACY * cost:
         return False
-    least = tabulate(SQUARED, values, weights, optimal_cuts(SQUARED, values, weights, k))[
-        COST
-    ].sum()
+    cuts = optimal_cuts(SQUARED, values, weights, k)
+    least = tabulate(SQUARED, values, weights, cuts)[COST].sum()
     return bool(cost - (least - added) <= 2 * ACCURACY * cost)
 
 
@@ -116,9 +115,8 @@ def _edges_inside(cells: Cells, bins: int) -> Floats:
         np.int64
     )
     owners = np.repeat(np.arange(len(parts)), parts)
-    share = (np.arange(len(owners)) - np.repeat(np.cumsum(parts) - parts, parts) + 1) / parts[
-        owners
-    ]
+    firsts = np.repeat(np.cumsum(parts) - parts, parts)
+    share = (np.arange(len(owners)) - firsts + 1) / parts[owners]
     edges = cells.lows[owners] * (1 - share) + cells.highs[owners] * share
     powers = np.ldexp(1.0, np.arange(-1074, 1024))
     return np.unique(np.concatenate([edges, cells.lows, cells.highs, powers, -powers, [np.inf]]))

@@ -44,9 +44,8 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
     for c in range(1, m + 1):
         span = line.values[right[c]] - line.values[left[c]]
         inside = line.weight_prefix[right[c]] - line.weight_prefix[left[c] + 1]
-        looseness[c] = where(
-            (alive[c] > 0) & (right[c] > left[c] + 1), abs(inside) * span * span, -1.0
-        )
+        divisible = (alive[c] > 0) & (right[c] > left[c] + 1)
+        looseness[c] = where(divisible, abs(inside) * span * span, -1.0)
         loosest = max(loosest, looseness[c])
     count = 0
     for c in range(1, m + 1):
@@ -79,9 +78,8 @@ def sweep_forward(costs: Any, work: Workspace, m: int, k: int, tie: float) -> fl
     table[0] = 0.0
     for j in range(1, k):
         starts, ends = (first[j - 1], last[j - 1]), (first[j], last[j])
-        fill_layer(
-            costs, table + offset[j - 1], starts, ends, np.inf, table + offset[j], work.split
-        )
+        previous, layer = table + offset[j - 1], table + offset[j]
+        fill_layer(costs, previous, starts, ends, np.inf, layer, work.split)
     work.cuts[0], work.cuts[k] = 0, m + 1
     best = 0.0
     for j in range(k - 1, 0, -1):

@@ -26,9 +26,8 @@ def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
     found = np.repeat([[np.inf], [-np.inf], [0.0]], len(limits), axis=1)
     for _, _, rows, weights in piece.blocks(spec):
         values, labels = plain(rows[:, 0]), np.empty(len(rows), np.int32)
-        label_values(
-            plain(spec.transform.apply(values)) if spec.transform.log else values, limits, labels
-        )
+        points = plain(spec.transform.apply(values)) if spec.transform.log else values
+        label_values(points, limits, labels)
         found[2] += np.bincount(labels, minlength=len(limits))
         if weights is not None:
             values, labels = plain(values[weights > 0]), labels[weights > 0]
@@ -37,10 +36,8 @@ def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
 
 
 def _merge_measures(parts: Sequence[Floats]) -> Floats:
-    stacked = np.array(parts)
-    return np.array(
-        [stacked[:, 0].min(axis=0), stacked[:, 1].max(axis=0), stacked[:, 2].sum(axis=0)]
-    )
+    lows, highs, sizes = np.stack(parts, axis=1)
+    return np.array([lows.min(axis=0), highs.max(axis=0), sizes.sum(axis=0)])
 
 
 def _in_own_units(model: CutModel, source: Source) -> CutModel:
@@ -56,9 +53,7 @@ def _in_own_units(model: CutModel, source: Source) -> CutModel:
 def _mean_and_variance(model: CutModel, source: Source, solve: Solver) -> tuple[float, float]:
     if source.weighted or model.spec.objective != SQUARED:
         if source.in_memory and (weights := source.whole().weights) is not None:
-            source = ArraySource(
-                source.header, weights / weights.max(), 1
-            )  # their sum may overflow
+            source = ArraySource(source.header, weights / weights.max(), 1)  # lest they overflow
         spec = model.spec._replace(objective=SQUARED)
         model = CutModel.of_table(spec, solve(source, spec, 1)[0], np.zeros(1))
     offsets, variances = model.spreads(model.costs[:, None])

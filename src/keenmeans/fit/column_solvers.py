@@ -107,11 +107,8 @@ def _by_sorting(source: Source, spec: Spec, k: int) -> Classes:
     _, _, rows, weights = source.whole().block(slice(0, None), spec)
     if not len(rows) or (weights is not None and not weights.any()):
         raise nothing_to_cluster(len(rows))
-    values = (
-        spec.transform.apply(rows[:, 0])
-        if spec.transform.log
-        else rows[:, 0].astype(np.float64, copy=False)
-    )
+    values = rows[:, 0].astype(np.float64, copy=False)
+    values = spec.transform.apply(values) if spec.transform.log else values
     table = solve_unsorted(spec.objective, values, weights, k)
     return table, table[WEIGHT] if weights is None else None
 

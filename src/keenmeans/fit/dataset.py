@@ -58,9 +58,9 @@ class Dataset:
             option = Setting("log", True) if options.log else objective.setting
             raise InputError("times cannot be clustered with ", option)
         if source.in_memory and n > MOST_ROWS:
+            advice = "use a memmap or Dask"
             raise ValueError(
-                f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; "
-                "use a memmap or Dask"
+                f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; {advice}"
             )
         transform = objective.row_map(options.log)
         self.spec = Spec(objective, options.missing, transform, flat, columns, time)
@@ -82,10 +82,7 @@ class Dataset:
                 wanted = "times" if self.spec.time else "numbers"
                 raise TypeError(f"it must hold {wanted}, as the data does")
             if values.shape != (k, self.d):
-                raise ValueError(
-                    f"it must have shape {(k, self.d)}, k centres of the data's width, "
-                    f"not {values.shape}"
-                )
+                raise ValueError(f"k centres must have shape {(k, self.d)}, not {values.shape}")
             values = dense_rows(values) if is_sparse(values) else values
             if find_missing(values, self.spec._replace(missing="skip"), Place()) is not None:
                 raise ValueError("it has a missing value (NaN)")

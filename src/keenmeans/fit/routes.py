@@ -37,10 +37,9 @@ def fit_dataset(
     if source.in_memory:
         _check_k(k, source.header.values.shape[0])
     method = "exact" if dataset.is_exact and start is None else "lloyd"
+    route = ROUTES[method, "memory" if source.in_memory else "chunks"]
     with progress_bar(dataset.options.progress):
-        model, labels = ROUTES[method, "memory" if source.in_memory else "chunks"](
-            dataset, k, start
-        )
+        model, labels = route(dataset, k, start)
     if model.k < k:
         _check_k(k, int(model.sizes.sum()))
     return model, source.label(model.label) if labelled and labels is None else labels

@@ -32,19 +32,17 @@ def measure_rows(
     bounds: Bounds,
     shrinkage: Floats,
     floor: float,
-    start: int,
-    stop: int,
+    span: tuple[int, int],
     errors: Floats,
     block: Array,
     indices: Labels,
 ) -> None:
-    """Shrink the slack of rows start..stop - 1, and measure those that fall to `floor`."""
-    points = pointers(cloud)
-    groups = pointers(clusters)
-    (nearest, runners_up, near, slack) = pointers(bounds)
+    """Shrink the slack of a span of rows, and measure those that fall to `floor`."""
+    points, groups = pointers(cloud), pointers(clusters)
+    nearest, runners_up, near, slack = pointers(bounds)
     rows, numbers = pointer(indices), pointer(indices) + BLOCK
     found = pointer(block)
-    row = start
+    row, stop = span
     while row < stop:
         count = 0
         while row < stop and count < BLOCK:
@@ -82,23 +80,13 @@ class Hamerly:
         if self.measured_at is not None:
             centers_moved(self.measured_at, clusters.centers, shrinkage)
         self.measured_at = clusters.centers.copy()
-        cloud = self.cloud
+        cloud, errors = self.cloud, self.errors
 
         def measure(span: slice) -> None:
             checkpoint()
-            block, indices = block_scratch(cloud)
-            measure_rows(
-                cloud,
-                clusters,
-                self.bounds,
-                shrinkage,
-                floor,
-                span.start,
-                span.stop,
-                self.errors,
-                block,
-                indices,
-            )
+            scratch = block_scratch(cloud)
+            rows = span.start, span.stop
+            measure_rows(cloud, clusters, self.bounds, shrinkage, floor, rows, errors, *scratch)
 
         parallel_map(measure, self.spans, self.threads)
 
@@ -113,9 +101,7 @@ def centers_moved(before: Array, after: Array, shrinkage: Floats) -> None:
         for f in range(j * stride, (j + 1) * stride):
             squares += (float(pointer(after)[f]) - float(pointer(before)[f])) ** 2
         shrinkage[j] = math.sqrt(squares) * (1 + 1e-6)
-        largest, next_largest = (
-            max(largest, shrinkage[j]),
-            max(next_largest, min(largest, shrinkage[j])),
-        )
+        next_largest = max(next_largest, min(largest, shrinkage[j]))
+        largest = max(largest, shrinkage[j])
     for j in range(k):
         shrinkage[j] += next_largest if shrinkage[j] == largest else largest

@@ -69,10 +69,8 @@ def sweep_borderline(
     moves are mostly sideways to it, so only a share counts; the next update catches any miss.
     Returns about how much the moves saved.
     """
-    points = pointers(cloud)
-    groups = pointers(clusters)
-    found = pointers(bounds)
-    label = pointer(labels)
+    points, groups = pointers(cloud), pointers(clusters)
+    found, label = pointers(bounds), pointer(labels)
     listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
     count, share = 0, min(1.0, 2 / math.sqrt(cloud.d))
     for row in range(cloud.n):

@@ -126,10 +126,8 @@ def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool)
         if means is None or stopping.is_last(centers, means):  # what is published must be exact
             moments = step.moments()
             means = moments.centers(step.transform.unit)
-            # Rows that differ only by rounding can go in circles.
-            done = (
-                last or stopping.is_needless(centers, means, moments) or means.tobytes() == marked
-            )
+            circling = means.tobytes() == marked  # as rows that differ only by rounding can
+            done = last or circling or stopping.is_needless(centers, means, moments)
             if done or steps > stopping.most_steps:
                 break
             marked = means.tobytes() if steps.bit_count() == 1 else marked

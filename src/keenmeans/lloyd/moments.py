@@ -27,9 +27,8 @@ class Moments(NamedTuple):
         if not spherical:
             return means
         directed = means.any(axis=1, keepdims=True)  # opposite rows cancel, and any direction does
-        return np.where(
-            self.offsets.any(axis=1, keepdims=True) & directed, unit_rows(means), self.anchors
-        )
+        moved = self.offsets.any(axis=1, keepdims=True) & directed
+        return np.where(moved, unit_rows(means), self.anchors)
 
     def errors_around(self, centers: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -45,9 +44,8 @@ def moments_from_sums(sums: Floats, anchors: Floats, factor: float) -> Moments:
         offsets = firsts / np.maximum(weights, 5e-324)[:, None]
         errors = np.maximum(seconds - firsts * offsets, 0.0) / factor / factor
         if factor < 1:  # the offset alone may overflow, so fold it into the anchor
-            return Moments(
-                weights, (anchors * factor + offsets) / factor, np.zeros_like(offsets), errors
-            )
+            means = (anchors * factor + offsets) / factor
+            return Moments(weights, means, np.zeros_like(offsets), errors)
     return Moments(weights, anchors, offsets / factor, errors)
 
 

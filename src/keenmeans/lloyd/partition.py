@@ -96,10 +96,8 @@ class Partition:
             report_progress("polishing", 0.7 + 0.3 * done / (done + 10))
             last_step, step, centers = step, self.centers - centers, self.centers.copy()
             leading = moves > self.k and _are_aligned(step, last_step)
-            self.hamerly.update(
-                clusters_at(self.cloud, centers + MOMENTUM * step) if leading else self.clusters,
-                floor,
-            )
+            aim = clusters_at(self.cloud, centers + MOMENTUM * step) if leading else self.clusters
+            self.hamerly.update(aim, floor)
             moves, saved = self.follow(hold_doubtful=True)
             swept, floor = self.sweep()
             if not (moves or swept or leading):
@@ -124,10 +122,8 @@ def follow_nearest(
 
     Returns how many moved, and the cost that the centres' moves saved.
     """
-    rows = pointers(cloud)
-    groups = pointers(clusters)
-    found = pointers(bounds)
-    label = pointer(labels)
+    rows, groups = pointers(cloud), pointers(clusters)
+    found, label = pointers(bounds), pointer(labels)
     moves, saved = 0, 0.0
     for row in range(cloud.n):
         if label[row] != found.nearest[row]:

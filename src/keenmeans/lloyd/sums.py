@@ -6,7 +6,7 @@ from typing import Any
 from ..base.arrays import Labels
 from ..distance.cloud import WIDTH, Cloud, Clusters, features, new_clusters
 from ..native.jit import inlined, inner, kernel
-from ..native.threads import parallel_map
+from ..native.threads import parallel_map, spans
 from ..native.vectors import doubled, fma, iota, load, pointer, pointers, spread, store, total
 
 
@@ -73,9 +73,9 @@ def sum_clusters(cloud: Cloud, clusters: Clusters, labels: Labels, first: int, s
 def clusters_of(cloud: Cloud, labels: Labels, k: int, threads: int) -> Clusters:
     """The clusters that `labels` describe. Each is summed by one thread, in row order."""
     clusters, parts = new_clusters(cloud, k), min(threads, k) if cloud.d > 16 else 1
-    parallel_map(
-        lambda i: sum_clusters(cloud, clusters, labels, k * i // parts, k * (i + 1) // parts),
-        range(parts),
-        threads,
-    )
+
+    def add_up(span: slice) -> None:
+        sum_clusters(cloud, clusters, labels, span.start, span.stop)
+
+    parallel_map(add_up, spans(k, -(-k // parts)), threads)
     return clusters

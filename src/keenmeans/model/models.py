@@ -54,19 +54,16 @@ class Model(ABC):
         """Each row's distance to the centre of its label, as the objective reports it."""
         objective = self.spec.objective
         if objective.divergence:
-            return objective.divergence(
-                rows.values[:, 0].astype(np.float64), self.points[labels, 0]
-            )
+            values = rows.values[:, 0].astype(np.float64)
+            return objective.divergence(values, self.points[labels, 0])
         return objective.reported(self.assigner.own_distances(rows, labels))
 
     def remoteness(self, rows: Rows, span: slice, distances: Floats) -> Floats:
         """From some rows' (n, k) Euclidean distances, numbers that rank the clusters for each."""
         divergence = self.spec.objective.divergence
-        return (
-            divergence(rows.values[span].astype(np.float64), self.points.T)
-            if divergence
-            else distances
-        )
+        if divergence:
+            return divergence(rows.values[span].astype(np.float64), self.points.T)
+        return distances
 
     def top(self, rows: Rows, count: int) -> Labels:
         """Each row's `count` nearest clusters, its own first."""
@@ -97,13 +94,9 @@ class CutModel(Model):
     @classmethod
     def of_table(cls, spec: Spec, table: Floats, sizes: Array) -> Self:
         """The model of a class table, before any transform is undone."""
-        centers, totals = (
-            table[CENTER][:, None],
-            (sizes.astype(np.int64), table[WEIGHT], table[COST]),
-        )
-        return cls(
-            spec, centers, centers, *totals, True, True, 1, table[LOW], table[HIGH], table[LIMIT]
-        )
+        centers, ranges = table[CENTER][:, None], (table[LOW], table[HIGH], table[LIMIT])
+        totals = sizes.astype(np.int64), table[WEIGHT], table[COST]
+        return cls(spec, centers, centers, *totals, True, True, 1, *ranges)
 
     def label(self, piece: Piece) -> Labels:
         labels = np.empty(len(piece.values), np.int32)

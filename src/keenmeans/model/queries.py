@@ -25,10 +25,8 @@ class NewRows:
         header = self.source.header
         if header.values.shape[1] != d:
             hint = "; pass a single row as [row]" if header.flat else ""
-            raise ValueError(
-                f"the model was fitted on {d} columns, "
-                f"but the data has {header.values.shape[1]}{hint}"
-            )
+            found = f"{header.values.shape[1]}{hint}"
+            raise ValueError(f"the model was fitted on {d} columns, but the data has {found}")
         if header.time != model.spec.time:
             fitted, given = ("times", "numbers") if model.spec.time else ("numbers", "times")
             raise TypeError(f"the model was fitted on {fitted}, but the data holds {given}")

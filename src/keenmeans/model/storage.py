@@ -53,10 +53,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     elif isinstance(model, CentreModel):
         own = model.scatter * spec.objective.scatter_share, None, None, None
     fields |= zip(("errors", *_CUT_FIELDS), map(_listed, own), strict=True)
-    lines = [
-        f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}"
-        for name, value in fields.items()
-    ]
+    lines = [f'  "{name}": {json.dumps(value, allow_nan=False)}' for name, value in fields.items()]
     with replacing(path) as draft:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
@@ -128,10 +125,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise ValueError(f"{name} is not a keenmeans model")
     version = fields.get("version")
     if type(version) is int and version > VERSION:
-        raise ValueError(
-            f"{name} has format version {version}, newer than this release reads ({VERSION}); "
-            "upgrade keenmeans"
-        )
+        cause = f"format version {version}, newer than this release reads ({VERSION})"
+        raise ValueError(f"{name} has {cause}; upgrade keenmeans")
     try:
         if version != VERSION:
             raise ValueError(f"its format version is {version!r}")

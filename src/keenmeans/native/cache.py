@@ -52,10 +52,8 @@ def source_digest() -> str:
 @functools.cache
 def announce_compilation() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
-        print(
-            "keenmeans: compiling for this machine. It takes a few seconds and is kept for later.",
-            file=sys.stderr,
-        )
+        note = "It takes a few seconds and is kept for later."
+        print(f"keenmeans: compiling for this machine. {note}", file=sys.stderr)
 
 
 class KernelCache:

@@ -29,14 +29,10 @@ class _Bar:
             from rich import progress
             from rich.console import Console
 
+            columns = "{task.description}", progress.BarColumn(), progress.TimeElapsedColumn()
+            quiet: dict[str, Any] = {"redirect_stdout": False, "redirect_stderr": False}
             self.bar = progress.Progress(
-                "{task.description}",
-                progress.BarColumn(),
-                progress.TimeElapsedColumn(),
-                console=Console(stderr=True),
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
+                *columns, console=Console(stderr=True), transient=True, **quiet
             )
             self.bar.add_task(stage, total=1.0)
             self.bar.start()

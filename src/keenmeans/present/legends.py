@@ -42,11 +42,9 @@ def _rounded_outward(end: float, room: float, direction: int, time: bool) -> flo
     """The roundest number from `end` to `room` beyond it, but not across zero."""
     inner = math.nextafter(end, -direction * math.inf)
     outer = max(-np.finfo(float).max, min(end + direction * room, np.finfo(float).max))
-    found = (
-        roundest_between(min(inner, outer), max(inner, outer), time, end)
-        if math.isfinite(inner)
-        else None
-    )
+    if not math.isfinite(inner):
+        return end
+    found = roundest_between(min(inner, outer), max(inner, outer), time, end)
     return end if found is None else found
 
 
@@ -59,18 +57,13 @@ def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
     inner = []
     for high, low in zip(highs[:-1].tolist(), lows[1:].tolist(), strict=True):
         between = roundest_between(high, low, time)
-        inner.append(
-            high if between is None else between
-        )  # neighbouring floats have nothing between
+        inner.append(high if between is None else between)  # none between neighbouring floats
     below, above = (inner[0], inner[-1]) if inner else (last, first)
     start = _rounded_outward(first, below / 2 - first / 2, -1, time)
     stop = _rounded_outward(last, last / 2 - above / 2, 1, time)
     if start >= (inner[0] if inner else stop):
-        start = (
-            math.nextafter(start, -math.inf)
-            if inner
-            else math.ceil(start) - max(1.0, abs(start) * 1e-15)
-        )
+        lone_start = math.ceil(start) - max(1.0, abs(start) * 1e-15)
+        start = math.nextafter(start, -math.inf) if inner else lone_start
     return np.array([start, *inner, stop])
 
 

@@ -23,6 +23,7 @@ MOST_POINTS = 30_000
 MOST_PROFILE_COLUMNS = 16
 MOST_NAMED_CLUSTERS = 30
 BINS = 80
+DASHED: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 1}
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a name is just a "$"
 
 
@@ -57,9 +58,8 @@ def _log_axis(ax: Axes, axis: str) -> None:
     along = getattr(ax, f"{axis}axis")
     low, high = along.get_data_interval()
     if (1 + high) / (1 + low) > 30:
-        along.set_major_locator(
-            ticker.FixedLocator([0, *10.0 ** np.arange(np.log10(high))], nbins=8)
-        )
+        ticks = [0, *10.0 ** np.arange(np.log10(high))]
+        along.set_major_locator(ticker.FixedLocator(ticks, nbins=8))
         along.set_major_formatter(ticker.EngFormatter(sep=""))
 
 
@@ -70,26 +70,15 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: 
     edges = np.histogram_bin_edges(
         spaced[[spaced.argmin(), spaced.argmax()]], min(BINS, 8 + int(2 * len(values) ** 0.5))
     )
-    bins = np.minimum(
-        ((spaced - edges[0]) / (edges[1] - edges[0])).astype(np.int64), len(edges) - 2
-    )
-    stacked = (
-        np.bincount(bins * k + labels, minlength=(len(edges) - 1) * k).reshape(-1, k).cumsum(axis=1)
-    )
+    bins = ((spaced - edges[0]) / (edges[1] - edges[0])).astype(np.int64).clip(0, len(edges) - 2)
+    counts = np.bincount(bins * k + labels, minlength=(len(edges) - 1) * k)
+    stacked = counts.reshape(-1, k).cumsum(axis=1)
     shown = as_times if model.spec.time else np.asarray
     edges = shown(transform.undo(edges))
     for j, color in reversed(list(enumerate(_colors(k)))):
         ax.fill_between(edges, np.append(stacked[:, j], 0), step="post", color=color, linewidth=0)
     between = transform.undo(transform.apply(highs[:-1]) / 2 + transform.apply(lows[1:]) / 2)
-    ax.vlines(
-        shown(between),
-        0,
-        1,
-        transform=ax.get_xaxis_transform(),
-        colors="0.2",
-        linestyles="--",
-        linewidths=1,
-    )
+    ax.vlines(shown(between), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
     if transform.log:
         _log_axis(ax, "x")
     if model.spec.time:
@@ -100,15 +89,8 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: 
 
 def _scatter(ax: Axes, points: Array, labels: Labels, centers: Array, names: Sequence[str]) -> None:
     size = float(np.clip(12_000 / len(points), 1.5, 22))
-    ax.scatter(
-        points[:, 0],
-        points[:, 1],
-        s=size,
-        c=_colors(len(centers))[labels],
-        alpha=0.7,
-        linewidths=0,
-        rasterized=True,
-    )
+    x, y, colors = points[:, 0], points[:, 1], _colors(len(centers))[labels]
+    ax.scatter(x, y, s=size, c=colors, alpha=0.7, linewidths=0, rasterized=True)
     named = len(centers) <= MOST_NAMED_CLUSTERS
     ax.scatter(
         centers[:, 0], centers[:, 1], s=190 if named else 14, c="white", edgecolors="0.15", zorder=3
@@ -146,13 +128,8 @@ def _profile(ax: Axes, model: CentreModel, names: Sequence[str]) -> None:
     ax.invert_yaxis()
     ax.set_xlabel("centre, in standard deviations from the mean")
     if k <= MOST_NAMED_CLUSTERS:
-        ax.legend(
-            title="cluster",
-            frameon=False,
-            ncols=1 + k // 13,
-            loc="center left",
-            bbox_to_anchor=(1, 0.5),
-        )
+        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        ax.legend(title="cluster", frameon=False, ncols=1 + k // 13, **beside)
 
 
 def _thinned(labels: Labels, k: int) -> Array:
@@ -177,13 +154,10 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
     values, labels = values[shown], labels[shown]
     if d > 2 or not isinstance(values, np.ndarray) or (model.spec.transform.unit and d == 2):
         points, centers = _components(model, values)
-        _scatter(
-            axes[0], points, labels, centers, ["principal component 1", "principal component 2"]
-        )
+        _scatter(axes[0], points, labels, centers, [f"principal component {i}" for i in (1, 2)])
     else:
-        _scatter(
-            axes[0], values[:, [0, -1]], labels, model.centers[:, [0, -1]], [names[0], names[-1]]
-        )
+        ends = [0, -1]
+        _scatter(axes[0], values[:, ends], labels, model.centers[:, ends], [names[0], names[-1]])
         for axis in "xy" if model.spec.transform.log else ():
             _log_axis(axes[0], axis)
     if len(axes) > 1 and isinstance(model, CentreModel):
@@ -196,11 +170,8 @@ def plot_scores(
 ) -> Figure:
     figure, (axes,) = _axes(ax)
     axes.plot(ks, scores, marker="o")
-    axes.axvline(best, color="0.2", linestyle="--", linewidth=1)
+    axes.axvline(best, **DASHED)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    axes.set(
-        xlabel="k",
-        ylabel=f"{'BIC' if criterion == 'bic' else criterion} (higher is better)",
-        title=f"The best k is {best}",
-    )
+    name = "BIC" if criterion == "bic" else criterion
+    axes.set(xlabel="k", ylabel=f"{name} (higher is better)", title=f"The best k is {best}")
     return figure

@@ -38,14 +38,12 @@ class Summary:
 
     def _traits(self) -> list[list[str]]:
         order = np.argsort(-np.abs(self._scores), axis=1, kind="stable")[:, :MOST_TRAITS]
-        return [
-            [
-                f"{'high' if scores[f] > 0 else 'low'} {self._names[f]}"
-                for f in columns
-                if abs(scores[f]) >= LEAST_TRAIT
-            ]
-            for scores, columns in zip(self._scores, order, strict=True)
-        ]
+
+        def traits(scores: Floats, columns: Array) -> list[str]:
+            marked = columns[np.abs(scores[columns]) >= LEAST_TRAIT]
+            return [f"{'high' if scores[f] > 0 else 'low'} {self._names[f]}" for f in marked]
+
+        return list(map(traits, self._scores, order))
 
     def to_dict(self) -> dict[str, list[Any]]:
         """One list for each field, with one entry for each cluster, as `pandas.DataFrame` takes."""
@@ -70,11 +68,7 @@ class Summary:
     def _caption(self) -> str:
         model, k = self._model, len(self._model.sizes)
         transform = model.spec.transform
-        steps = [
-            name
-            for name, used in (("log", transform.log), ("scale", transform.mean is not None))
-            if used
-        ]
+        steps = ["log"] * transform.log + ["scale"] * (transform.mean is not None)
         return (
             f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, "
             f"cost {shown_values([model.cost])[0]}"

@@ -13,10 +13,8 @@ from ..data.spec import Spec
 
 def printable(text: str) -> str:
     """The text with control characters spelt out, so that it cannot drive a terminal."""
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c
-        for c in text
-    )
+    controls = "Cc", "Cf", "Cs", "Zl", "Zp"
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in controls else c for c in text)
 
 
 def column_names(spec: Spec, d: int) -> list[str]:
@@ -25,9 +23,7 @@ def column_names(spec: Spec, d: int) -> list[str]:
 
 def plain_value(value: float, time: bool) -> Any:
     """A value as JSON can hold it: a float, or a time in ISO 8601 and UTC."""
-    return (
-        str(np.datetime_as_string(as_times(np.array(value)), unit="auto")) if time else float(value)
-    )
+    return str(np.datetime_as_string(as_times(np.array(value)), "auto")) if time else float(value)
 
 
 def shown_values(values: Sequence[float], time: bool = False) -> list[str]:
@@ -35,15 +31,12 @@ def shown_values(values: Sequence[float], time: bool = False) -> list[str]:
     if time:
         times = as_times(np.array(values))
         daily = (times == times.astype("datetime64[D]")).all()
-        unit: Any = (
-            "D" if daily else "s" if len(set(np.floor(values))) == len(set(values)) else "us"
-        )
+        apart_by_seconds = len(set(np.floor(values))) == len(set(values))
+        unit: Any = "D" if daily else "s" if apart_by_seconds else "us"
         return [str(text).replace("T", " ") for text in np.datetime_as_string(times, unit)]
     for digits in range(5, 18):
-        texts = [
-            f"{v:,.0f}" if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:,.{digits}g}"
-            for v in values
-        ]
+        whole = 10 ** (digits - 1)
+        texts = [f"{v:,.0f}" if whole <= abs(v) < 1e15 else f"{v:,.{digits}g}" for v in values]
         if len(set(texts)) >= len(set(values)):
             break
     return texts
@@ -65,9 +58,8 @@ def html_table(caption: str, columns: Sequence[tuple[str, Sequence[str]]]) -> st
         return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
 
     head = row("th", [title for title, _ in columns])
-    body = "".join(
-        row("td", texts) for texts in zip(*(values for _, values in columns), strict=True)
-    )
+    rows = zip(*(values for _, values in columns), strict=True)
+    body = "".join(row("td", texts) for texts in rows)
     # These classes stop a notebook from reading "$" in a name as mathematics.
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(caption)}</caption>'

@@ -57,11 +57,8 @@ def sample_cell(cloud: Any, division: Any, region: Any, start: int, stop: int, s
     count, credit = 0, uniform(region.chance)
     for i in range(start, stop):
         weight = cloud.weights[division.order[i]]
-        odds = (
-            min(1.0, weight * (by_mass + by_error * division.errors[i]))
-            if stop - start > size
-            else 1.0
-        )
+        odds = min(1.0, weight * (by_mass + by_error * division.errors[i]))
+        odds = odds if stop - start > size else 1.0
         credit += odds
         if credit >= 1:
             credit -= 1
@@ -141,9 +138,7 @@ def assign_cell(
             division.spare_errors[at + i] = region.found[i]
             tally.sizes[j] += 1
             tally.errors[j] += cloud.weights[row] * region.found[i]
-    if (
-        tally.sizes[division.labels[start]] == stop - start
-    ):  # too close to tell apart: deal them out
+    if tally.sizes[division.labels[start]] == stop - start:  # too close to part: deal them out
         for j in range(k):
             tally.sizes[j] = (stop - start - j + k - 1) // k
         for i in range(start, stop):
@@ -172,10 +167,8 @@ def split_cells(
     cloud: Cloud, division: Division, region: Region, tally: Tally, cell: int, seed: int, once: bool
 ) -> None:
     """Split a cell, and unless `once` all that descend from it."""
-    rows = pointers(cloud)
-    cells = pointers(division)
-    work = pointers(region)
-    counts = pointers(tally)
+    rows, cells = pointers(cloud), pointers(division)
+    work, counts = pointers(region), pointers(tally)
     last = cell + cells.quotas[cell]
     while cell < last:
         quota = cells.quotas[cell]
@@ -219,15 +212,8 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
     starts, quotas = np.full(k + 1, n), np.zeros(k, np.int64)
     starts[0], quotas[0] = 0, k
     order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
-    division = Division(
-        order,
-        cloud.norms.copy(),
-        starts,
-        quotas,
-        labels,
-        np.empty_like(order),
-        np.empty_like(cloud.norms),
-    )
+    spares = np.empty_like(order), np.empty_like(cloud.norms)
+    division = Division(order, cloud.norms.copy(), starts, quotas, labels, *spares)
 
     def split(cells: Any, once: bool = False) -> None:
         region = new_region(cloud, SAMPLE, FAN_OUT, 0)

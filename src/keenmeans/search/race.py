@@ -44,9 +44,7 @@ PLANS = {
 }
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5
-MOST_RACED = (
-    160  # with more clusters, chains end so close that one with all the threads does better
-)
+MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
 
 
 class Chain:
@@ -54,9 +52,8 @@ class Chain:
 
     def __init__(self, cloud: Cloud, k: int, seed: int, threads: int, sweeps: bool) -> None:
         self.sweeps = sweeps
-        self.partition = Partition(
-            cloud, divide(cloud, k, seed, threads), k, Hamerly(cloud, k, threads)
-        )
+        labels = divide(cloud, k, seed, threads)
+        self.partition = Partition(cloud, labels, k, Hamerly(cloud, k, threads))
         reach = min(k, REACH)
         self.region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
         self.ledger, self.cost = new_ledger(self.partition.labels, k), math.inf
@@ -89,14 +86,10 @@ def race(cloud: Cloud, k: int, rows: int, plan: Plan, seed: int, threads: int) -
     # Swaps gain less with many features, and each costs the same at any k.
     size = rows * (min(k, 100) + 8) * math.sqrt((cloud.d + 8) * min(cloud.d + 8, 40))
     work = plan.least_work + plan.work * size
-    cheapness = min(
-        max(rows / cloud.n / 100, 1), 4
-    )  # of the search, beside the passes over all rows
+    cheapness = min(max(rows / cloud.n / 100, 1), 4)  # of the search, beside passes over all rows
     patience = int(plan.patience * math.sqrt(k) * cheapness)
     threads = threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
-    stages = [
-        (count if k <= MOST_RACED else max(count // 4, 1), legs) for count, legs in plan.stages
-    ]
+    stages = [(max(n // (1 if k <= MOST_RACED else 4), 1), legs) for n, legs in plan.stages]
     starters, first_legs = stages[0]
 
     def start(number: int) -> Chain:
@@ -124,9 +117,8 @@ def explore(
     """
     cloud = copy.cloud
     report_progress("summarising", 0.0)
-    size = max(
-        plan.cells * k, plan.fewest_cells * min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
-    )
+    richness = min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
+    size = max(plan.cells * k, plan.fewest_cells * richness)
     small = condense_cloud(cloud, size, seed, threads)[0] if 4 * size < cloud.n else cloud
     best, least, previous = None, math.inf, math.inf
     for chain in race(small, k, cloud.n, plan, seed, threads)[: plan.finalists]:

@@ -127,9 +127,8 @@ def place_center(cloud: Any, clusters: Any, j: int, base: Pointer, row: int, sha
     """Put centre j `share` of the way from the padded point `base` to a row."""
     center, norm = clusters.centers + j * clusters.stride, spread(0.0, iota(WIDTH))
     for f in range(0, cloud.d, WIDTH):
-        point = fma(
-            doubled(features(cloud, row, f)), share, doubled(load(base + f, WIDTH)) * (1 - share)
-        )
+        point = doubled(load(base + f, WIDTH)) * (1 - share)
+        point = fma(doubled(features(cloud, row, f)), share, point)
         store(center + f, point)
         norm = fma(point, point, norm)
     clusters.norms[j] = total(norm)

@@ -58,11 +58,8 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
         for first in range(0, width, LANES):
             lanes = spread(0.0, iota(LANES))
             for entry in range(rows.starts[row], rows.starts[row + 1]):
-                lanes = fma(
-                    load(groups.sums + (rows.columns[entry] * width + first), LANES),
-                    rows.values[entry],
-                    lanes,
-                )
+                sums = load(groups.sums + (rows.columns[entry] * width + first), LANES)
+                lanes = fma(sums, rows.values[entry], lanes)
             store(dots + first, lanes)
         own, weight = groups.labels[row], rows.weights[row]
         best, least, second, kept = max(own, 0), np.inf, np.inf, np.inf
@@ -71,11 +68,8 @@ def sweep(entries: Entries, state: Groups, start: int, stop: int, products: Floa
             if j == own:
                 length = length + weight * (weight * rows.norms[row] - 2 * dot)
                 dot = dot - weight * rows.norms[row]
-                cost = kept = (
-                    added_cost(rows, row, mass - weight, length, dot)
-                    if groups.counts[j] > 1
-                    else 0.0
-                )
+                kept = added_cost(rows, row, mass - weight, length, dot)
+                cost = kept = kept if groups.counts[j] > 1 else 0.0
             else:
                 cost = added_cost(rows, row, mass, length, dot)
             if cost < least:

@@ -37,15 +37,8 @@ class SparseSearch:
         """k-means++, on a sample that favours long rows."""
         n, entries = self.n, self.entries
         sums = np.zeros((self.matrix.shape[1], -(-k // LANES) * LANES))
-        groups = Groups(
-            np.full(n, -1, np.int32),
-            np.empty(n),
-            np.empty(n),
-            sums,
-            np.zeros(k),
-            np.zeros(k),
-            np.zeros(k, np.int64),
-        )
+        totals = np.zeros(k), np.zeros(k), np.zeros(k, np.int64)
+        groups = Groups(np.full(n, -1, np.int32), np.empty(n), np.empty(n), sums, *totals)
         odds = (64 * k + 2048) * _shares(entries.weights * (entries.norms + entries.norms.mean()))
         pool = np.flatnonzero(chance.random(n) < odds)
         pool = pool if len(pool) >= 32 * k + 1024 else np.arange(n)
@@ -72,25 +65,15 @@ class SparseSearch:
             if done and not saved > tolerance * groups.errors.sum():
                 break
         with np.errstate(all="ignore"):
-            return -float(
-                (
-                    np.sqrt(groups.lengths)
-                    if self.entries.spherical
-                    else groups.lengths / groups.masses
-                ).sum()
-            )
+            lengths, spherical = groups.lengths, self.entries.spherical
+            return -float((np.sqrt(lengths) if spherical else lengths / groups.masses).sum())
 
     def _swapped(self, groups: Groups, chance: np.random.Generator) -> Groups:
         """A copy in which one of the less useful clusters starts again from a far row."""
         trial, k = copy.deepcopy(groups), len(groups.masses)
         spare = int(np.argmin(np.bincount(groups.labels, groups.regrets, k) * chance.random(k)))
-        host = int(
-            np.argmax(
-                np.bincount(groups.labels, groups.errors, k)
-                * chance.random(k)
-                * (np.arange(k) != spare)
-            )
-        )
+        errors = np.bincount(groups.labels, groups.errors, k)
+        host = int(np.argmax(errors * chance.random(k) * (np.arange(k) != spare)))
         members = groups.labels == host
         if host != spare and groups.counts[host] > 1:
             trial.labels[members | (groups.labels == spare)] = -1

@@ -54,19 +54,9 @@ class Ledger(NamedTuple):
 
 
 def new_ledger(labels: Labels, k: int) -> Ledger:
-    floats = np.zeros(5 * k + 2)
-    return Ledger(
-        k,
-        labels,
-        np.empty(k, np.int32),
-        np.empty_like(labels),
-        floats[:k],
-        floats[k : 2 * k],
-        floats[2 * k : 4 * k],
-        floats[4 * k : 5 * k],
-        np.empty(REACH + 1, np.int64),
-        floats[5 * k :],
-    )
+    lists = np.empty(k, np.int32), np.empty_like(labels)
+    tallies = np.zeros(k), np.zeros(k), np.zeros(2 * k), np.zeros(k)
+    return Ledger(k, labels, *lists, *tallies, np.empty(REACH + 1, np.int64), np.zeros(2))
 
 
 @inner
@@ -109,9 +99,8 @@ def add_neighbours(
     for j in range(ledger.k):
         squares = spread(0.0, iota(WIDTH))
         for f in range(0, stride, WIDTH):
-            gap = doubled(
-                load(clusters.centers + (j * stride + f), WIDTH) - load(origin + f, WIDTH)
-            )
+            center = load(clusters.centers + (j * stride + f), WIDTH)
+            gap = doubled(center - load(origin + f, WIDTH))
             squares = fma(gap, gap, squares)
         separations[j] = total(squares)
     for i in range(size):
@@ -218,10 +207,8 @@ def try_swaps(
     patience: int,
 ) -> None:
     """Make trials until the work reaches its limit, or `patience` in a row gain next to nothing."""
-    rows = pointers(cloud)
-    groups = pointers(clusters)
-    book = pointers(ledger)
-    local = pointers(region)
+    rows, groups = pointers(cloud), pointers(clusters)
+    book, local = pointers(ledger), pointers(region)
     k, chance, reach = ledger.k, local.chance, len(region.clusters.masses)
     while book.progress[0] < work_limit and book.progress[1] < patience:
         host = choose(book, True, -1, chance)

@@ -117,11 +117,9 @@ def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any) -> Choice:
     judge = Judge(dataset)
     scores, clear, hinted = zip(*(judge.assess(model) for model, _ in fits.values()), strict=True)
     tried, notes = list(fits), []
-    ranks = (
-        scores
-        if dataset.is_exact
-        else [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
-    )
+    ranks: Any = scores
+    if not dataset.is_exact:
+        ranks = [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
     best = max(range(len(tried)), key=lambda i: ranks[i])
     k = tried[best]
     grouped = dataset.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))

@@ -103,13 +103,9 @@ def valley_depth(model: Model, sample: Sample) -> tuple[float, float]:
             members = np.flatnonzero((sample.labels == a) | (sample.labels == b))
             to_a, weights = sample.squares[members, a], sample.weights[members]
             along = (to_a - sample.squares[members, b]) / (2 * length) + 0.5
-            if points.shape[1] > 1 and len(
-                members
-            ):  # a tube, since cells narrow towards their borders
-                weights = weights * (
-                    to_a - along * along * length
-                    <= np.median(to_a - along * along * length) + 1e-9 * length
-                )
+            if points.shape[1] > 1 and len(members):  # a tube, as cells narrow at their borders
+                off_axis = to_a - along * along * length
+                weights = weights * (off_axis <= np.median(off_axis) + 1e-9 * length)
             first, between, second = (
                 weights[np.abs(along - place) < 0.15].sum() for place in (0, 0.5, 1)
             )
@@ -150,10 +146,8 @@ class Judge:
             self.rows, weights = self.values[::step, None], self.weights[::step]
         else:
             distinct = dataset.distinct  # in hash order, so its start is a fair sample
-            self.rows, weights = (
-                values[distinct.picks[:MOST_SCORED]],
-                distinct.weights[:MOST_SCORED],
-            )
+            self.rows = values[distinct.picks[:MOST_SCORED]]
+            weights = distinct.weights[:MOST_SCORED]
         self.sample_weights: Floats = weights / weights.mean()
 
     def assess(self, model: Model) -> tuple[float, bool, bool]:
@@ -172,11 +166,8 @@ class Judge:
             sample.labels, sample.weights, k
         )
         clear = bool(apart.all() or depth + 2 * error < NO_VALLEY)
-        return (
-            score if self.one_column else float(widths.mean()),
-            clear,
-            clear or depth + error < NO_VALLEY,
-        )
+        score = score if self.one_column else float(widths.mean())
+        return score, clear, clear or depth + error < NO_VALLEY
 
     def beats_chance(self, model: Model, silhouette: float) -> bool:
         """Whether the same k does worse on data that has this spread but no groups.

@@ -23,7 +23,9 @@ def _read_parquet_part(
             f"SELECT {cells} FROM read_parquet({path_literal(path)}, file_row_number = true) "
             f"WHERE file_row_number >= {span.start} AND file_row_number < {span.stop}"
         ).fetchnumpy()
-    return side_by_side([np.asarray(column) for column in found.values()], span.stop - span.start)
+    return side_by_side(
+        [np.asarray(column) for column in found.values()], span.stop - span.start, 1
+    )
 
 
 def open_parquet(database: Database, scratch: Path, paths: list[Path]) -> Sheet:
@@ -33,16 +35,12 @@ def open_parquet(database: Database, scratch: Path, paths: list[Path]) -> Sheet:
         "CREATE VIEW sheet AS SELECT "
         f"{', '.join(f'{identifier(name)} AS c{i}' for i, name in enumerate(names))} FROM {source}"
     )
-    parts = [
-        Part(span.stop - span.start, partial(_read_parquet_part, database, path, names, span))
-        for path in paths
-        for span in spans(
-            database.sql(f"SELECT count(*) FROM read_parquet({path_literal(path)})").fetchall()[0][
-                0
-            ],
-            PIECE_CELLS // 4 // len(names),
-        )
-    ]
+    parts = []
+    for path in paths:
+        rows = database.sql(f"SELECT count(*) FROM read_parquet({path_literal(path)})").fetchall()
+        for span in spans(rows[0][0], PIECE_CELLS // 4 // len(names)):
+            read = partial(_read_parquet_part, database, path, names, span)
+            parts.append(Part(span.stop - span.start, read))
     large = sum(part.rows for part in parts) * len(names) > LARGE_CELLS
     return Sheet(database, scratch, "parquet", names, parts=parts if large else None)
 
@@ -55,24 +53,17 @@ def open_npy(database: Database, scratch: Path, paths: list[Path], as_raster: bo
     parts, selects, widths = [], [], set()
     for number, path in enumerate(paths):
         values = np.asarray(np.load(path, mmap_mode="r"))
-        if (
-            values.dtype.kind not in "biuf"
-            or not values.size
-            or (values.ndim not in (1, 2) and not as_raster)
-        ):
-            raise ValueError(
-                f"{path} must hold real numbers in one or two dimensions, "
-                f"not {values.dtype} of shape {values.shape}"
-            )
+        well_shaped = values.size and (as_raster or values.ndim in (1, 2))
+        if values.dtype.kind not in "biuf" or not well_shaped:
+            found = f"{values.dtype} of shape {values.shape}"
+            raise ValueError(f"{path} must hold real numbers in one or two dimensions, not {found}")
         values = values.reshape(-1, 1) if as_raster or values.ndim == 1 else values
         check_width(values.shape[1])
         widths.add(values.shape[1])
         if len(widths) > 1:
             raise ValueError(f"{path} has {values.shape[1]} columns, unlike the files before it")
-        if (
-            values.dtype.name in ("float16", "float128") or not values.dtype.isnative
-        ):  # unknown to DuckDB
-            values = values.astype(exact_float(values.dtype))
+        if values.dtype.name in ("float16", "float128") or not values.dtype.isnative:
+            values = values.astype(exact_float(values.dtype))  # those are unknown to DuckDB
         database.register(f"array{number}", {f"c{i}": column for i, column in enumerate(values.T)})
         selects.append(f"FROM array{number}")
         parts += [

@@ -1,31 +1,18 @@
 """From the text of cells to numbers and times, naming any cell that is neither."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from ...base.arrays import Floats
 from .reading_options import Reading
 from .sheet import Sheet, literal
 from .spellings import BLANKS, ORNAMENT, missing_words, number_pattern
 
-NUMERIC_TYPES = (
-    "TINYINT",
-    "SMALLINT",
-    "INTEGER",
-    "BIGINT",
-    "HUGEINT",
-    "FLOAT",
-    "DOUBLE",
-    "DECIMAL",
-)
+NUMERIC_TYPES = re.compile("U?((TINY|SMALL|BIG|HUGE)INT|INTEGER|FLOAT|DOUBLE|DECIMAL)")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_NAMED_MONTHS = [
-    f"{date}{year}"
-    for year in ("%y", "%Y")
-    for date in ("%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, ")
-]
+_MONTH_FORMS = "%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, "
+_NAMED_MONTHS = [date + year for year in ("%y", "%Y") for date in _MONTH_FORMS]
 
 
 class Census(NamedTuple):
@@ -109,9 +96,8 @@ class CellReader:
     def _may_be_grouped(self, i: int) -> bool:
         """Whether the column has points, and all of them could separate thousands, as in 1.234."""
         dotted = f"contains(c{i}, '.') AND {self.text(i)} IS NOT NULL"
-        return not self._any(f"{dotted} AND NOT {_matches(self._bare(i), ',')}") and self._any(
-            dotted
-        )
+        ungrouped = f"{dotted} AND NOT {_matches(self._bare(i), ',')}"
+        return not self._any(ungrouped) and self._any(dotted)
 
     def _plain_census(self, i: int) -> Census:
         _, plain, padded = self._quick[i]
@@ -132,30 +118,20 @@ class CellReader:
 
     def census(self, i: int) -> Census:
         if i not in self.censuses:
-            self.censuses[i] = (self._plain_census if self._is_plain(i) else self._pattern_census)(
-                i
-            )
+            count = self._plain_census if self._is_plain(i) else self._pattern_census
+            self.censuses[i] = count(i)
         return self.censuses[i]
 
     def why_not_numeric(self, i: int) -> str | None:
         """Why a column is no measurement, or None if most of it is numbers."""
         kind = self.sheet.types[i]
         if i not in self.texts:
-            return (
-                None
-                if kind.removeprefix("U").startswith(NUMERIC_TYPES)
-                else "text"
-                if kind == "VARCHAR"
-                else kind.lower()
-            )
+            return None if NUMERIC_TYPES.match(kind) else kind.lower().replace("varchar", "text")
         census = self.census(i)
         if not census.present:
             return "empty"
-        return (
-            None
-            if 2 * (census.dotted + census.commaed - census.either) >= census.present
-            else "text"
-        )
+        numbers = census.dotted + census.commaed - census.either
+        return None if 2 * numbers >= census.present else "text"
 
     def _mark(self, i: int) -> str:
         """The column's decimal mark: as given, or as its cells show, or else the others'."""
@@ -188,11 +164,8 @@ class CellReader:
     def _number(self, i: int) -> str:
         """SQL for the column's values."""
         if i not in self.texts:
-            return (
-                f"CASE WHEN {self.text(i)} IS NOT NULL THEN c{i}::DOUBLE END"
-                if self.numeric_na
-                else f"c{i}::DOUBLE"
-            )
+            value = f"c{i}::DOUBLE"
+            return f"if({self.text(i)} IS NULL, NULL, {value})" if self.numeric_na else value
         census = self.census(i)
         if census.plain == census.present:
             return f"try_cast(c{i} AS DOUBLE)"
@@ -200,33 +173,21 @@ class CellReader:
         digits = f"replace(regexp_replace({bare}, '[^-+0-9eE{mark}]', '', 'g'), ',', '.')"
         if (census.dotted if mark == "." else census.commaed) < census.present:
             checked = f"CASE WHEN {_matches(bare, mark)} THEN 1 END"
-            self._refuse_strays(
-                i,
-                checked,
-                "a number",
-                "correct it, or pass --na with that word, --exclude with the column, "
-                "--decimal or --header-row",
-            )
+            options = "--na with that word, --exclude with the column, --decimal or --header-row"
+            self._refuse_strays(i, checked, "a number", f"correct it, or pass {options}")
         return f"try_cast({digits} AS DOUBLE)"
 
     def numbers(self, columns: list[int]) -> list[Floats]:
         cells = ", ".join(
             f"coalesce({self._number(i)}, 'nan') AS v{at}" for at, i in enumerate(columns)
         )
-        return [
-            np.asarray(column)
-            for column in self.sheet.database.sql(f"SELECT {cells} FROM sheet")
-            .fetchnumpy()
-            .values()
-        ]
+        return self.sheet.arrays(f"SELECT {cells} FROM sheet")
 
     def times(self, i: int) -> Floats | None:
         """Seconds since 1970, or None if the column is not mostly times."""
         text, name = self.text(i), self.sheet.names[i]
-        iso = (
-            f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN try_cast({text} AS "
-            "TIMESTAMPTZ)::TIMESTAMP END"
-        )
+        instant = f"try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP"
+        iso = f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN {instant} END"
         day_first, month_first = (
             f"coalesce({iso}, try_strptime({text}, {_date_formats(order)}))"
             for order in (("%d", "%m"), ("%m", "%d"))
@@ -244,8 +205,4 @@ class CellReader:
             )
         value = day_first if days >= months else month_first
         self._refuse_strays(i, value, "a date", "correct it, or pass --na with that word")
-        return np.asarray(
-            self.sheet.database.sql(
-                f"SELECT coalesce(epoch_us({value}) / 1e6, 'nan') AS v FROM sheet"
-            ).fetchnumpy()["v"]
-        )
+        return self.sheet.arrays(f"SELECT coalesce(epoch_us({value}) / 1e6, 'nan') FROM sheet")[0]

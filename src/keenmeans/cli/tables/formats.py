@@ -22,16 +22,9 @@ from .text_input import open_text
 def _files_in(folder: Path) -> list[Path]:
     """The Parquet files below a folder, or else the .npy files, with numbers in natural order."""
     for pattern in ("*.parquet", "*.pq", "*.npy"):
-        paths = [
-            path
-            for path in folder.rglob(pattern)
-            if path.is_file() and not path.name.startswith((".", "_"))
-        ]
+        paths = [p for p in folder.rglob(pattern) if p.is_file() and p.name[0] not in "._"]
         if paths:
-            return sorted(
-                paths,
-                key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)),
-            )
+            return sorted(paths, key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p)))
     raise ValueError(f"the folder {str(folder)!r} has no .parquet or .npy files")
 
 

@@ -11,10 +11,8 @@ def open_json(database: Database, scratch: Path, body: Path, is_array: bool) -> 
     """Cells are read as text, like a CSV's, and each object is kept as it was written."""
     form = "array" if is_array else "unstructured"
     try:
-        database.execute(
-            "CREATE TABLE objects AS SELECT json AS raw FROM "
-            f"read_json_objects({path_literal(body)}, format = '{form}')"
-        )
+        objects = f"read_json_objects({path_literal(body)}, format = '{form}')"
+        database.execute(f"CREATE TABLE objects AS SELECT json AS raw FROM {objects}")
     except duckdb.InvalidInputException as error:
         cause = str(error).splitlines()[0].rpartition('"')[2].strip(" ,")  # after our copy's path
         raise ValueError(f"the input is not valid JSON: {cause}") from None

@@ -99,10 +99,8 @@ def find_separator(lines: list[str], reading: Reading) -> str:
     if reading.separator is not None:
         separator = NAMED_SEPARATORS.get(reading.separator.lower(), reading.separator)
         if len(separator) != 1 or separator in '"\r\n':
-            raise ValueError(
-                "--separator must be one character, or tab, space or none, "
-                f"not {reading.separator!r}"
-            )
+            choices = "one character, or tab, space or none"
+            raise ValueError(f"--separator must be {choices}, not {reading.separator!r}")
         return separator
     lines = lines[max((reading.header_row or 1) - 1, 0) :]
     splits = {separator: _split(lines, separator, reading) for separator in SEPARATORS}
@@ -121,11 +119,9 @@ def find_separator(lines: list[str], reading: Reading) -> str:
             return best
     elif reading.decimal == ",":
         return NO_SEPARATOR
-    options = (
-        "--separator , or --decimal ,"
-        if best == "," and not splits[best].named
-        else f"--separator {best.strip() or 'space'} or --separator none"
-    )
+    options = f"--separator {best.strip() or 'space'} or --separator none"
+    if best == "," and not splits[best].named:
+        options = "--separator , or --decimal ,"
     raise ValueError(f"{numbers[-1]!r} could be one number or several; pass {options}")
 
 
@@ -133,11 +129,8 @@ def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
     body = _body(rows)[: max(10, 20_000 // len(rows[-1].cells))]
     columns = itertools.zip_longest(*(row.cells for row in body), fillvalue="")
     filled = [[cell for cell in column if not is_missing(cell, reading.na)] for column in columns]
-    return [
-        i
-        for i, cells in enumerate(filled)
-        if cells and 2 * sum(map(is_number, cells)) >= len(cells)
-    ]
+    shares = [sum(map(is_number, cells)) / max(len(cells), 1) for cells in filled]
+    return [i for i, share in enumerate(shares) if share >= 0.5]
 
 
 def _are_numbered_names(row: Record, cells: list[str]) -> bool:
@@ -187,17 +180,15 @@ def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, in
         first = next(row for row in rows if row.width >= width)
         return first, first.line
     above, numbered = _words_above_numbers(rows, numeric, width, reading)
-    full = [row for row in above if row.width >= width] or [
-        row for row in above[-1:] if row.width > 1
-    ]
+    full = [row for row in above if row.width >= width]
+    full = full or [row for row in above[-1:] if row.width > 1]
     if not full:
         return None, rows[min(len(above), len(rows) - 1)].line
     *earlier, header = full
     if earlier and not numbered:
         # In a narrow table, a title is as wide as the header, and only its form tells it apart.
-        apart = earlier[-1].end + 1 < header.line or (
-            width == 1 and " " in earlier[-1].cells[0].strip()
-        )
+        is_phrase = width == 1 and " " in earlier[-1].cells[0].strip()
+        apart = earlier[-1].end + 1 < header.line or is_phrase
         if not (apart and width <= 2):
             raise ValueError(
                 f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
@@ -218,19 +209,11 @@ def find_layout(lines: list[str], reading: Reading) -> Layout:
     else:
         header, start = next((row for row in rows if row.line == reading.header_row), None), 1
         if header is None and reading.header_row:
-            raise ValueError(
-                f"--header-row {reading.header_row} is an empty line, "
-                "or is not near the start of the input"
-            )
+            cause = "is an empty line, or is not near the start of the input"
+            raise ValueError(f"--header-row {reading.header_row} {cause}")
     titles = [row for row in rows if row.line < start]
     newline = "\r\n" if lines[rows[0].end - 1].endswith("\r\n") else "\n"
     if header is None:
-        return Layout(
-            separator,
-            None,
-            max(row.width for row in rows[len(titles) :]),
-            start - 1,
-            titles,
-            newline,
-        )
+        width = max(row.width for row in rows[len(titles) :])
+        return Layout(separator, None, width, start - 1, titles, newline)
     return Layout(separator, header.cells, len(header.cells), header.end, titles, newline)

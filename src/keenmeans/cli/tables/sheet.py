@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import duckdb
+import numpy as np
 
 from ...base.arrays import Array
 
@@ -74,11 +75,8 @@ class Sheet:
         self.types = [
             str(kind) for name, kind in zip(view.columns, view.types, strict=True) if name != "raw"
         ]
-        self.rows: int = (
-            sum(part.rows for part in self.parts)
-            if self.parts
-            else self.one("SELECT count(*) FROM sheet")[0]
-        )
+        counted = sum(part.rows for part in self.parts or ())
+        self.rows: int = counted or self.one("SELECT count(*) FROM sheet")[0]
         self.names: list[str] = []
         taken = set()
         for i, written in enumerate(self.header or [""] * len(self.types)):
@@ -89,12 +87,14 @@ class Sheet:
     def one(self, query: str) -> Any:
         return next(iter(self.database.execute(query).fetchall()), None)
 
+    def arrays(self, query: str) -> list[Array]:
+        return [np.asarray(column) for column in self.database.sql(query).fetchnumpy().values()]
+
     def where(self, row: int, column: int | None) -> str:
         """A row's or a cell's place, for a message."""
         line = f" (line {self.line_of(row)})" if self.line_of else ""
-        return f"row {row + 1}{line}" + (
-            "" if column is None else f", column {self.names[column]!r}"
-        )
+        name = "" if column is None else f", column {self.names[column]!r}"
+        return f"row {row + 1}{line}{name}"
 
     def find(self, name: str) -> int:
         """The column of this name, whatever its case and spacing."""
@@ -104,25 +104,16 @@ class Sheet:
         matches = [i for i, key in enumerate(keys) if key == folded(name)]
         if len(matches) == 1:
             return matches[0]
-        close = (
-            difflib.get_close_matches(folded(name), keys, 3, 0.5)
-            or [key for key in keys if folded(name) in key][:3]
-        )
-        offered = (
-            [self.names[i] for i in matches]
-            or [self.names[keys.index(key)] for key in close]
-            or self.names[:20]
-        )
+        close = difflib.get_close_matches(folded(name), keys, 3, 0.5)
+        close = close or [key for key in keys if folded(name) in key][:3]
+        nearest = matches or map(keys.index, close)
+        offered = [self.names[i] for i in nearest] or self.names[:20]
         listing = "the nearest names are" if close else "the columns are"
         raise ValueError(f"there is no column {name!r}; {listing} {', '.join(map(repr, offered))}")
 
     def find_all(self, lists: list[str] | None) -> list[int]:
         """The columns in comma-separated lists. A name may hold a comma if it is given alone."""
         keys = {folded(own) for own in self.names}
-        names = [
-            name
-            for text in lists or ()
-            for name in ([text] if folded(text) in keys else text.split(","))
-            if name.strip()
-        ]
+        groups = ([text] if folded(text) in keys else text.split(",") for text in lists or ())
+        names = [name for group in groups for name in group if name.strip()]
         return list(dict.fromkeys(map(self.find, names)))

@@ -39,8 +39,5 @@ def is_error(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(
-        _NUMBER.fullmatch(
-            re.sub(ORNAMENT, "", cell.strip()).replace("−", "-").strip("()").rstrip("-")
-        )
-    )
+    bare = re.sub(ORNAMENT, "", cell.strip()).replace("−", "-").strip("()").rstrip("-")
+    return bool(_NUMBER.fullmatch(bare))

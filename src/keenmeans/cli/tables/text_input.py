@@ -25,11 +25,8 @@ SAMPLE_LINES = 1000
 def _as_list(lines: list[str], reading: Reading) -> list[str] | None:
     """The values of a bare list of numbers on one line, or in brackets."""
     text = "".join(lines).strip()
-    if (
-        len(lines) >= SAMPLE_LINES
-        or reading.header_row
-        or ("\n" in text and not text.startswith("["))
-    ):
+    has_rows = "\n" in text and not text.startswith("[")
+    if len(lines) >= SAMPLE_LINES or reading.header_row or has_rows:
         return None
     text = text.strip("[]").strip()
     decimal_commas = reading.decimal == "," or re.search(r"\d,\d+[;\s]", text)
@@ -87,10 +84,8 @@ def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
 
 def _line_of(body: Path, layout: Layout, row: int) -> int:
     with body.open(encoding="utf-8", newline="") as lines:
-        return (
-            layout.skipped_lines
-            + next(itertools.islice(records(lines, layout.separator), row, None)).line
-        )
+        record = next(itertools.islice(records(lines, layout.separator), row, None))
+        return layout.skipped_lines + record.line
 
 
 def _notes(sheet: Sheet, layout: Layout, body: Path) -> list[str]:
@@ -109,10 +104,8 @@ def _notes(sheet: Sheet, layout: Layout, body: Path) -> list[str]:
             return notes
     separator = literal(layout.separator)
     for i in range(min(layout.width, 64)):
-        whole_rows = (
-            f"contains(c{i}, chr(10)) AND len(string_split(c{i}, "
-            f"{separator})) >= {max(layout.width, 2)}"
-        )
+        cells = f"len(string_split(c{i}, {separator}))"
+        whole_rows = f"contains(c{i}, chr(10)) AND {cells} >= {max(layout.width, 2)}"
         if found := sheet.one(f"SELECT rowid FROM sheet WHERE {whole_rows} LIMIT 1"):
             notes.append(
                 f"A quoted cell at {sheet.where(found[0], i)} seems to swallow other rows; "

@@ -1,6 +1,5 @@
 """Writing the input's rows back, each with its label."""
 
-import contextlib
 import csv
 import gzip
 import io
@@ -51,10 +50,8 @@ def label_name(sheet: Sheet) -> str:
 def _copy(sheet: Sheet, cells: list[str], options: str) -> Path:
     """Have DuckDB write these expressions, over the rows and their labels, to a scratch file."""
     path = sheet.scratch / "output"
-    sheet.database.execute(
-        f"COPY (SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels) TO {literal(path)} "
-        f"({options})"
-    )
+    query = f"SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels"
+    sheet.database.execute(f"COPY ({query}) TO {literal(path)} ({options})")
     return path
 
 
@@ -62,21 +59,15 @@ def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
     cells = [f"c{i}" for i in range(len(sheet.names))]
     header = sheet.header or sheet.names
     style = sheet.style
-    if (
-        sheet.kind != "text"
-    ):  # text that was never in a spreadsheet must not become a formula in one
+    if sheet.kind != "text":  # text that was never in a spreadsheet must not become a formula
         guarded = "CASE WHEN regexp_matches({0}, {1}) THEN '''' || {0} ELSE {0} END"
         cells = [
             guarded.format(cell, literal(_FORMULA)) if kind == "VARCHAR" else cell
             for cell, kind in zip(cells, sheet.types, strict=True)
         ]
         header = ["'" * name.startswith(("=", "@", "+", "-")) + name for name in header]
-    body = _copy(
-        sheet,
-        [*cells, "nullif(label, -1)"],
-        f"FORMAT csv, HEADER false, DELIMITER {literal(separator)}, "
-        f"NEW_LINE {literal(repr(style.newline)[1:-1])}",
-    )
+    marks = f"DELIMITER {literal(separator)}, NEW_LINE {literal(repr(style.newline)[1:-1])}"
+    body = _copy(sheet, [*cells, "nullif(label, -1)"], f"FORMAT csv, HEADER false, {marks}")
     text = io.TextIOWrapper(stream, style.encoding, newline="")
     try:
         if sheet.header is not None or sheet.kind != "text":
@@ -116,11 +107,8 @@ def _write(sheet: Sheet, labels: Labels, stream: BinaryIO, suffix: str) -> None:
     elif as_json:
         body = _copy(sheet, named, "FORMAT json")
     else:
-        return _write_delimited(
-            sheet,
-            stream,
-            "\t" if suffix == ".tsv" and sheet.kind != "text" else sheet.style.separator,
-        )
+        tabbed = suffix == ".tsv" and sheet.kind != "text"
+        return _write_delimited(sheet, stream, "\t" if tabbed else sheet.style.separator)
     with body.open("rb") as written:
         return shutil.copyfileobj(written, stream)
 
@@ -132,10 +120,6 @@ def write_labelled(sheet: Sheet, labels: Labels, target: str) -> None:
         return _write(sheet, labels, sys.stdout.buffer, "")
     name = target.lower()
     with replacing(target) as draft, draft.open("wb") as file:
-        zipped: Any = (
-            gzip.GzipFile("", "wb", 4, file, 0)
-            if name.endswith(".gz")
-            else contextlib.nullcontext(file)
-        )
+        zipped: Any = gzip.GzipFile("", "wb", 4, file, 0) if name.endswith(".gz") else file
         with zipped as stream:
             return _write(sheet, labels, stream, Path(name.removesuffix(".gz")).suffix)
