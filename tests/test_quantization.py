@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -78,3 +81,12 @@ def test_stored_codebooks_need_an_ambiguous_group_size():
 def test_bad_input(matrix, options, message):
     with pytest.raises(ValueError, match=message):
         km.quantize(matrix, 2, **options)
+
+
+def test_grouped_codebooks_behave_as_arrays():
+    matrix = np.arange(10.0)[None]
+    codebooks, codes = km.quantize(matrix, 8, group_size=7)
+    for value in codebooks.max(), codebooks.mean(), codebooks.std(), np.median(codebooks):
+        assert type(value) is np.float64
+    for same in pickle.loads(pickle.dumps(codebooks)), copy.deepcopy(codebooks), codebooks * 1:
+        assert np.array_equal(km.dequantize(same, codes), matrix)

@@ -24,11 +24,11 @@ def cluster(
     k: int | np.integer[Any] | Literal["auto"],
     *,
     weights: Any = None,
-    objective: str = "squared",
+    objective: str | None = None,
     effort: str = "default",
     init: Any = None,
-    scale: bool = False,
-    log: bool = False,
+    scale: bool | None = None,
+    log: bool | None = None,
     missing: str = "raise",
     seed: int = 0,
     threads: int | None = None,
@@ -39,12 +39,15 @@ def cluster(
     data: a list, array, sparse matrix, dataframe or series, or a Dask array or dataframe.
     k: the number of clusters, or "auto" to have `choose_k` pick from 1 to 10.
     weights: one for each row; an integer weight acts as that many repeats.
-    objective: "squared" or "cosine"; for one column also "absolute", "kl" or "itakura-saito".
+    objective: "squared", the default, or "cosine"; for one column also "absolute", "kl" or
+        "itakura-saito".
     effort: "fast", "default" or "thorough", for several columns.
     init: centres or an earlier result, from which to run Lloyd's iteration with no search.
+        A result also lends its objective, log and scale, unless those are given.
     log, scale: take log(1 + x), then standardise each column. The result remembers both.
     missing: "raise", or "skip" to give rows with a missing value the label -1.
-    seed, threads: the result depends on the seed, but never on the number of threads.
+    seed: the result depends on it, but never on the number of threads.
+    threads: how many to use; by default, as many as the process's limits allow.
     progress: whether to show a bar; by default, on long work in a terminal or notebook.
 
     >>> fit = cluster([1, 2, 8, 9, 10], 2)
@@ -53,13 +56,13 @@ def cluster(
     """
     if (
         type(k) is int
-        and weights is init is threads is progress is None
-        and scale is log is False
-        and (objective, effort, missing, seed) == ("squared", "default", "raise", 0)
+        and weights is init is threads is progress is scale is log is None
+        and (objective, effort, missing, seed) == (None, "default", "raise", 0)
         and (solved := solve_small(data, k))
     ):
         return Clustering(*solved)
-    options = read_options(objective, effort, scale, log, missing, seed, threads, progress)
+    earlier = init._model.spec if isinstance(init, Clustering) else None
+    options = read_options(objective, effort, scale, log, missing, seed, threads, progress, earlier)
     wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
     return cluster_dataset(Dataset(data, weights, options), wanted, init)
 
@@ -99,6 +102,7 @@ def breaks(
 
     Missing values are skipped, and `np.digitize(x, b[1:-1], right=True)` gives the classes.
     With `round`, the breaks are the roundest numbers that leave every value in its class.
+    `weights`, `log`, `scale` and `threads` are as in `cluster`.
 
     >>> breaks([1, 50, 51, 52, 100, 101], 3).tolist()
     [1.0, 1.0, 52.0, 101.0]

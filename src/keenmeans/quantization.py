@@ -14,8 +14,9 @@ from .exact.classes import CENTER, LIMIT, TABLE_ROWS, WEIGHT
 from .exact.kernels import gather_sorted, kernels_for
 from .exact.ordered import solve_unsorted, worth_pruning
 from .exact.workspace import workspace_size
+from .native.cores import thread_count
 from .native.progress import progress_bar, report_progress
-from .native.threads import parallel_map, spans, thread_count
+from .native.threads import parallel_map, spans
 from .objectives import SQUARED
 
 BATCH_CELLS = 1 << 16  # values a thread converts and solves at a time
@@ -28,6 +29,21 @@ class GroupedCodebooks(np.ndarray[Any, Any]):
 
     def __array_finalize__(self, source: Any) -> None:
         self.group_size = getattr(source, "group_size", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """Results of another rank are no codebooks."""
+        if array.ndim == self.ndim:
+            return super().__array_wrap__(array, context, return_scalar)
+        return np.asarray(array)[()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _grouped, (np.asarray(self), self.group_size)
+
+
+def _grouped(codebooks: Array, group_size: int | None) -> Array:
+    grouped = codebooks.view(GroupedCodebooks)
+    grouped.group_size = group_size
+    return grouped
 
 
 def _solve_batch(rows: Floats, weights: Floats | None, k: int) -> tuple[Floats, Array]:
@@ -95,7 +111,7 @@ def quantize(
 
     Returns (codebooks, codes). Codebooks are ascending, of shape (rows, k) or (rows, groups, k),
     and float32 unless the input is float64. Codes have the matrix's shape and the smallest unsigned
-    type. `weights` broadcast, so a vector is per column.
+    type. `weights` broadcast, so a vector is per column. `threads` is as in `cluster`.
 
     >>> codebooks, codes = quantize([[1.0, 2.0, 9.0], [5.0, 5.0, 5.0]], 2)
     >>> codebooks.tolist(), codes.tolist()
@@ -132,11 +148,7 @@ def quantize(
 
     with progress_bar(progress):
         parallel_map(solve, spans(count, BATCH_CELLS // max(width, codebooks[0].size)), threads)
-    if group_size is None:
-        return codebooks[:, 0], codes
-    grouped = codebooks.view(GroupedCodebooks)
-    grouped.group_size = size
-    return grouped, codes
+    return codebooks[:, 0] if group_size is None else _grouped(codebooks, size), codes
 
 
 def _group_size(width: int, groups: int, given: int | None) -> int:

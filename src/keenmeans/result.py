@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .base.arrays import Array, Floats, Indices, Labels, frozen
+from .base.arrays import Array, Floats, Indices, Labels, frozen, rows_by_label
 from .base.checks import positive_integer
 from .base.times import as_times
 from .data.spec import Spec
@@ -90,7 +90,10 @@ class Clustering:
         return self._model.spec.columns
 
     def predict(self, data: Any, *, top: int | None = None, threads: int | None = None) -> Labels:
-        """Each row's cluster or, with `top`, its `top` nearest clusters, nearest first."""
+        """Each row's cluster or, with `top`, its `top` nearest clusters, nearest first.
+
+        `threads` is as in `cluster`.
+        """
         rows = NewRows(self._model, data, threads)
         if top is None:
             return rows.labels()
@@ -102,6 +105,7 @@ class Clustering:
         """Each row's distance to its centre, after any transform, or NaN if it is missing.
 
         That is the Euclidean distance, or the cost of the row under the other objectives.
+        `threads` is as in `cluster`.
         """
         return NewRows(self._model, data, threads).placed()[1]
 
@@ -143,9 +147,8 @@ class Clustering:
         return [data[members] for members in self._members(labels)]
 
     def _members(self, labels: Labels) -> list[Indices]:
-        keys = labels.astype(np.int16) if self.k < 2**15 else labels  # 16 bits get a radix sort
         ends = np.cumsum(np.bincount(labels + 1, minlength=self.k + 1))
-        return np.split(np.argsort(keys, kind="stable"), ends[:-1])[1:]
+        return np.split(rows_by_label(labels, self.k), ends[:-1])[1:]
 
     def summary(self, new_data: Any = None) -> "Summary":
         """A table that describes each cluster, beside the same for `new_data` if that is given."""

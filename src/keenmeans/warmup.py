@@ -10,7 +10,7 @@ from .data.sources import ArraySource
 from .data.table import Table
 from .fit.column_solvers import MOST_FOR_ONE_CALL
 from .model.queries import NewRows
-from .native.cache import writable_folder
+from .native.cache_folders import writable_folder
 from .objectives import OBJECTIVES
 from .quantization import quantize
 
@@ -40,21 +40,24 @@ def _several_columns(chance: np.random.Generator) -> None:
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
         cluster(ArraySource(Table(rows.astype(dtype)), None, 1, in_memory=False), 4)
+    for offset in 0, 1e6:
+        cluster(chance.normal(size=(200, 40)) + offset * (rows[:200, :1] > 0), 4)
+    cluster(np.eye(200), 3)
     with contextlib.suppress(ImportError):
         from scipy import sparse
 
-        for index_type in (np.int32, np.int64):
-            matrix = sparse.csr_array(np.maximum(rows[:100], 0))
-            matrix.indices = matrix.indices.astype(index_type)
-            matrix.indptr = matrix.indptr.astype(index_type)
-            cluster(matrix, 3)
+        wide = chance.normal(size=(40, 400))
+        matrix = sparse.csr_array(wide * (wide > 2))
+        cluster(matrix, 3).distances(matrix)
 
 
 def compile_everything() -> str:
     """Run each solver on a little data. Returns the folder that holds the compiled code."""
     folder = writable_folder()
     if folder is None:
-        raise OSError("no cache folder can be written; set NUMBA_CACHE_DIR to one that can")
+        raise OSError(
+            "there is no cache folder; set NUMBA_CACHE_DIR to one that only you can write"
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         _one_column(np.random.default_rng(0))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import keenmeans as km
 from tests.cli.conftest import CLEAN
 
 LABELS = ["cluster", "0", "0", "", "1", "1"]
@@ -189,3 +190,17 @@ def test_help_loads_no_solver():
     assert subprocess.check_output(
         [sys.executable, "-m", "keenmeans", "--version"], text=True
     ).startswith("keenmeans 0.")
+
+
+def test_init_lends_its_options(run):
+    cost = run("cluster clean.csv -k 2 --scale --log --save m.json --json").fields["cost"]
+    assert run("cluster clean.csv -k 2 --init m.json --json").fields["cost"] == pytest.approx(cost)
+    plain = run("cluster clean.csv -k 2 --init m.json --no-log --no-scale --json").fields
+    assert plain["cost"] == run("cluster clean.csv -k 2 --json").fields["cost"]
+
+
+def test_a_round_legend_is_saved_and_drawn(run):
+    command = "breaks in -k 2 --round --save m.json --plot p.svg --json"
+    assert run(command, given="x\n1\n2\n3\n80\n90\n").fields["breaks"] == [0, 50, 100]
+    assert km.load("m.json").predict([49, 50, 51]).tolist() == [0, 0, 1]
+    assert "50 to 100" in Path("p.svg").read_text()

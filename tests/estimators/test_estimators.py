@@ -3,6 +3,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from scipy import sparse
 from sklearn import cluster, datasets, preprocessing
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -113,3 +115,26 @@ def test_masked_entries_are_missing():
         km.KMeans(2).fit(masked)
     codes = km.KMeansDiscretizer(2, encode="ordinal").fit_transform(masked)
     np.testing.assert_equal(codes[:, 0], [0, 0, 1, np.nan])
+
+
+def test_weights_by_position():
+    weights = np.random.default_rng(0).random(len(ROWS)) ** 9
+    model = km.KMeans(7).fit(ROWS, None, weights)
+    assert np.array_equal(km.KMeans(7).fit_predict(ROWS, None, weights), model.labels_)
+    assert np.array_equal(km.KMeans(7).fit_transform(ROWS, None, weights), model.transform(ROWS))
+
+
+@pytest.mark.parametrize("objective", ["absolute", "kl", "itakura-saito", "cosine"])
+def test_replaced_centres_keep_their_objective(objective):
+    rows = np.exp(ROWS[:, : 3 if objective == "cosine" else 1] / 4)
+    model = km.KMeans(3, objective=objective).fit(rows)
+    model.cluster_centers_ = model.cluster_centers_[::-1]
+    assert np.array_equal(model.predict(rows), 2 - model.labels_)
+    assert model.score(rows) == pytest.approx(-model.inertia_)
+
+
+@pytest.mark.skipif("sparse_interface" not in sklearn.get_config(), reason="an older scikit-learn")
+@pytest.mark.parametrize("interface", ["sparray", "spmatrix"])
+def test_the_discretizer_follows_the_sparse_interface(interface):
+    with sklearn.config_context(sparse_interface=interface):
+        assert isinstance(km.KMeansDiscretizer().fit_transform(ROWS), getattr(sparse, interface))

@@ -121,7 +121,8 @@ def test_init_and_the_estimator(blobs):
 @pytest.mark.parametrize("start", [np.zeros((4, 2)), [[0, 0], [1e30, 0], [0, -1e30], [5, 5]]])
 def test_empty_clusters_are_refilled(start):
     rows = cases_nd.control()[0]
-    fit = km.cluster(da.from_array(rows, (300, 2)), 4, init=start)
+    with pytest.warns(UserWarning, match="started afresh"):
+        fit = km.cluster(da.from_array(rows, (300, 2)), 4, init=start)
     assert fit.sizes.tolist() == np.bincount(fit.labels.compute()).tolist() == [200] * 4
     assert fit.cost == pytest.approx(km.cluster(rows, 4).cost)
 

@@ -12,6 +12,7 @@ STORAGES = {
     "sparse": sparse.csr_array,
     "chunked": lambda rows: da.from_array(rows, (len(rows) // 3 + 1, -1)),
 }
+pytestmark = pytest.mark.filterwarnings("ignore:.*started afresh")
 ROWS = np.random.default_rng(0).normal(size=(2000, 3))
 
 
@@ -44,3 +45,20 @@ def test_rows_that_the_transform_makes_equal(storage, k, rows, options):
     assert np.array_equal(np.bincount(np.asarray(fit.labels)), fit.sizes)
     assert fit.sizes.min() > 0
     assert np.array_equal(np.asarray(fit.predict(data)), np.asarray(fit.labels))
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_a_restarted_cluster_is_named(storage):
+    rows = np.array([[0, 0], [0, 1], [10, 0], [10, 1], [100, 0], [100, 1.0]])
+    with pytest.warns(UserWarning, match="cluster 2 was left with no rows"):
+        km.cluster(STORAGES[storage](rows[:4]), 3, init=km.cluster(rows, 3))
+
+
+@pytest.mark.parametrize("options", [{"objective": "cosine"}, {"log": True}, {"scale": True}])
+def test_init_lends_its_options_unless_they_are_given(options):
+    rows = np.exp(ROWS * [1, 2, 3])
+    earlier = km.cluster(rows, 4, **options)
+    assert km.cluster(rows, 4, init=earlier).cost == pytest.approx(earlier.cost)
+    plain = km.cluster(rows, 4, init=earlier, objective="squared", log=False, scale=False)
+    assert plain.cost == km.cluster(rows, 4, init=earlier.centers).cost
+    assert km.cluster(rows, 4, init=earlier, objective="cosine").cost < len(rows)

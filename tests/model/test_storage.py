@@ -62,16 +62,40 @@ def test_any_damaged_field_is_reported(name, tmp_path):
         for damaged in [{key: value for key, value in fields.items() if key != field}] + [
             fields | {field: bad} for bad in ("x", [[1], 2], {})
         ]:
-            if field != "points" or fields["log"]:
-                path.write_text(json.dumps(damaged))
-                with pytest.raises(ValueError, match=r"damaged|not a keenmeans model"):
-                    km.load(path)
+            path.write_text(json.dumps(damaged))
+            with pytest.raises(ValueError, match=r"damaged|not a keenmeans model"):
+                km.load(path)
     path.write_text(json.dumps(fields)[:-30])
     with pytest.raises(ValueError, match="damaged"):
         km.load(path)
     path.write_text(json.dumps(fields | {"version": 2}))
     with pytest.raises(ValueError, match="upgrade keenmeans"):
         km.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("column", {"objective": "cosine", "points": [[1], [1]]}, "does not go with"),
+        ("column", {"objective": "kl", "time": True}, "do not go with"),
+        ("column", {"objective": "kl", "lows": [-1, 8]}, "rules out"),
+        ("column", {"objective": "absolute", "lows": None, "highs": None, "limits": None}, "lacks"),
+        ("column", {"centers": [[9], [1.5]]}, "outside its class"),
+        ("column", {"sizes": [1, 3]}, "one row"),
+        ("column", {"costs": [0.5, 3]}, "do not add up"),
+        ("column", {"weights": [0, 3]}, "no weight"),
+        ("column", {"steps": -1}, "steps"),
+        ("table", {"objective": "absolute"}, "does not go with"),
+        ("table", {"objective": "cosine"}, "do not go with"),
+        ("table", {"log": False}, "mapped back"),
+        ("table", {"deviation": [1, 1]}, "mapped back"),
+    ],
+)
+def test_fields_that_contradict_each_other_are_refused(name, change, message, tmp_path):
+    fields = json.loads((MODELS / f"format-1-{name}.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(fields | change))
+    with pytest.raises(ValueError, match=f"damaged.*{message}"):
+        km.load(tmp_path / "model.json")
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

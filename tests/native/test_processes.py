@@ -2,7 +2,6 @@
 
 import os
 import platform
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,11 +17,6 @@ import keenmeans as km
 from keenmeans.native.threads import parallel_map
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-LABEL = (
-    "import numpy as np; from keenmeans.exact.classes import label_values as f; out = "
-    "np.zeros(1, 'i4'); f(np.ones(1), np.array([0, np.inf]), out); print(out[0], "
-    "len(f.stats.cache_hits))"
-)
 
 
 def start(code, **environment):
@@ -69,23 +63,64 @@ def test_a_fork_after_a_fit():
 
 
 @posix_only
-def test_ctrl_c_stops_a_long_fit():
-    code = """
+@pytest.mark.parametrize(
+    ("data", "call"),
+    [
+        ("rng.random((200_000, 32))", "km.cluster(data, k, effort='thorough')"),
+        ("rng.random(3_000_000)", "km.cluster(data, k, objective='absolute')"),
+    ],
+)
+def test_ctrl_c_stops_a_long_fit(data, call):
+    code = f"""
         import signal, numpy as np, keenmeans as km
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        rows = np.random.default_rng(0).random((200_000, 32))
-        cost = km.cluster(rows[:5000], 4).cost
+        rng = np.random.default_rng(0)
+        fit, data = lambda data, k: {call}, {data}
+        cost = fit(data[:5000], 4).cost
         try:
             print("started", flush=True)
-            km.cluster(rows, 1000, effort="thorough")
+            while True:
+                fit(data, 500)
         except KeyboardInterrupt:
-            print(km.cluster(rows[:5000], 4).cost == cost)
+            print(fit(data[:5000], 4).cost == cost)
     """
     with start(code) as process:
         process.stdout.readline()
         time.sleep(1)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=30)[0].strip() == "True"
+
+
+def test_a_fit_after_the_main_thread_has_returned():
+    code = """
+        import threading, numpy as np, keenmeans as km
+        rows = np.random.default_rng(0).random((100_000, 8))
+        def fit():
+            threading.main_thread().join()
+            print(km.cluster(rows, 8, threads=3).cost == cost)
+        cost = km.cluster(rows, 8, threads=2).cost
+        threading.Thread(target=fit).start()
+    """
+    assert run(code) == "True"
+
+
+def test_one_thread_means_no_helper():
+    code = """
+        import threading, numpy as np, pandas as pd, keenmeans as km
+        rows = pd.DataFrame(np.random.default_rng(0).random((100_000, 8)))
+        km.cluster(rows, 8, threads=1).predict(rows, threads=1)
+        print(threading.active_count())
+    """
+    assert run(code) == "1"
+
+
+def test_numba_without_its_compiler_is_named():
+    code = """
+        import keenmeans as km
+        try: km.cluster([1, 2], 1)
+        except ImportError as error: print(error)
+    """
+    assert "unset NUMBA_DISABLE_JIT" in run(code, NUMBA_DISABLE_JIT="1")
 
 
 def test_heavy_libraries_are_left_unloaded():
@@ -126,58 +161,3 @@ def test_without_avx512():
         ).returncode
         == 0
     )
-
-
-def test_the_cache_survives_races_damage_and_upgrades(tmp_path):
-    shutil.copytree(
-        Path(km.__file__).parent,
-        tmp_path / "keenmeans",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    environment = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    with ThreadPoolExecutor(3) as pool:
-        assert {
-            output[0] for output in pool.map(lambda _: run(LABEL, **environment), range(3))
-        } == {"1"}
-    assert run(LABEL, **environment) == "1 1"
-    (stored,) = (tmp_path / "cache").rglob("*.kernel")
-    stored.write_bytes(stored.read_bytes()[:100])
-    assert run(LABEL, **environment) == "1 0"
-    callee = tmp_path / "keenmeans" / "exact" / "costs.py"
-    callee.write_text(callee.read_text().replace("return where(take(", "return 41 + where(take("))
-    assert run(LABEL, **environment) == "42 0"
-    (tmp_path / "keenmeans" / "new" / "deep").mkdir(parents=True)
-    (tmp_path / "keenmeans" / "new" / "deep" / "module.py").write_text("LANES = 4")
-    assert run(LABEL, **environment) == "42 0"
-
-
-def test_no_writable_cache_folder(tmp_path):
-    (tmp_path / "file").touch()
-    assert run(LABEL, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache")) == "1 0"
-
-
-def test_nothing_is_left_to_compile_after_warmup(tmp_path):
-    code = """
-        import numpy as np, dask.array as da, keenmeans as km
-        from scipy import sparse
-        rng = np.random.default_rng(5)
-        for dtype in np.float32, np.float64, np.int16:
-            for n in 80, 9000, 500_000:
-                values = (1 + 99 * rng.random(n)).astype(dtype)
-                km.cluster(values, 4, weights=values).predict(values, top=2)
-                km.breaks(values, 5, log=True), km.cluster(values[:900], 70, objective="kl")
-            for shape, k in ((300, 2), 3), ((9000, 400), 300), ((400, 3000), 8):
-                rows = (1 + 99 * rng.random(shape)).astype(dtype)
-                for data in rows, sparse.csr_array(rows * (rows > 97) + np.eye(*shape)):
-                    fit = km.cluster(data, k, effort="fast", scale=k == 3)
-                    fit.predict(data, top=2), fit.predict(data[:1]), fit.distances(data)
-                    km.KMeans(k, init=fit.centers, max_iter=2).fit(data).transform(data)
-            km.cluster(da.from_array(rows[:, :4], 100), 3, objective="cosine").labels.compute()
-            km.choose_k(rows[:, :4], [2, 3]), km.quantize(rows[:9], 4, group_size=64)
-    """
-    command = "from keenmeans.cli import main; main(['warmup'])"
-    assert str(tmp_path) in run(command, NUMBA_CACHE_DIR=str(tmp_path))
-    compiled = set(tmp_path.rglob("*.kernel"))
-    run(code, NUMBA_CACHE_DIR=str(tmp_path), PYTHONWARNINGS="ignore")
-    assert compiled
-    assert [path.name for path in set(tmp_path.rglob("*.kernel")) - compiled] == []

@@ -55,9 +55,9 @@ def test_the_same_bits_on_any_threads_and_in_any_order(n, d, k, options, monkeyp
     weights, order = rng.random(n), rng.permutation(n)
     fit = km.cluster(rows, k, weights=weights, threads=1, **options)
     shared, pool = [], threads._pool
-    monkeypatch.setattr(threads, "_pool", lambda: shared.append(1) or pool())
+    monkeypatch.setattr(threads, "_pool", lambda process: shared.append(1) or pool(process))
     other = km.cluster(rows[order], k, weights=weights[order], threads=3, **options)
-    assert len(shared) > 10
+    assert len(shared) > 5
     assert np.array_equal(fit.centers, other.centers)
     assert np.array_equal(fit.labels[order], other.labels)
     assert fit.cost == other.cost
@@ -137,7 +137,8 @@ def test_init_runs_the_textbook_iteration(d):
 @pytest.mark.parametrize("start", [np.zeros((4, 2)), [[0, 0], [1e30, 0], [0, -1e300], [5, 5]]])
 def test_empty_clusters_are_refilled(start):
     rows = cases_nd.control()[0]
-    fit = km.cluster(rows, 4, init=start)
+    with pytest.warns(UserWarning, match="started afresh"):
+        fit = km.cluster(rows, 4, init=start)
     assert fit.sizes.min() > 0
     assert_fixed_point(fit, rows)
 

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from rich.progress import Progress
 from scipy import sparse
 from sklearn.datasets import make_blobs
 
 import keenmeans as km
 from tests import naive
+from tests.selection.mixtures import LUMPS, mixture
 
 quiet = pytest.mark.filterwarnings("ignore:The ")
 
@@ -72,3 +75,78 @@ def test_a_range_beyond_the_data():
         km.choose_k([1, 2, 3])[7]
     with pytest.raises(ValueError, match="at least one value"):
         km.choose_k([1, 2, 3], [])
+
+
+@quiet
+@pytest.mark.parametrize("kind", ["nested", "unequal", "rounded"])
+@pytest.mark.parametrize("d", [1, 2, 6])
+def test_groups_that_stand_apart_are_counted(kind, d):
+    found = [(km.choose_k(rows), k) for rows, k in (mixture(kind, d, 100 + s) for s in range(20))]
+    assert sum(choice.k == k and choice.clear for choice, k in found) >= 19
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("d", "options"),
+    [(1, {}), (1, {"objective": "absolute"}), (2, {}), (4, {"scale": True}), (60, {})],
+)
+def test_single_lumps_are_not_clear(d, options):
+    rng = np.random.default_rng(d)
+    lumps = [make(rng, (n, d)) for make in LUMPS.values() for n in (20, 50, 150, 400, 1500)]
+    assert sum(km.choose_k(rows, **options).clear for rows in lumps) <= 1
+
+
+@quiet
+@pytest.mark.parametrize("d", [3, 5, 40])
+def test_noise_has_no_groups_of_directions(d):
+    noise = np.random.default_rng(d).normal(size=(10, 300, d))
+    assert sum(km.choose_k(rows, objective="cosine").k > 1 for rows in noise) <= 1
+
+
+@quiet
+def test_a_small_group_beside_a_large_one_and_an_outlier():
+    rows = np.random.default_rng(0).normal(size=(200_000, 2))
+    rows[:9, 0] += 500
+    rows[9, 1] += 5000
+    assert sorted(km.cluster(rows, "auto").sizes) == [1, 9, 199_990]
+
+
+@quiet
+@pytest.mark.parametrize(("d", "objective"), [(1, "squared"), (1, "absolute"), (2, "squared")])
+@pytest.mark.parametrize("kind", ["nested", "rounded", "lump"])
+def test_units_and_weightless_rows_change_nothing(d, objective, kind):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(50, d)) if kind == "lump" else mixture(kind, d, 3)[0]
+    plain = km.choose_k(rows, objective=objective)
+    for unit in 1e-120, 1e-3, 7e120:
+        choice = km.choose_k(rows * unit, objective=objective)
+        assert (choice.k, choice.clear) == (plain.k, plain.clear)
+    padded, weights = np.vstack([rows, rng.normal(size=(99, d)) * 50]), np.ones(len(rows))
+    choice = km.choose_k(padded, weights=np.append(weights, np.zeros(99)), objective=objective)
+    assert (choice.k, choice.clear) == (plain.k, plain.clear)
+    assert choice.scores[choice.criterion] == pytest.approx(plain.scores[plain.criterion])
+
+
+@quiet
+def test_a_k_away_from_the_peak_is_explained():
+    rng = np.random.default_rng(0)
+    nested = np.repeat([[0, 0], [10, 0], [90, 0]], 200, axis=0) + rng.normal(size=(600, 2))
+    for rows, k, words in (nested, 3, "stand well apart"), (nested[:200], 1, "no k shows"):
+        choice = km.choose_k(rows)
+        assert choice.k == k != 1 + np.argmax(choice.scores["silhouette"])
+        assert words in choice.reason in str(choice)
+        assert words in choice._repr_html_()
+        assert choice.reason in choice.plot(ax=Figure().subplots()).axes[0].get_title().replace(
+            "\n", " "
+        )
+    assert km.choose_k(nested[:400]).reason == ""
+
+
+@quiet
+def test_no_progress_bar_outlives_the_call(monkeypatch):
+    running = []
+    monkeypatch.setattr(Progress, "start", lambda bar: running.append(bar))
+    monkeypatch.setattr(Progress, "stop", lambda bar: running.remove(bar))
+    rows = np.random.default_rng(0).normal(size=(300, 2)) + [[5, 0], [0, 0]] * 150
+    assert km.choose_k(rows, progress=True).k == 2
+    assert not running

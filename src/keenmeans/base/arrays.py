@@ -29,11 +29,17 @@ def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
     return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
-def aligned(size: int, dtype: Any) -> Array:
-    """Uninitialised memory that starts on a cache line."""
-    raw = np.empty(size + 16, dtype)
+def aligned(size: int, dtype: Any, zeroed: bool = False) -> Array:
+    """Memory that starts on a cache line."""
+    raw = (np.zeros if zeroed else np.empty)(size + 16, dtype)
     skip = -raw.ctypes.data % 64 // raw.itemsize
     return raw[skip : skip + size]
 
 
 CHUNK_CELLS = 1 << 17  # a converted chunk stays in the cache
+
+
+def rows_by_label(labels: Labels, k: int) -> Indices:
+    """The positions in the order of their labels, which are below k."""
+    keys = labels.astype(np.int16) if k < 2**15 else labels  # 16 bits get a radix sort
+    return np.argsort(keys, kind="stable")

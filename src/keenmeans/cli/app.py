@@ -1,5 +1,6 @@
 """The commands' options and help."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,17 +28,19 @@ Columns = Annotated[
 Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
 Scale = Annotated[
-    bool, Option("--scale", help="Standardise the columns, so that units do not matter.")
+    bool | None,
+    Option("--scale/--no-scale", help="Standardise the columns, so that units do not matter."),
 ]
 Log = Annotated[
-    bool, Option("--log", help="Take log(1 + x) first, for money, counts and populations.")
+    bool | None,
+    Option("--log/--no-log", help="Take log(1 + x) first, for money, counts and populations."),
 ]
-_OBJECTIVES = "squared or cosine; for one column also absolute, kl or itakura-saito."
-ObjectiveName = Annotated[str, Option(metavar="NAME", help=_OBJECTIVES)]
+_OBJECTIVES = "squared (the default) or cosine; for one column also absolute, kl or itakura-saito."
+ObjectiveName = Annotated[str | None, Option(metavar="NAME", help=_OBJECTIVES)]
 Effort = Annotated[str, Option(metavar="LEVEL", help="fast, default or thorough.")]
 Seed = Annotated[int, Option(metavar="N", help="The seed of the search.")]
 Threads = Annotated[
-    int | None, Option(metavar="N", help="Threads to use. By default, one for each core.")
+    int | None, Option(metavar="N", help="Threads to use. By default, all that the process may.")
 ]
 _OUTPUT = "Write the rows with their cluster here; - is standard output."
 Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OUTPUT)]
@@ -101,14 +104,15 @@ def cluster(
         str | None,
         Option(metavar="COLUMN", help="Cluster each of this column's groups on its own."),
     ] = None,
-    scale: Scale = False,
-    log: Log = False,
-    objective: ObjectiveName = "squared",
+    scale: Scale = None,
+    log: Log = None,
+    objective: ObjectiveName = None,
     effort: Effort = "default",
     init: Annotated[
         Path | None,
         Option(
-            metavar="MODEL", help="Run Lloyd's iteration from this model's centres, with no search."
+            metavar="MODEL",
+            help="Iterate from this model's centres, under its objective, log and scale.",
         ),
     ] = None,
     missing: Annotated[
@@ -131,7 +135,7 @@ def cluster(
     from . import commands
 
     reading = Reading(file, separator, decimal, encoding, header_row, na)
-    options = read_options(objective, effort, scale, log, missing, seed, threads)
+    options = partial(read_options, objective, effort, scale, log, missing, seed, threads, None)
     picking, outputs = Picking(columns, exclude, weights, by), Outputs(as_json, output, save, plot)
     commands.cluster(reading, picking, k, options, init, outputs)
 
@@ -147,8 +151,8 @@ def breaks(
         bool, Option("--round", help="Use the roundest numbers that keep the classes.")
     ] = False,
     weights: Weights = None,
-    scale: Scale = False,
-    log: Log = False,
+    scale: Scale = None,
+    log: Log = None,
     threads: Threads = None,
     output: Output = None,
     save: Save = None,
@@ -181,9 +185,9 @@ def choose_k(
     columns: Columns = None,
     exclude: Exclude = None,
     weights: Weights = None,
-    scale: Scale = False,
-    log: Log = False,
-    objective: ObjectiveName = "squared",
+    scale: Scale = None,
+    log: Log = None,
+    objective: ObjectiveName = None,
     effort: Effort = "default",
     seed: Seed = 0,
     threads: Threads = None,

@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,16 @@ from ..base.checks import positive_integer
 from ..base.errors import Cell, InputError
 from ..base.extras import needing
 from ..base.files import replacing
+from ..data.spec import Spec
 from ..data.table import Table
 from ..fit.dataset import Dataset
 from ..fit.options import Options
+from ..model.models import CutModel
 from ..model.queries import NewRows
 from ..model.storage import load_model
-from ..native.threads import spans, thread_count
+from ..native.cores import thread_count
+from ..native.threads import spans
+from ..present.legends import breaks_of
 from ..present.text import printable, text_table
 from ..result import Clustering, load
 from ..selection.choice import choose_among
@@ -80,8 +84,15 @@ def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
             draw().savefig(draft, format=path.suffix[1:].lower(), dpi=130)
 
 
-def _write_outputs(outputs: Outputs, picked: Picked, fit: Clustering) -> None:
-    _save_picture(outputs.plot, lambda: fit.plot(_some_rows(picked)))
+def _write_outputs(
+    outputs: Outputs, picked: Picked, fit: Clustering, legend: Sequence[str] = ()
+) -> None:
+    def draw() -> Any:
+        from ..present.plots import plot_fit
+
+        return plot_fit(fit._model, _some_rows(picked), None, legend)
+
+    _save_picture(outputs.plot, draw)
     if outputs.model is not None:
         fit.save(outputs.model)
     if outputs.table is not None:
@@ -152,17 +163,17 @@ def cluster(
     reading: Reading,
     picking: Picking,
     k_text: str,
-    options: Options,
+    options_after: Callable[[Spec | None], Options],
     init: Path | None,
     outputs: Outputs,
 ) -> None:
-    k = _read_k(k_text)
+    k, earlier = _read_k(k_text), None if init is None else load(init)
+    options = options_after(None if earlier is None else earlier._model.spec)
     if picking.by is not None and (outputs.model or outputs.plot):
         raise ValueError(
             "--by makes a model for each group, so it cannot be combined with --save or --plot"
         )
     with _opened(reading, picking, outputs, options.threads, init) as picked:
-        earlier = None if init is None else load(init)
         if picking.by is not None:
             return _cluster_groups(picked, picking.by, k, options, earlier, outputs)
         dataset = Dataset(picked.source, None, options)
@@ -184,8 +195,13 @@ def breaks(
             raise ValueError(f"breaks takes one column; pass --column with one of {names}")
         dataset = Dataset(picked.source, None, options)
         fit = cluster_dataset(dataset, k, None, outputs.table is not None)
-        _write_outputs(outputs, picked, fit)
-        text, fields = reports.legend(fit._model, rounded)
+        model = fit._model
+        assert isinstance(model, CutModel)
+        edges = breaks_of(model, rounded)
+        if rounded:  # so that new values are classed as the legend says
+            fit = Clustering(replace(model, limits=np.append(edges[1:-1], np.inf)), fit._labels)
+        text, fields, ranges = reports.legend(model, edges.tolist(), rounded)
+        _write_outputs(outputs, picked, fit, ranges)
         fields |= reports.fit_fields(fit._model)
         hints = reports.hints(fit._model, picked, True)
         reports.report(outputs, picked._replace(left_out={}), fit.sizes.sum(), text, fields, hints)
@@ -200,7 +216,9 @@ def choose_k(
         _save_picture(outputs.plot, choice.plot)
         model = choice[choice.k]._model
         hints = reports.hints(model, picked, picking.columns is not None)
-        fields = {name: getattr(choice, name) for name in ("k", "clear", "notes", "scores")}
+        fields = {
+            name: getattr(choice, name) for name in ("k", "clear", "reason", "notes", "scores")
+        }
         reports.report(outputs, picked, model.sizes.sum(), str(choice), fields, hints)
 
 

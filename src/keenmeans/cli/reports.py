@@ -11,7 +11,6 @@ import numpy as np
 
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
-from ..present.legends import breaks_of
 from ..present.text import plain_value, printable, shown_values, text_table
 from .picking import Picked
 from .settings import Outputs
@@ -68,11 +67,11 @@ def fit_fields(model: Model) -> dict[str, Any]:
     }
 
 
-def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
-    """The classes as text and as fields."""
-    assert isinstance(model, CutModel)
+def legend(
+    model: CutModel, edges: list[float], rounded: bool
+) -> tuple[str, dict[str, Any], list[str]]:
+    """The classes as text, as fields, and each one's range in words."""
     lows, highs, time, sizes = model.lows, model.highs, model.spec.time, model.sizes
-    edges = breaks_of(model, rounded).tolist()
     variance = float(model.spreads(model.costs[:, None])[1][0])
     fit = 1 - float(model.cost / model.weights.sum()) / variance if variance else 1.0
     ends = [*edges[:-1], *edges[1:]] if rounded else [*lows.tolist(), *highs.tolist()]
@@ -87,7 +86,8 @@ def legend(model: Model, rounded: bool) -> tuple[str, dict[str, Any]]:
     after = " (after log)" * model.spec.transform.log
     text = f"{text_table(columns)}\n\nGoodness of variance fit{after}: {fit:.4f}"
     breaks = [plain_value(edge, time) for edge in edges]
-    return text, {"breaks": breaks, "counts": sizes.tolist(), "gvf": fit}
+    ranges = list(map("{} to {}".format, texts[: model.k], texts[model.k :]))
+    return text, {"breaks": breaks, "counts": sizes.tolist(), "gvf": fit}, ranges
 
 
 def _strict(value: Any) -> Any:

@@ -5,22 +5,24 @@ repeats. Rows are told apart by about 100 bits of hash.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels
+from ..base.arrays import Array, Floats, Labels
 from ..native.chance import GOLDEN, scramble
 from ..native.jit import inlined, kernel
-from ..native.vectors import pointer, reinterpret
-from .rows import DenseRows, Rows
+from ..native.vectors import pointer, pointers, reinterpret
+from .entries import Entries, row_entries
+from .rows import Rows
+from .sparse_rows import SparseRows
 
 LIGHTEST = 1e-200  # of the heaviest row's weight; a lighter one counts as this
 _32 = np.uint64(32)
 
 
 class Distinct(NamedTuple):
-    rows: Any  # all the input's, dense or sparse
+    rows: Rows  # all the input's
     picks: Labels  # for each distinct row, an input row that equals it
     weights: Floats
     places: Labels  # for each input row, its distinct row, or -1 if it has no weight
@@ -31,8 +33,7 @@ class Distinct(NamedTuple):
         return len(self.picks)
 
     def read(self, which: slice | Array) -> Array:
-        values: Array = self.rows.read(self.picks[which])
-        return values
+        return self.rows.read(self.picks[which])
 
 
 @inlined
@@ -56,15 +57,14 @@ def hash_rows(values: Array, first: Array, second: Array) -> None:
 
 
 @kernel
-def hash_sparse_rows(
-    starts: Indices, columns: Array, values: Floats, first: Array, second: Array
-) -> None:
+def hash_entries(entries: Entries, first: Array, second: Array) -> None:
     for row in range(len(first)):
-        first[row] = second[row] = 0
-        for entry in range(starts[row], starts[row + 1]):
-            term, other_term = hash_cell(values[entry], columns[entry])
-            first[row] += term
-            second[row] += other_term
+        columns, values, count = row_entries(pointers(entries), row)
+        one = other = np.uint64(0)
+        for i in range(count):
+            term, other_term = hash_cell(values[i], columns[i])
+            one, other = one + term, other + other_term
+        pointer(first)[row], pointer(second)[row] = one, other
 
 
 @kernel
@@ -111,11 +111,10 @@ def merge_runs(
 
 def _hashes(rows: Rows) -> tuple[Array, Array]:
     first, second = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64)
-    if isinstance(rows, DenseRows):
-        rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
+    if isinstance(rows, SparseRows):
+        hash_entries(rows.entries, first, second)
     else:
-        matrix = rows.matrix
-        hash_sparse_rows(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, first, second)
+        rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
     return first, second
 
 

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ..transform import Transform
 from .reading import read_table
+from .rows import DenseRows, Rows
 from .sources import ArraySource, Source
+from .sparse_rows import SparseRows
 from .table import Table, is_dask
 from .weights import read_weights, row_weights
 
@@ -43,3 +46,7 @@ def open_data(
     weights = None if weights is None else row_weights(weights, len(values))
     table = Table(values.reshape(len(values), -1), values.ndim == 1)
     return ArraySource(table, weights, threads, in_memory=False)
+
+
+def rows_of(values: Any, transform: Transform, threads: int) -> Rows:
+    return (DenseRows if isinstance(values, np.ndarray) else SparseRows)(values, transform, threads)

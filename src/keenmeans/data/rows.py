@@ -1,28 +1,52 @@
-"""Reading dense rows of any dtype and layout, a bounded chunk at a time."""
+"""Reading rows of any dtype and layout, a bounded chunk at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Labels, exact_float, frozen, plain
 from ..native.threads import Result, parallel_map, spans
 from ..transform import Transform
-from .sparse_rows import SparseRows
 from .spec import Place, Spec, find_missing
 
 
-class DenseRows:
-    """An (n, d) array seen through a transform, as contiguous read-only float32 or float64."""
+class Rows(ABC):
+    """An (n, d) table seen through a transform."""
 
-    def __init__(self, values: Array, transform: Transform, threads: int) -> None:
+    def __init__(self, values: Any, transform: Transform, threads: int) -> None:
         self.n, self.d = values.shape
-        self.values, self.transform = values, transform
-        self.threads = threads
-        self.copying_threads = threads if values.size > 2 * CHUNK_CELLS else 1
+        self.values, self.transform, self.threads = values, transform, threads
+        self.copying_threads = threads if self.n * self.d > 2 * CHUNK_CELLS else 1
+        self.ready: Array | None = None  # all the rows as `read` gives them, if that costs little
+
+    @abstractmethod
+    def read(self, which: slice | Array) -> Array:
+        """Some rows, as contiguous read-only float32 or float64."""
+
+    @abstractmethod
+    def find_missing(self, spec: Spec, place: Place) -> Array | None:
+        """`find_missing`, without a temporary of the rows' size."""
+
+    def pick(self, rows: Labels) -> tuple[Array, Labels]:
+        """An array and where `rows` are in it, which spares a copy when none is needed."""
+        if self.ready is not None:
+            return self.ready, rows
+        return self.read(rows), np.arange(len(rows), dtype=np.int32)
+
+    def chunks(self, count: int) -> list[slice]:
+        return spans(count, CHUNK_CELLS // self.d * (1 if self.ready is None else 4))
+
+    def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
+        return parallel_map(function, self.chunks(count), self.copying_threads)
+
+
+class DenseRows(Rows):
+    def __init__(self, values: Array, transform: Transform, threads: int) -> None:
+        super().__init__(values, transform, threads)
         self.dtype = exact_float(values.dtype)
         native = values.dtype == self.dtype and values.flags.c_contiguous and values.flags.aligned
-        self.ready: Array | None = None
         if native and transform.is_identity:
             self.ready = frozen(values)
         elif values.size <= CHUNK_CELLS:
@@ -40,20 +64,7 @@ class DenseRows:
             return plain(chunk, self.dtype)
         return frozen(self.transform.apply(chunk))
 
-    def pick(self, rows: Labels) -> tuple[Array, Labels]:
-        """An array and where `rows` are in it, which spares a copy when none is needed."""
-        if self.ready is not None:
-            return self.ready, rows
-        return self.read(rows), np.arange(len(rows), dtype=np.int32)
-
-    def chunks(self, count: int) -> list[slice]:
-        return spans(count, CHUNK_CELLS // self.d * (1 if self.ready is None else 4))
-
-    def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
-        return parallel_map(function, self.chunks(count), self.copying_threads)
-
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
-        """`find_missing`, without a temporary of the rows' size."""
         parts = spans(self.n, 4 * CHUNK_CELLS // self.d)
 
         def check(span: slice) -> Array | None:
@@ -66,10 +77,3 @@ class DenseRows:
         for span, part in zip(parts, found, strict=True):
             missing[span] = False if part is None else part
         return missing
-
-
-Rows: TypeAlias = DenseRows | SparseRows
-
-
-def rows_of(values: Any, transform: Transform, threads: int) -> Rows:
-    return (DenseRows if isinstance(values, np.ndarray) else SparseRows)(values, transform, threads)

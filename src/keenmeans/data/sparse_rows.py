@@ -1,26 +1,31 @@
 """Reading the rows of a SciPy sparse matrix."""
 
 import sys
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, frozen
+from ..base.arrays import Array, Floats, Indices, frozen
 from ..base.errors import Cell
 from ..transform import Transform
+from .entries import Entries, entries_of
+from .rows import Rows
 from .spec import Place, Spec, check_directions, check_values
+from .table import is_sparse
 
 
 def canonical(matrix: Any) -> Any:
-    """A CSR matrix with sorted, unrepeated entries. One column comes back as an array."""
+    """A CSR matrix with sorted, unrepeated, non-zero entries. One column comes back as an array."""
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"data must be real numbers, not of dtype {matrix.dtype}")
     matrix = sys.modules["scipy.sparse"].csr_array(
         matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
     )
-    if not matrix.has_canonical_format:
+    if not (matrix.has_canonical_format and matrix.data.all()):
         matrix = matrix.copy()
         matrix.sum_duplicates()
+        matrix.eliminate_zeros()
     return dense_rows(matrix, matrix.dtype) if matrix.shape[1] == 1 else matrix
 
 
@@ -35,38 +40,63 @@ def dense_rows(matrix: Any, dtype: Any = np.float64) -> Array:
     return values
 
 
-def with_data(matrix: Any, data: Floats) -> Any:
-    return type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
+class Narrowing(NamedTuple):
+    """The columns of d that a matrix uses. One more, of zeros, stands for all the rest."""
+
+    used: Indices
+    d: int
+
+    def narrow_points(self, points: Floats) -> Floats:
+        """Points at the same distances from the matrix's rows."""
+        rest = np.hypot.reduce(np.delete(points, self.used, axis=1), axis=1)
+        return np.column_stack([points[:, self.used], rest])
+
+    def widen(self, narrow: Floats, blank: float = 0.0) -> Floats:
+        shape = *narrow.shape[:-1], self.d
+        wide = np.full(shape, blank) if blank else np.zeros(shape)
+        for target, source in zip(np.atleast_2d(wide), np.atleast_2d(narrow), strict=True):
+            target[self.used] = source[:-1]
+        return wide
 
 
-def squared_norms(matrix: Any) -> Floats:
-    with np.errstate(over="ignore"):
-        norms: Floats = with_data(matrix, np.square(matrix.data)) @ np.ones(matrix.shape[1])
-    return norms
+def narrowed(values: Any) -> tuple[Any, Narrowing | None]:
+    """A sparse matrix without its unused columns, if they are many."""
+    if not is_sparse(values):
+        return values, None
+    (n, d), is_used = values.shape, np.zeros(values.shape[1], bool)
+    is_used[values.indices] = True
+    if len(used := np.flatnonzero(is_used)) > 0.8 * d:
+        return values, None
+    columns = (np.cumsum(is_used, dtype=np.int32) - 1)[values.indices]
+    matrix = type(values)((values.data, columns, values.indptr), (n, len(used) + 1))
+    return matrix, Narrowing(used, d)
 
 
-class SparseRows:
-    """A canonical matrix seen through a transform, but for its shift, which would fill it in."""
+class SparseRows(Rows):
+    """A canonical matrix. Its entries leave out the transform's shift, which would fill it in."""
 
-    def __init__(self, matrix: Any, transform: Transform, threads: int) -> None:
-        self.n, self.d = matrix.shape
-        self.values, self.transform, self.threads = matrix, transform, threads
-        self.shift = np.zeros(self.d)
+    @property
+    def shift(self) -> Floats | float:
+        mean, deviation = self.transform.mean, self.transform.deviation
+        return 0.0 if mean is None or deviation is None else mean / deviation
+
+    @cached_property
+    def entries(self) -> Entries:
+        matrix, transform = self.values, self.transform
         data = matrix.data.astype(np.float64, copy=False)
-        data = Transform(transform.log).apply(data)
-        if transform.mean is not None and transform.deviation is not None:
+        data = Transform(log=True).apply(data) if transform.log else data
+        if transform.deviation is not None:
             data = data / transform.deviation[matrix.indices]
-            self.shift = transform.mean / transform.deviation
         if transform.unit:
             rows, largest = row_numbers(matrix), np.full(self.n, 5e-324)
             np.fmax.at(largest, rows, np.abs(data))
             data = data / largest[rows]
             data /= np.sqrt(np.maximum(np.bincount(rows, data * data, self.n), 1.0))[rows]
-        self.matrix = with_data(matrix, data)
+        return entries_of(matrix.indptr, matrix.indices, data)
 
     def read(self, which: slice | Array) -> Array:
-        """Some rows, made dense."""
-        return frozen(self.transform.apply(dense_rows(self.values[which])))
+        values = dense_rows(self.values[which])
+        return frozen(values if self.transform.is_identity else self.transform.apply(values))
 
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         matrix = self.values
@@ -76,9 +106,14 @@ class SparseRows:
 
         holed = check_values(matrix.data, spec, locate)
 
-        def rows_with(entries: Array) -> Array:
-            return np.bincount(row_numbers(matrix)[entries], minlength=self.n) > 0
-
         if spec.objective.spherical:
-            check_directions(rows_with(matrix.data != 0), spec, place)
-        return rows_with(np.isnan(matrix.data)) if holed else None
+            check_directions(np.diff(matrix.indptr), spec, place)
+        if not holed:
+            return None
+        return np.bincount(row_numbers(matrix)[np.isnan(matrix.data)], minlength=self.n) > 0
+
+    @property
+    def matrix(self) -> Any:
+        """The entries as a SciPy matrix."""
+        values = self.values
+        return type(values)((self.entries.values, values.indices, values.indptr), values.shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, frozen, plain
 from ..data.rows import Rows
-from ..data.sparse_rows import SparseRows, squared_norms
+from ..data.sparse_rows import SparseRows
 from ..native.jit import kernel
 from ..native.threads import WORK_PER_TASK, WORK_PER_THREAD, parallel_map, spans
 from ..native.vectors import BLOCK, pointer, pointers
@@ -16,6 +16,8 @@ from .cloud import DOT_FORM_FROM, Cloud, Clusters, clusters_at, new_cloud
 from .coordinates import Coordinates, coordinates_around
 from .euclidean import PANEL, all_distances, own_distances, panels_of, scale_row
 from .nearest import block_scratch, error_bounds, measure_block
+from .products import entry_spans
+from .sparse_centers import Lines, lines_of, sparse_measure
 
 
 @kernel
@@ -50,6 +52,7 @@ class Assigner:
 
     def __init__(self, centers: Floats) -> None:
         self.centers = plain(centers)
+        self.lines: Lines | None = None
 
     @cached_property
     def panels(self) -> Floats:
@@ -134,39 +137,26 @@ class Assigner:
         parallel_map(place, spans(rows.n, max(size, 256)), threads)
         return labels
 
-    def _sparse_measure(self, rows: SparseRows) -> Callable[[slice, Array], None]:
-        """Dot products serve unless they cancel, and then a few rows at a time are made dense."""
-        shifted = self.centers + rows.shift
-        columns, norms = np.ascontiguousarray(shifted.T), np.einsum("ij,ij->i", shifted, shifted)
-
-        def fill(span: slice, out: Array) -> None:
-            part = rows.matrix[span]
-            with np.errstate(all="ignore"):
-                lengths = squared_norms(part)[:, None] + norms
-                squares = lengths - 2 * (part @ columns)
-                unsure = np.flatnonzero(~(squares > 1e-5 * lengths + 1e-280).all(axis=1))
-                np.sqrt(squares, out=out)
-            for some in spans(len(unsure), CHUNK_CELLS // rows.d):
-                exact = np.empty((some.stop - some.start, len(norms)))
-                self._measure(rows.read(span.start + unsure[some]), exact)
-                out[unsure[some]] = exact
-
-        return fill
-
     def visit_distances(
         self, rows: Rows, visit: Callable[[slice, Array], None], table: Array | None = None
     ) -> None:
         """Visit spans of the rows with their distances to every centre, kept in any `table`."""
         k = len(self.centers)
-        fill = self._sparse_measure(rows) if isinstance(rows, SparseRows) else None
+        parts = spans(rows.n, max(64, 2 * CHUNK_CELLS // max(k, min(rows.d, 1024))))
+        fill = None
+        if isinstance(rows, SparseRows):
+            if self.lines is None:  # a model's rows all have the same shift
+                self.lines = lines_of(
+                    self.centers + rows.shift if np.any(rows.shift) else self.centers
+                )
+            parts, fill = entry_spans(rows.entries, k), sparse_measure(rows, self.lines)
 
         def measure(span: slice) -> None:
             out = np.empty((span.stop - span.start, k)) if table is None else table[span]
             fill(span, out) if fill else self._measure(rows.read(span), out)
             visit(span, out)
 
-        size = max(64, 2 * CHUNK_CELLS // max(k, 0 if fill else min(rows.d, 1024)))
-        parallel_map(measure, spans(rows.n, size), rows.threads)
+        parallel_map(measure, parts, rows.threads)
 
     def distances(self, rows: Rows, dtype: Any = np.float64) -> Array:
         """The (n, k) Euclidean distances."""

@@ -53,8 +53,7 @@ def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spheric
 
 def new_clusters(cloud: Cloud, k: int) -> Clusters:
     stride, dtype = padded(cloud.d), cloud.points.dtype
-    sums = aligned(k * stride, np.float64).reshape(k, stride)
-    sums[:] = 0
+    sums = aligned(k * stride, np.float64, zeroed=True).reshape(k, stride)
     totals = np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
     return Clusters(stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums, *totals)
 
@@ -85,3 +84,13 @@ def distance_to(cloud: Any, row: int, center: Pointer) -> float:
         gap = features(cloud, row, f) - load(center + f, WIDTH)
         squares = fma(gap, gap, squares)
     return float(total(squares))
+
+
+def cloud_of_centers(cloud: Cloud, clusters: Clusters) -> Cloud:
+    """The centres of a cloud's clusters as rows, each with the weight that it acts with."""
+    k, d = len(clusters.norms), cloud.d
+    weights = np.maximum(clusters.inertia, 1e-300)  # opposite unit rows sum to nothing
+    centers = new_cloud(k, d, cloud.points.dtype, weights, cloud.by_dot, cloud.spherical)
+    centers.points[: k * d].reshape(k, d)[:] = clusters.centers[:, :d]
+    centers.norms[:] = clusters.norms
+    return centers

@@ -16,10 +16,12 @@ from ..fit.dataset import Dataset
 from ..fit.options import read_options
 from ..fit.routes import fit_dataset
 from ..model.models import CutModel, Model
-from ..native.threads import available_cores, parallel_map, spans
+from ..native.cores import available_cores
+from ..native.threads import parallel_map, spans
 
 with needing("sklearn", "keenmeans.KMeansDiscretizer"):
     from scipy import sparse
+    from sklearn import get_config
     from sklearn.base import BaseEstimator, TransformerMixin
     from sklearn.utils import validation
     from sklearn.utils._param_validation import Interval, Options, StrOptions
@@ -121,9 +123,9 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         columns, starts = codes.reshape(-1), np.arange(0, n * d + 1, d)
         if missing.any():
             columns, starts = codes[~missing], np.append(0, np.cumsum(d - missing.sum(axis=1)))
-        hot = sparse.csr_matrix(
-            (np.ones(len(columns), dtype), columns, starts), (n, self.n_bins_.sum())
-        )
+        as_array = get_config().get("sparse_interface") == "sparray"
+        parts, shape = (np.ones(len(columns), dtype), columns, starts), (n, self.n_bins_.sum())
+        hot = (sparse.csr_array if as_array else sparse.csr_matrix)(parts, shape)
         return hot if self.encode == "onehot" else hot.toarray()
 
     def inverse_transform(self, X: Any) -> Array:

@@ -14,7 +14,7 @@ from ..data.table import is_dask
 from ..data.weights import read_weights
 from ..fit.dataset import Dataset
 from ..fit.options import EFFORTS, read_options
-from ..fit.routes import fit_dataset
+from ..fit.routes import fit_dataset, warn_of_restarts
 from ..lloyd.loop import Stopping
 from ..model.models import CentreModel, Model
 from ..model.queries import NewRows
@@ -121,7 +121,9 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             model, self.labels_ = (
                 fit_dataset(dataset, k) if searching else self._classic(dataset, X, chance)
             )
-        found = len(model.sizes)
+        if not (isinstance(self.init, str) or callable(self.init)):
+            warn_of_restarts(model)
+        found = model.k
         if found < k:
             message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -129,6 +131,12 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         self.cluster_centers_ = self._published(_float_type(dataset.source.header.values))
         self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
         return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def _classic(self, dataset: Dataset, X: Any, chance: Any) -> tuple[Model, Any]:
         """The best of `n_init` runs of Lloyd's iteration."""

@@ -177,9 +177,7 @@ def _within(blocks: Iterable[Values], bounds: Floats) -> Iterable[Values]:
 
 
 def _new_table(bins: int) -> Floats:
-    table = aligned(8 * bins, np.float64).reshape(bins, 8)  # a row is one cache line
-    table[:] = 0
-    return table
+    return aligned(8 * bins, np.float64, zeroed=True).reshape(bins, 8)  # a row is one cache line
 
 
 def _cells_of(table: Floats) -> Cells:

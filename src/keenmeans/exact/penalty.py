@@ -18,7 +18,7 @@ from ..objectives import Objective
 from .merged import ATOM_COSTS, AbsoluteAtoms, build_tree, glue, prepare
 from .programme import fill_layer, segment_cost
 
-STATES_PER_CALL = 1 << 18  # a fraction of a second, so that Ctrl-C is heard
+STATES_PER_CALL = 1 << 15  # a fraction of a second, so that Ctrl-C is heard
 NEGLIGIBLE = 2.0**-100  # costs this far below the expected one need a new scale
 
 

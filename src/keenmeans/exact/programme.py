@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..native.jit import generic, inner
+from ..native.signals import heed_signals
 from ..native.vectors import LANES, Pointer, Vector, iota, put, spread, where
+
+LONG_LAYER = 1 << 16  # states that are filled between looks for Ctrl-C
 
 
 @generic
@@ -77,5 +80,7 @@ def fill_layer(
                 least = min(value, least)
             put(best, columns, least)
             put(split, columns, chosen)
+            if last - first > LONG_LAYER and (below ^ above) >= LONG_LAYER:
+                heed_signals()
             below = above
         stride //= radix

@@ -8,16 +8,16 @@ import numpy as np
 from ..base.arrays import plain
 from ..base.errors import InputError, Setting, nothing_to_cluster
 from ..data.distinct import Distinct, distinct_rows
-from ..data.opening import open_data
+from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
-from ..data.rows import DenseRows, rows_of
-from ..data.sparse_rows import dense_rows
+from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
 from ..data.table import is_sparse
 from ..lloyd.dense import DenseStep
 from ..lloyd.in_memory import MemoryStep
 from ..lloyd.moments import Moments
 from ..lloyd.sparse import SparseStep
+from ..objectives import SQUARED
 from ..transform import Transform
 from .options import Options, Start
 
@@ -37,8 +37,11 @@ def standardising(transform: Transform, whole: Moments) -> Transform:
     return transform._replace(mean=whole.centers(False)[0], deviation=deviation)
 
 
-def step_for(distinct: Distinct) -> MemoryStep:
-    return DenseStep(distinct) if isinstance(distinct.rows, DenseRows) else SparseStep(distinct)
+def step_for(distinct: Distinct, from_afar: bool = False) -> MemoryStep:
+    """`from_afar` says that the iteration will take many steps."""
+    if isinstance(distinct.rows, SparseRows):
+        return SparseStep(distinct)
+    return DenseStep(distinct, from_afar)
 
 
 class Dataset:
@@ -64,6 +67,7 @@ class Dataset:
             )
         transform = objective.row_map(options.log)
         self.spec = Spec(objective, options.missing, transform, flat, columns, time)
+        self.narrowing: Narrowing | None = None  # set with `distinct`
 
     @property
     def is_exact(self) -> bool:
@@ -72,9 +76,9 @@ class Dataset:
     def start_from(self, centers: Any, k: int) -> Start:
         """Checked starting centres, in the data's own units."""
         if not self.spec.objective.lloyd:
-            objective = self.spec.objective.setting
+            cause = ", which is always solved exactly; leave init out, or pass "
             raise InputError(
-                "init cannot be combined with ", objective, ", which is always solved exactly"
+                "init cannot be combined with ", self.spec.objective.setting, cause, SQUARED.setting
             )
         try:
             values, _, _, time = read_table(centers, self.spec.columns)
@@ -93,13 +97,15 @@ class Dataset:
 
     @cached_property
     def distinct(self) -> Distinct:
-        """The rows in memory, checked, merged and seen through the whole transform."""
+        """The rows in memory, checked, merged, narrowed and seen through the whole transform."""
         (values, weights, place), threads = self.source.whole(), self.options.threads
         rows = rows_of(values, self.spec.transform, threads)
         if (missing := rows.find_missing(self.spec, place)) is not None:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         if weights is not None and not weights.any():
             raise nothing_to_cluster(rows.n - (0 if missing is None else int(missing.sum())))
+        values, self.narrowing = narrowed(values)
+        rows = rows_of(values, self.spec.transform, threads) if self.narrowing else rows
         distinct = distinct_rows(rows, weights)
         if not self.options.scale:
             return distinct

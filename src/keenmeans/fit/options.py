@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from ..base.arrays import Floats
 from ..base.checks import one_of, positive_integer
 from ..base.errors import InputError, Setting
+from ..data.spec import Spec
 from ..lloyd.loop import Stopping
-from ..native.threads import thread_count
+from ..native.cores import thread_count
 from ..objectives import OBJECTIVES, Objective
 
 EFFORTS = ("fast", "default", "thorough")
@@ -31,22 +32,29 @@ class Options(NamedTuple):
 
 
 def read_options(
-    objective: Any = "squared",
+    objective: Any = None,
     effort: Any = "default",
-    scale: Any = False,
-    log: Any = False,
+    scale: Any = None,
+    log: Any = None,
     missing: Any = "raise",
     seed: Any = 0,
     threads: Any = None,
     progress: Any = None,
+    earlier: Spec | None = None,
 ) -> Options:
+    """An objective, scale or log of None is that of the `earlier` model, or else the default."""
+    earlier = earlier or Spec()
+    objective = earlier.objective.name if objective is None else objective
     one_of("objective", objective, OBJECTIVES)
     one_of("effort", effort, EFFORTS)
     one_of("missing", missing, ("raise", "skip"))
-    one_of("scale", scale, (True, False))
-    one_of("log", log, (True, False))
+    one_of("scale", scale, (True, False, None))
+    one_of("log", log, (True, False, None))
     one_of("progress", progress, (True, False, None))
     record = OBJECTIVES[objective]
+    if record.power:
+        scale = earlier.transform.mean is not None if scale is None else scale
+        log = earlier.transform.log if log is None else log
     if (scale or log) and not record.power:
         option, advice = Setting("scale" if scale else "log", True), "; transform the data first"
         raise InputError(option, " cannot be combined with ", record.setting, advice)

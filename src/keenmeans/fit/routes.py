@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ..base.errors import warn
-from ..model.models import Model
+from ..model.models import CentreModel, Model
 from ..native.progress import progress_bar
 from .chunked import fit_chunks
 from .column import fit_column
@@ -45,11 +45,19 @@ def fit_dataset(
     return model, source.label(model.label) if labelled and labels is None else labels
 
 
+def warn_of_restarts(model: Model) -> None:
+    if isinstance(model, CentreModel) and model.restarted:
+        names = ", ".join(map(str, model.restarted))
+        subject = f"clusters {names} were" if len(model.restarted) > 1 else f"cluster {names} was"
+        warn(f"{subject} left with no rows, and started afresh away from init")
+
+
 def warn_about(model: Model, k: int) -> None:
     """Tell the user where the result is not what was asked for."""
     if model.k < k:
         warn(
             f"k={k} is more than the number of distinct rows, so there are only {model.k} clusters"
         )
+    warn_of_restarts(model)
     if not model.converged:
         warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

@@ -1,17 +1,16 @@
 """Fitting centres to rows that are in memory, dense or sparse."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..base.arrays import Array, Labels
 from ..data.distinct import Distinct, spread_labels
 from ..data.sources import Piece
 from ..data.spec import Place, Spec
-from ..lloyd.dense import DenseStep
-from ..lloyd.loop import Solution, Stopping, iterate
-from ..lloyd.sparse import SparseStep
+from ..lloyd.loop import Solution, Stopping, iterate, solution_of
 from ..model.models import CentreModel, Model
-from ..search.race import search
-from ..search.sparse_search import SparseSearch
+from ..search.starting import search
 from .dataset import Dataset, step_for
 from .options import Options, Start
 
@@ -21,46 +20,59 @@ MOST_STEPS = 300  # after a search, which leaves next to nothing to do
 def solve(
     distinct: Distinct, k: int, start: Start | None, options: Options
 ) -> tuple[Solution, Labels]:
-    """A solution, and each distinct row's label by the step's own numbers."""
-    step, transform, accept = step_for(distinct), distinct.rows.transform, False
+    """A solution, and each distinct row's label by the step's numbers. `start` is transformed."""
     if start and 1 < k <= distinct.n:
-        return iterate(step, transform.apply(start.centers), start.stopping, True), step.labels
+        step = step_for(distinct, from_afar=True)
+        return iterate(step, *start, keep_numbers=True), step.labels
+    step, accept = step_for(distinct), False
     if k == 1 or k >= distinct.n:
         step.take(np.arange(distinct.n, dtype=np.int32) % k, min(k, distinct.n))
-    elif isinstance(step, DenseStep):
+    else:
         accept = search(step, k, options.effort, options.seed)
-    elif isinstance(step, SparseStep):
-        step.take(SparseSearch(step).search(k, options.effort, options.seed), k)
-        accept = options.effort == "fast"
-    centers = step.moments().centers(transform.unit)
+    moments, spherical = step.moments(), step.transform.unit
     if k == 1:
-        return Solution(centers, step.moments(), np.arange(1), True, 1), step.labels
-    return iterate(step, centers, Stopping(MOST_STEPS, gain=accept), False), step.labels
+        return solution_of(moments.centers(spherical), moments, np.arange(1), True, 1), step.labels
+    stopping = Stopping(MOST_STEPS, gain=accept)
+    return iterate(step, moments.centers(spherical), stopping, False), step.labels
 
 
 def centre_model(spec: Spec, solution: Solution, sizes: Array, exponent: int) -> CentreModel:
     """The model of a solution whose weights were divided by 2 ** exponent."""
-    points, moments = solution.centers, solution.moments
+    points = solution.centers
     with np.errstate(over="ignore"):
-        scatter = np.ldexp(moments.errors_around(points), exponent)
+        scatter = np.ldexp(solution.scatter, exponent, out=solution.scatter)
         costs = scatter.sum(axis=1) * spec.objective.scatter_share
-        weights = np.ldexp(moments.weights, exponent)
-    optimal = len(points) == 1 or not (moments.errors.any() or moments.offsets.any())
+        weights = np.ldexp(solution.weights, exponent)
+    optimal = len(points) == 1 or solution.exact
     ending, centers = (optimal, solution.converged, solution.steps), spec.transform.undo(points)
-    return CentreModel(spec, centers, points, sizes, weights, costs, *ending, scatter)
+    return CentreModel(
+        spec, centers, points, sizes, weights, costs, *ending, scatter, solution.restarted
+    )
 
 
 def fit_rows(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Labels]:
-    distinct = dataset.distinct
+    distinct, narrowing = dataset.distinct, dataset.narrowing
+    transform = narrow = distinct.rows.transform
+    if narrowing and narrow.mean is not None and narrow.deviation is not None:
+        mean, deviation = narrowing.widen(narrow.mean), narrowing.widen(narrow.deviation, 1.0)
+        transform = narrow._replace(mean=mean, deviation=deviation)
+    if start:
+        points = transform.apply(start.centers)
+        start = start._replace(centers=narrowing.narrow_points(points) if narrowing else points)
     solution, own = solve(distinct, k, start, dataset.options)
     labels, sizes = np.empty_like(distinct.places), np.zeros(len(solution.centers), np.int64)
     numbered = np.empty_like(own)
     spread_labels(np.argsort(solution.order).astype(np.int32), own, numbered, sizes.copy())
     spread_labels(numbered, distinct.places, labels, sizes)
-    spec = dataset.spec._replace(transform=distinct.rows.transform)
+    spec = dataset.spec._replace(transform=narrow)
     model = centre_model(spec, solution, sizes, distinct.exponent)
     if sizes.sum() < len(labels):  # some rows are missing or weightless
         piece = Piece(distinct.rows.values[labels < 0], None, Place())
         labels[labels < 0] = found = model.label(piece, dataset.options.threads)
         sizes += np.bincount(found + 1, minlength=model.k + 1)[1:]
+    if narrowing:
+        points = narrowing.widen(model.points)
+        centers = points if model.centers is model.points else narrowing.widen(model.centers)
+        spec = spec._replace(transform=transform)
+        model = replace(model, spec=spec, centers=centers, points=points, narrowing=narrowing)
     return model, labels

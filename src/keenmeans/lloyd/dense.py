@@ -23,20 +23,19 @@ PROBE = 2048  # rows; they are in hash order, so the first are a fair sample
 
 
 class DenseStep(MemoryStep):
-    def __init__(self, distinct: Distinct) -> None:
+    def __init__(self, distinct: Distinct, from_afar: bool) -> None:
         super().__init__(distinct)
         self.hamerly: Hamerly | None = None
         self.sums: Clusters | None = None  # of the working copy, while means are rough
-        self.rough_steps = MOST_ROUGH_STEPS
+        self.rough_steps = MOST_ROUGH_STEPS if from_afar else 0
 
     @cached_property
     def copy(self) -> Copy:
         return next(working_copies(self.distinct))
 
     def resume(self, copy: Copy, partition: Partition) -> None:
-        """Go on from where a search has stopped."""
-        self.copy, self.hamerly, self.rough_steps = copy, partition.hamerly, 0
-        self.labels, self.k = partition.labels, partition.k
+        super().resume(copy, partition)
+        self.copy, self.hamerly = copy, partition.hamerly
 
     def assign(self, centers: Floats, order: Array) -> Array:
         k, (cloud, coordinates, _) = len(centers), self.copy

@@ -49,7 +49,8 @@ def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -
         cost = spherical_change(clusters.inertia[other], weight, far)
     else:
         saving, cost = saving * near, cost * far
-    return math.sqrt(max(cost, 0.0)) - math.sqrt(max(saving, 0.0)) * (1 - 1e-6)
+    rounding = 1e-6 * max(cloud.d / 64, 1.0)  # or it would move tied rows to and fro
+    return math.sqrt(max(cost, 0.0)) - math.sqrt(max(saving, 0.0)) * (1 - rounding)
 
 
 @kernel

@@ -8,8 +8,10 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..data.distinct import Distinct, spread_labels
 from ..distance.assigner import Assigner
+from ..distance.copies import Copy
 from .loop import FarRows, Step
 from .moments import Moments, heaviest_members, measure_moments
+from .partition import Partition
 
 
 class MemoryStep(Step):
@@ -28,6 +30,10 @@ class MemoryStep(Step):
             self.labels, self.k, self.measured = copy, k, None
         return counts
 
+    def resume(self, copy: Copy, partition: Partition) -> None:
+        """Go on from where a search has stopped."""
+        self.labels, self.k = partition.labels, partition.k
+
     @abstractmethod
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
         """The `add_moments` of all rows. The anchors are the distinct rows numbered `members`."""
@@ -36,7 +42,7 @@ class MemoryStep(Step):
         if self.measured is None:
             members = np.full(self.k, -1, np.int32)
             heaviest_members(self.distinct.weights, self.labels, members)
-            anchors = self.distinct.read(members).astype(np.float64)
+            anchors = self.distinct.read(members).astype(np.float64, copy=False)
             self.measured = measure_moments(partial(self.sums_around, members, anchors), anchors)
         return self.measured
 

@@ -67,22 +67,37 @@ class Stopping(NamedTuple):
 
 
 class Solution(NamedTuple):
+    """Clusters in their published order."""
+
     centers: Floats
-    moments: Moments
+    weights: Floats
+    scatter: Floats  # each column's squared error about the centre
+    exact: bool  # every row lies on its centre
     order: Array  # the step's own number for each cluster
     converged: bool
     steps: int
+    restarted: tuple[int, ...] = ()  # clusters that found no rows, if they kept their numbers
+
+
+def solution_of(
+    centers: Floats, moments: Moments, order: Array, converged: bool, steps: int
+) -> Solution:
+    exact = not (moments.errors.any() or moments.offsets.any())
+    scatter = moments.errors_around(centers)[order]
+    return Solution(centers[order], moments.weights[order], scatter, exact, order, converged, steps)
 
 
 def ascending(centers: Floats) -> Array:
     """The lexicographic order of the rows."""
-    order = np.argsort(centers[:, 0])
-    if (centers[order[1:], 0] != centers[order[:-1], 0]).all():
-        return order
-    # Big-endian bytes of these integers compare as the floats do, so whole rows sort as strings.
-    bits = (centers + 0.0).view(np.int64)
-    keys = np.ascontiguousarray(bits ^ ((bits >> 63) | np.int64(-(2**63))), ">i8")
-    return np.argsort(keys.view(f"S{8 * centers.shape[1]}")[:, 0], kind="stable")
+    order, width = np.argsort(centers[:, 0]), 1
+    keys = centers[order, 0]
+    while width < centers.shape[1] and (keys[1:] == keys[:-1]).any():
+        # Big-endian bytes of these integers compare as the floats do, so rows sort as strings.
+        bits = (centers[:, : 64 * width] + 0.0).view(np.int64)
+        width, bits = bits.shape[1], bits ^ ((bits >> 63) | np.int64(-(2**63)))
+        keys = np.ascontiguousarray(bits, ">i8").view(f"S{8 * width}")[:, 0]
+        keys = keys[order := np.argsort(keys, kind="stable")]
+    return order
 
 
 def spare_rows(labels: Labels, errors: Array, counts: Array) -> list[int]:
@@ -98,7 +113,9 @@ def spare_rows(labels: Labels, errors: Array, counts: Array) -> list[int]:
     return found
 
 
-def _assign(step: Step, centers: Floats, order_of: Callable[[Floats], Array]) -> Floats:
+def _assign(
+    step: Step, centers: Floats, order_of: Callable[[Floats], Array], restarted: set[int]
+) -> Floats:
     """Assign the rows, restarting empty clusters on far rows, or dropping them if none is left."""
     attempts = len(centers)
     while not (counts := step.assign(centers, order_of(centers))).all():
@@ -107,8 +124,10 @@ def _assign(step: Step, centers: Floats, order_of: Callable[[Floats], Array]) ->
         if rows and attempts:
             centers, attempts = centers.copy(), attempts - 1
             centers[empty[: len(rows)]] = far.points[rows]
+            restarted.update(empty[: len(rows)].tolist())
         else:
             centers = np.delete(centers, empty, axis=0)
+            restarted.clear()  # the numbers no longer hold
     return centers
 
 
@@ -118,19 +137,22 @@ def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool)
     def order_of(points: Floats) -> Array:
         return np.arange(len(points)) if keep_numbers else ascending(step.transform.undo(points))
 
-    last, marked = False, b""
+    last, marked, restarted = False, None, set[int]()
     for steps in itertools.count(1):
         report_progress("converging", 0.3 + 0.7 * steps / (steps + 5))
-        centers = _assign(step, centers, order_of)
+        centers = _assign(step, centers, order_of, restarted)
         means = None if last or steps >= stopping.most_steps else step.rough_means()
         if means is None or stopping.is_last(centers, means):  # what is published must be exact
             moments = step.moments()
             means = moments.centers(step.transform.unit)
-            circling = means.tobytes() == marked  # as rows that differ only by rounding can
+            # Rows that differ only by rounding can go in circles.
+            circling = marked is not None and np.array_equal(means, marked)
             done = last or circling or stopping.is_needless(centers, means, moments)
             if done or steps > stopping.most_steps:
                 break
-            marked = means.tobytes() if steps.bit_count() == 1 else marked
+            marked = means if steps.bit_count() == 1 else marked
         centers, last = means, stopping.is_last(centers, means)
-    order, steps = order_of(centers), min(steps - last, stopping.most_steps)
-    return Solution(centers[order], Moments(*(part[order] for part in moments)), order, done, steps)
+    del means
+    steps = min(steps - last, stopping.most_steps)
+    solution = solution_of(centers, moments, order_of(centers), done, steps)
+    return solution._replace(restarted=tuple(sorted(restarted)) if keep_numbers else ())

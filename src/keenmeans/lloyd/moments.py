@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels, aligned
+from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, aligned
 from ..distance.euclidean import row_and_next, scaled_gaps
 from ..native.jit import kernel
+from ..native.threads import spans
 from ..native.vectors import LANES, fma, load, pointer, prefetch, store
 from ..transform import unit_rows
 
@@ -32,29 +33,44 @@ class Moments(NamedTuple):
 
     def errors_around(self, centers: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            miss = (self.anchors - centers) + self.offsets
-            return self.errors + self.weights[:, None] * miss * miss
+            errors = self.anchors - centers
+            errors += self.offsets
+            for part in spans(len(errors), CHUNK_CELLS // errors.shape[1]):
+                errors[part] *= self.weights[part, None] * errors[part]
+            errors += self.errors
+        return errors
+
+
+@kernel
+def centre_sums(sums: Floats, factor: float) -> None:
+    """Turn the sums of `add_moments` into offsets, and their squares into errors, in place."""
+    stride = (sums.shape[1] - LANES) >> 1
+    for j in range(len(sums)):
+        row = pointer(sums) + j * sums.shape[1]
+        for f in range(0, stride, LANES):
+            offsets = load(row + f, LANES) / max(row[2 * stride], 5e-324)
+            errors = load(row + (stride + f), LANES) - load(row + f, LANES) * offsets
+            store(row + f, offsets)
+            store(row + (stride + f), max(errors, 0.0) / factor / factor)
 
 
 def moments_from_sums(sums: Floats, anchors: Floats, factor: float) -> Moments:
-    """From the output of `add_moments`."""
-    d = anchors.shape[1]
-    weights, firsts, seconds = sums[:, 2, 0].copy(), sums[:, 0, :d], sums[:, 1, :d]
-    with np.errstate(all="ignore"):
-        offsets = firsts / np.maximum(weights, 5e-324)[:, None]
-        errors = np.maximum(seconds - firsts * offsets, 0.0) / factor / factor
-        if factor < 1:  # the offset alone may overflow, so fold it into the anchor
-            means = (anchors * factor + offsets) / factor
-            return Moments(weights, means, np.zeros_like(offsets), errors)
-    return Moments(weights, anchors, offsets / factor, errors)
+    """From the output of `add_moments`, which it uses up."""
+    centre_sums(sums, factor)
+    d, stride = anchors.shape[1], (sums.shape[1] - LANES) // 2
+    weights, offsets, errors = sums[:, 2 * stride], sums[:, :d], sums[:, stride : stride + d]
+    if factor < 1:  # the offset alone may overflow, so fold it into the anchor
+        with np.errstate(all="ignore"):
+            anchors, offsets = (anchors * factor + offsets) / factor, np.zeros_like(offsets)
+    return Moments(weights, anchors, offsets, errors)
 
 
 def measure_moments(sums_at: Callable[[float], Floats], anchors: Floats) -> Moments:
     """From a function that sums at a given factor. Clusters that overflow are summed again."""
     sums = sums_at(1.0)
-    found = moments_from_sums(sums, anchors, 1.0)
-    if not np.isfinite(sums).all():
-        overflowed = ~np.isfinite(sums).all(axis=(1, 2))
+    overflowed, found = ~np.isfinite(sums).all(axis=1), moments_from_sums(sums, anchors, 1.0)
+    if overflowed.any():
+        found = found._replace(anchors=anchors.copy())
         for field, shrunk in zip(
             found, moments_from_sums(sums_at(SHRINK), anchors, SHRINK), strict=True
         ):
@@ -63,10 +79,8 @@ def measure_moments(sums_at: Callable[[float], Floats], anchors: Floats) -> Mome
 
 
 def new_sums(k: int, d: int) -> Floats:
-    """Three padded rows for each cluster: its d sums, its d sums of squares, and its weight."""
-    sums = aligned(3 * k * (d + -d % LANES), np.float64).reshape(k, 3, -1)
-    sums[:] = 0
-    return sums
+    """A row for each cluster: its d sums, its d sums of squares, and its weight, each padded."""
+    return aligned(k * (2 * (d + -d % LANES) + LANES), np.float64, zeroed=True).reshape(k, -1)
 
 
 @kernel
@@ -80,11 +94,11 @@ def add_moments(
     moments: Floats,
 ) -> None:
     """Add the rows' weighted offsets from their anchors, times `factor`, to some `new_sums`."""
-    d, stride = anchors.shape[1], moments.shape[2]
+    d, stride = anchors.shape[1], (moments.shape[1] - LANES) >> 1
     for i in range(len(rows)):
         j, weight = pointer(labels)[i], pointer(weights)[i]
         cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
-        sums = pointer(moments) + j * 3 * stride
+        sums = pointer(moments) + j * moments.shape[1]
         for f in range(0, d, LANES):
             prefetch(coming + f)
             gaps = scaled_gaps(cells, pointer(anchors) + j * d, f, d, factor)

@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, Labels, plain
-from ..data.rows import Rows, rows_of
+from ..data.opening import rows_of
+from ..data.rows import Rows
 from ..data.sources import Piece, Source
+from ..data.sparse_rows import Narrowing
 from ..data.spec import Spec
 from ..distance.assigner import Assigner, placed
 from ..distance.euclidean import least_columns
@@ -118,7 +120,14 @@ class CutModel(Model):
 class CentreModel(Model):
     """Each row belongs to the first of its nearest points."""
 
-    scatter: Floats  # (k, d): the weighted squares of the rows' offsets from their point
+    narrow_scatter: Floats
+    restarted: tuple[int, ...] = ()  # clusters that did not keep to their start; it is not saved
+    narrowing: Narrowing | None = None
+
+    @property
+    def scatter(self) -> Floats:
+        """(k, d): the weighted squares of the rows' offsets from their point."""
+        return self.narrowing.widen(self.narrow_scatter) if self.narrowing else self.narrow_scatter
 
     def label(self, piece: Piece, threads: int = 1) -> Labels:
         rows, objective = rows_of(piece.values, self.spec.transform, threads), self.spec.objective

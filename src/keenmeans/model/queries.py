@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
-from ..data.opening import open_data
-from ..data.rows import Rows, rows_of
+from ..data.opening import open_data, rows_of
+from ..data.rows import Rows
 from ..data.spec import Place
 from ..data.table import Table
-from ..native.threads import thread_count
+from ..native.cores import thread_count
 from .models import Model
 
 

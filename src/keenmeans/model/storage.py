@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats
-from ..base.checks import one_of
+from ..base.checks import one_of, positive_integer
 from ..base.files import replacing
 from ..data.spec import Spec
 from ..objectives import OBJECTIVES
+from .consistency import contradiction_in
 from .models import CentreModel, CutModel, Model
 
 FORMAT, VERSION = "keenmeans model", 1
@@ -102,15 +103,20 @@ def _read_model(fields: dict[str, Any]) -> Model:
     points = centers if spec.transform.is_identity else _numbers(fields, "points", (k, d))
     weights, costs = (_numbers(fields, name, (k,), total=True) for name in ("weights", "costs"))
     errors = _numbers(fields, "errors", (k, d), total=True)
-    ending = fields["optimal"], fields["converged"], int(fields["steps"])
+    if spec.transform.is_identity and fields["points"] is not None:
+        raise ValueError("it has 'points', but no transform")
+    ending = fields["optimal"], fields["converged"], positive_integer("'steps'", fields["steps"])
     shared = spec, centers, points, sizes.astype(np.int64), weights, costs, *ending
     if all(fields[name] is None for name in _CUT_FIELDS):
-        return CentreModel(*shared, errors / spec.objective.scatter_share)
-    lows, highs = _numbers(fields, "lows", (k,)), _numbers(fields, "highs", (k,))
-    limits = _numbers(fields, "limits", (k - 1,))
-    if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
-        raise ValueError("its classes are out of order")
-    return CutModel(*shared, lows, highs, np.append(limits, np.inf))
+        model: Model = CentreModel(*shared, errors / spec.objective.scatter_share)
+    else:
+        lows, highs = _numbers(fields, "lows", (k,)), _numbers(fields, "highs", (k,))
+        model = CutModel(
+            *shared, lows, highs, np.append(_numbers(fields, "limits", (k - 1,)), np.inf)
+        )
+    if cause := contradiction_in(model, errors):
+        raise ValueError(cause)
+    return model
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

@@ -8,51 +8,30 @@ one file, written atomically and named by everything that its code depends on.
 import contextlib
 import functools
 import hashlib
-import os
 import pickle
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import numba
-import numpy as np
 from numba.core import compiler, serialize
 
 from ..base.files import replacing
+from .cache_folders import cache_folders, is_private, writable_folder
+from .vectors import BLOCK
 
-PACKAGE = Path(__file__).parent.parent
-
-
-def folders() -> list[Path]:
-    """Where compiled kernels are looked for. The first that can be written gets new ones."""
-    if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "keenmeans")]
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [PACKAGE / "__pycache__" / "kernels", Path(home, "keenmeans")]
+SEAL_BYTES = 32
 
 
-def writable_folder() -> Path | None:
-    for folder in folders():
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    return None
-
-
-@functools.cache
-def source_digest() -> str:
-    digest = hashlib.sha256(repr((sys.version, numba.__version__, np.__version__)).encode())
-    for path in sorted(PACKAGE.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+def _sealed(name: str, code: bytes) -> bytes:
+    """The code behind a checksum, as damaged machine code would crash the process."""
+    return hashlib.sha256(name.encode() + code).digest() + code
 
 
 @functools.cache
 def announce_compilation() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
-        note = "It takes a few seconds and is kept for later."
+        kept = "is kept for later" if writable_folder() else "cannot be kept in a private folder"
+        note = f"It takes a few seconds and {kept}."
         print(f"keenmeans: compiling for this machine. {note}", file=sys.stderr)
 
 
@@ -67,17 +46,18 @@ class KernelCache:
         self.identity = repr((function.__module__, function.__qualname__, closure))
 
     def file_name(self, signature: Any, context: Any) -> str:
-        processor = context.codegen().magic_tuple()
-        key = repr((source_digest(), self.identity, str(signature), processor))
+        key = repr((self.identity, str(signature), context.codegen().magic_tuple(), BLOCK))
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        for folder in folders():
-            try:
-                parts = pickle.loads((folder / self.file_name(signature, context)).read_bytes())
-            except (OSError, EOFError, pickle.UnpicklingError):
-                continue
-            return compiler.CompileResult._rebuild(context, *parts)
+        name = self.file_name(signature, context)
+        for folder in cache_folders():
+            with contextlib.suppress(OSError):
+                content = (folder / name).read_bytes()
+                if is_private(folder / name) and content == _sealed(name, content[SEAL_BYTES:]):
+                    return compiler.CompileResult._rebuild(
+                        context, *pickle.loads(content[SEAL_BYTES:])
+                    )
         announce_compilation()
         return None
 
@@ -85,4 +65,5 @@ class KernelCache:
         name = self.file_name(signature, result.target_context)
         if (folder := writable_folder()) is not None:
             with contextlib.suppress(OSError), replacing(folder / name) as draft:
-                draft.write_bytes(serialize.dumps(result._reduce()))
+                draft.write_bytes(_sealed(name, serialize.dumps(result._reduce())))
+                draft.chmod(0o644)

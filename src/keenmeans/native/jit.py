@@ -15,6 +15,9 @@ from numba.extending import overload
 
 from .cache import KernelCache
 
+if numba.config.DISABLE_JIT:
+    raise ImportError("keenmeans cannot run without compiling its kernels; unset NUMBA_DISABLE_JIT")
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The defaults are spelt out because a callee inherits whatever it leaves unset from its caller.

@@ -1,14 +1,15 @@
 """Running kernels on several cores, safely from many callers and across a fork."""
 
+import contextlib
 import contextvars
+import functools
 import itertools
 import os
+import queue
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
-
-from ..base.checks import positive_integer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,73 +17,94 @@ Result = TypeVar("Result")
 WORK_PER_TASK = 1 << 27  # multiply-adds: a few milliseconds
 WORK_PER_THREAD = 1 << 23  # below this, waking a thread costs more than it saves
 
-# Keyed by process: a forked child inherits a pool's queue but none of its threads.
-_POOLS: dict[int, ThreadPoolExecutor] = {}
-_CURRENT = threading.local()
+
+class _CancelledError(Exception):
+    """Another item has failed, so this one is no longer wanted."""
 
 
-def available_cores() -> int:
-    """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+class _Pool:
+    """Helper threads, started when first needed.
+
+    Unlike those of `concurrent.futures`, they still take work after the main thread has returned.
+    """
+
+    def __init__(self) -> None:
+        self.tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self.size, self.lock = 0, threading.Lock()
+
+    def _serve(self) -> None:
+        while True:
+            self.tasks.get()()
+
+    def enlist(self, count: int, work: Callable[[], None]) -> None:
+        with self.lock, contextlib.suppress(RuntimeError):  # with no new threads, fewer do it all
+            while self.size < count:
+                threading.Thread(target=self._serve, name="keenmeans", daemon=True).start()
+                self.size += 1
+        for _ in range(min(count, self.size)):
+            self.tasks.put(partial(contextvars.copy_context().run, work))
 
 
-def _pool() -> ThreadPoolExecutor:
-    process = os.getpid()
-    if process not in _POOLS:
-        _POOLS.setdefault(process, ThreadPoolExecutor(os.cpu_count(), "keenmeans"))
-    return _POOLS[process]
+@functools.cache
+def _pool(process: int) -> _Pool:
+    """One for each process, as a forked child inherits a pool's queue but none of its threads."""
+    return _Pool()
+
+
+# The failures of every `parallel_map` that this thread is working for.
+_FAILURES = contextvars.ContextVar[tuple[dict[int, BaseException], ...]]("failures", default=())
 
 
 def checkpoint() -> None:
     """Give up this thread's item if another has failed, or Ctrl-C has stopped the caller."""
-    if getattr(_CURRENT, "failures", None):
-        raise CancelledError
+    if any(_FAILURES.get()):
+        raise _CancelledError
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int | None
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
     """`[function(item) for item in items]`, shared between the caller and helper threads."""
-    helpers = min(threads or available_cores(), len(items)) - 1 if len(items) > 1 else 0
-    if not helpers:
+    if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
     results: dict[int, Result] = {}
     failures: dict[int, BaseException] = {}
-    tickets = itertools.count()
+    tickets, busy = itertools.count(), list[Any]()
 
     def work() -> None:
-        outer, _CURRENT.failures = getattr(_CURRENT, "failures", None), failures
-        try:
-            while not failures and (index := next(tickets)) < len(items):
-                try:
-                    results[index] = function(items[index])
-                except CancelledError:
-                    break
-                except BaseException as error:
-                    failures[index] = error
-        finally:
-            _CURRENT.failures = outer
+        while not failures and (index := next(tickets)) < len(items):
+            try:
+                results[index] = function(items[index])
+            except BaseException as error:
+                failures[len(items) if isinstance(error, _CancelledError) else index] = error
 
-    futures = [_pool().submit(contextvars.copy_context().run, work) for _ in range(helpers)]
+    def help_out() -> None:
+        with (lock := threading.Lock()):
+            busy.append(lock)
+            work()
+
+    token = _FAILURES.set((*_FAILURES.get(), failures))
     try:
+        _pool(os.getpid()).enlist(min(threads, len(items)) - 1, help_out)
         work()
-        for future in futures:
-            if not future.cancel():
-                future.result()
+        _wait_for(busy)
     except BaseException as error:  # Ctrl-C outside an item must stop the helpers too
         failures[-1] = error
+        _wait_for(busy)
+    finally:
+        _FAILURES.reset(token)
     if failures:
         raise failures[min(failures)]  # the first in order, whichever thread met it
     return [results[index] for index in range(len(items))]
+
+
+def _wait_for(locks: list[Any]) -> None:
+    for lock in locks:
+        with lock:
+            pass
 
 
 def spans(count: int, size: int) -> list[slice]:
     """Consecutive slices of nearly equal length, at most `size`, that cover `count` items."""
     parts = -(-count // max(size, 1))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
-
-
-def thread_count(threads: Any) -> int:
-    return available_cores() if threads is None else positive_integer("threads", threads)

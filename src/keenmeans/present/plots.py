@@ -1,5 +1,6 @@
 """Pictures of fits and of scores."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..base.times import as_times
-from ..data.rows import rows_of
+from ..data.opening import rows_of
+from ..data.sparse_rows import SparseRows
 from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
 from .summary import standard_scores, telling_columns
@@ -23,6 +25,7 @@ MOST_POINTS = 30_000
 MOST_PROFILE_COLUMNS = 16
 MOST_NAMED_CLUSTERS = 30
 BINS = 80
+BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
 DASHED: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 1}
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a name is just a "$"
 
@@ -64,8 +67,7 @@ def _log_axis(ax: Axes, axis: str) -> None:
 
 
 def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: str) -> None:
-    lows, highs = model.lows, model.highs
-    k, transform = len(lows), model.spec.transform._replace(mean=None, deviation=None)
+    k, transform = model.k, model.spec.transform._replace(mean=None, deviation=None)
     spaced = transform.apply(values)
     edges = np.histogram_bin_edges(
         spaced[[spaced.argmin(), spaced.argmax()]], min(BINS, 8 + int(2 * len(values) ** 0.5))
@@ -77,8 +79,7 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: 
     edges = shown(transform.undo(edges))
     for j, color in reversed(list(enumerate(_colors(k)))):
         ax.fill_between(edges, np.append(stacked[:, j], 0), step="post", color=color, linewidth=0)
-    between = transform.undo(transform.apply(highs[:-1]) / 2 + transform.apply(lows[1:]) / 2)
-    ax.vlines(shown(between), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
+    ax.vlines(shown(model.limits[:-1]), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
     if transform.log:
         _log_axis(ax, "x")
     if model.spec.time:
@@ -105,8 +106,10 @@ def _components(model: Model, values: Any) -> tuple[Floats, Floats]:
     """Rows and centres on the first two principal components, by subspace iteration."""
     rows = rows_of(values, model.spec.transform, 1)
     dense = isinstance(values, np.ndarray)
-    points: Any = rows.read(slice(None)).astype(np.float64) if dense else rows.matrix  # type: ignore[union-attr]
-    centers = model.points if dense else model.points + rows.shift  # type: ignore[union-attr]
+    points: Any = (
+        rows.matrix if isinstance(rows, SparseRows) else rows.read(slice(None)).astype(float)
+    )
+    centers = model.points + rows.shift if isinstance(rows, SparseRows) else model.points
     mean = np.asarray(points.mean(axis=0)).ravel()
     if dense:
         points, centers, mean = points - mean, centers - mean, np.zeros_like(mean)
@@ -128,8 +131,7 @@ def _profile(ax: Axes, model: CentreModel, names: Sequence[str]) -> None:
     ax.invert_yaxis()
     ax.set_xlabel("centre, in standard deviations from the mean")
     if k <= MOST_NAMED_CLUSTERS:
-        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-        ax.legend(title="cluster", frameon=False, ncols=1 + k // 13, **beside)
+        ax.legend(title="cluster", ncols=1 + k // 13, **BESIDE)
 
 
 def _thinned(labels: Labels, k: int) -> Array:
@@ -140,7 +142,7 @@ def _thinned(labels: Labels, k: int) -> Array:
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < odds[labels + 1])
 
 
-def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
+def plot_fit(model: Model, data: Any, ax: Axes | None, legend: Sequence[str] = ()) -> Figure:
     rows, (k, d) = NewRows(model, data, None), model.centers.shape
     values, labels = rows.rows.values, rows.labels()
     if not (labels >= 0).any():
@@ -149,6 +151,8 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
     figure, axes = _axes(ax, 2 if d > 2 else 1)
     if isinstance(model, CutModel):
         _histogram(axes[0], model, values[labels >= 0, 0], labels[labels >= 0], names[0])
+        if 0 < len(legend) <= MOST_NAMED_CLUSTERS:
+            axes[0].legend(axes[0].collections[k - 1 :: -1], legend, **BESIDE)
         return figure
     shown = _thinned(labels, k)
     values, labels = values[shown], labels[shown]
@@ -166,7 +170,7 @@ def plot_fit(model: Model, data: Any, ax: Axes | None) -> Figure:
 
 
 def plot_scores(
-    ks: list[int], scores: list[float], criterion: str, best: int, ax: Axes | None
+    ks: list[int], scores: list[float], criterion: str, best: int, reason: str, ax: Axes | None
 ) -> Figure:
     figure, (axes,) = _axes(ax)
     axes.plot(ks, scores, marker="o")
@@ -174,4 +178,6 @@ def plot_scores(
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     name = "BIC" if criterion == "bic" else criterion
     axes.set(xlabel="k", ylabel=f"{name} (higher is better)", title=f"The best k is {best}")
+    if reason:
+        axes.set_title("\n".join([axes.get_title(), *textwrap.wrap(reason, 70)]), fontsize="medium")
     return figure

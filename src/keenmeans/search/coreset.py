@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Floats, Labels
 from ..data.distinct import distinct_rows
 from ..data.rows import DenseRows
-from ..distance.cloud import Cloud, new_cloud
+from ..distance.cloud import Cloud, cloud_of_centers
 from ..distance.copies import resolves, working_copies
 from ..lloyd.sums import clusters_of
 from ..transform import Transform
@@ -18,14 +18,7 @@ from .divide import divide
 def condense_cloud(cloud: Cloud, size: int, seed: int, threads: int) -> tuple[Cloud, Labels]:
     """A smaller cloud, of the weighted means of `size` cells, and each row's cell."""
     labels = divide(cloud, size, seed, threads)
-    cells = clusters_of(cloud, labels, size, threads)
-    summary = new_cloud(
-        size, cloud.d, cloud.points.dtype, cells.inertia, cloud.by_dot, cloud.spherical
-    )
-    summary.points[: size * cloud.d].reshape(size, cloud.d)[:] = cells.centers[:, : cloud.d]
-    summary.norms[:] = cells.norms
-    np.maximum(cells.inertia, 1e-300, out=cells.inertia)  # opposite unit rows sum to nothing
-    return summary, labels
+    return cloud_of_centers(cloud, clusters_of(cloud, labels, size, threads)), labels
 
 
 class Coreset(NamedTuple):

@@ -8,9 +8,8 @@ import math
 from operator import methodcaller
 from typing import NamedTuple
 
-from ..distance.cloud import Cloud
-from ..distance.copies import Copy, resolves, working_copies
-from ..lloyd.dense import DenseStep
+from ..distance.cloud import WIDE, Cloud
+from ..distance.copies import Copy, resolves
 from ..lloyd.hamerly import Hamerly
 from ..lloyd.partition import Partition
 from ..native.chance import GOLDEN
@@ -19,6 +18,7 @@ from ..native.threads import parallel_map
 from .coreset import condense_cloud
 from .divide import divide
 from .region import new_region
+from .regroup import regroup
 from .swaps import REACH, new_ledger, open_ledger, try_swaps
 
 
@@ -62,6 +62,8 @@ class Chain:
         """Let the regions' borders catch up with the swaps, and take stock of the clusters."""
         partition = self.partition
         partition.remeasure()
+        if self.cost == math.inf and partition.cloud.d >= WIDE and partition.k > 2:
+            regroup(partition)
         if self.sweeps:
             partition.sweep()
             partition.remeasure()
@@ -135,13 +137,3 @@ def explore(
         if best is None or whole.cost() < least:
             best, least = (whole, creeping or plan.hasty), whole.cost()
     return best
-
-
-def search(step: DenseStep, k: int, effort: str, seed: int) -> bool:
-    """Give the step good labels. Returns whether to accept them short of a fixed point."""
-    for copy in working_copies(step.distinct):
-        if found := explore(copy, k, PLANS[effort], seed, step.distinct.rows.threads):
-            break
-    assert found is not None
-    step.resume(copy, found[0])
-    return found[1]

@@ -15,7 +15,7 @@ from ..model.models import Model
 from ..native.progress import progress_bar
 from ..present.text import html_table, shown_values, text_table
 from ..result import Clustering
-from .scores import Judge
+from .verdict import Verdict, judge
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,26 +30,16 @@ class Choice(Mapping[int, Clustering]):
 
     k: the best of them.
     clear: whether the data has groups with thin places between them.
+    reason: why k is not where the score peaks, in words; empty if it is.
     notes: cautions about the choice, in words.
     scores: lists of "k", "cost", and "bic" for one column or "silhouette" for several.
     """
 
-    def __init__(
-        self,
-        fits: dict[int, tuple[Model, Array]],
-        criterion: str,
-        scores: list[float],
-        k: int,
-        clear: bool,
-        notes: list[str],
-    ) -> None:
+    def __init__(self, fits: dict[int, tuple[Model, Array]], verdict: Verdict) -> None:
         self._fits = fits
-        self.criterion = criterion
-        self.k = k
-        self.clear = clear
-        self.notes = notes
+        self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
         costs = [model.cost for model, _ in fits.values()]
-        self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, criterion: scores}
+        self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, self.criterion: scores}
 
     def __getitem__(self, k: int) -> Clustering:
         if k not in self._fits:
@@ -68,7 +58,7 @@ class Choice(Mapping[int, Clustering]):
         from ..present.plots import plot_scores
 
         return plot_scores(
-            self.scores["k"], self.scores[self.criterion], self.criterion, self.k, ax
+            self.scores["k"], self.scores[self.criterion], self.criterion, self.k, self.reason, ax
         )
 
     def _columns(self) -> list[tuple[str, list[str]]]:
@@ -78,11 +68,14 @@ class Choice(Mapping[int, Clustering]):
         ]
         return [*columns, ("", ["best" * (k == self.k) for k in self])]
 
+    def _title(self) -> str:
+        return f"The best k is {self.k}. {self.reason}".strip()
+
     def __repr__(self) -> str:
-        return "\n\n".join([f"The best k is {self.k}.", text_table(self._columns()), *self.notes])
+        return "\n\n".join([self._title(), text_table(self._columns()), *self.notes])
 
     def _repr_html_(self) -> str:
-        return html_table(" ".join([f"The best k is {self.k}.", *self.notes]), self._columns())
+        return html_table(" ".join([self._title(), *self.notes]), self._columns())
 
 
 def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any) -> Choice:
@@ -114,37 +107,23 @@ def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any) -> Choice:
                     f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
                 )
             fits[k] = model, labels.astype(np.min_scalar_type(-k))
-    judge = Judge(dataset)
-    scores, clear, hinted = zip(*(judge.assess(model) for model, _ in fits.values()), strict=True)
-    tried, notes = list(fits), []
-    ranks: Any = scores
-    if not dataset.is_exact:
-        ranks = [(k > 1, *rest) for k, *rest in zip(tried, hinted, scores, strict=True)]
-    best = max(range(len(tried)), key=lambda i: ranks[i])
-    k = tried[best]
-    grouped = dataset.is_exact or (hinted[best] and judge.beats_chance(fits[k][0], scores[best]))
-    if not (is_clear := clear[best] and grouped):
-        notes.append("The data has no clear groups: the clusters run into each other.")
-        if not grouped and tried[0] == 1 and k > 1:
-            notes[0] += f" To divide it anyway, k={k} has the best silhouette."
-            k = 1
-    if len(tried) > 1 and (k == wanted[-1] or k == tried[0] > 1):
-        notes.append(
-            f"The best k, {k}, is at the end of the range tried; "
-            "a wider range may find a better one."
+        verdict, first = judge(dataset, fits), wanted[0]
+    if len(fits) > 1 and (verdict.k == wanted[-1] or verdict.k == first > 1):
+        advice = "a wider range may find a better one"
+        verdict.notes.append(
+            f"The best k, {verdict.k}, is at the end of the range tried; {advice}."
         )
-    for note in notes:
+    for note in verdict.notes:
         warn(note)
-    return Choice(
-        fits, "bic" if dataset.is_exact else "silhouette", list(scores), k, is_clear, notes
-    )
+    return Choice(fits, verdict)
 
 
 def choose_k(
     data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any
 ) -> Choice:
-    """Fit every k in `ks` and pick the best: by BIC for one column, by silhouette for several.
+    """Fit every k in `ks` and pick the one with the most groups that all stand well apart.
 
+    Where groups overlap, BIC decides for one column and the silhouette for several.
     It takes the options of `cluster`, but for `init`. Any k above the number of distinct rows is
     left out. It warns when there are no clear groups, or the best k is at the end of the range.
 

@@ -1,0 +1,66 @@
+"""How many threads to use unasked: the least of the limits that the process is under."""
+
+import contextlib
+import functools
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..base.checks import positive_integer
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def _quota_in(folder: Path) -> float:
+    for names in ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us"):
+        with contextlib.suppress(OSError, ValueError):  # no quota is "max" or -1
+            quota, period = map(
+                int, " ".join((folder / name).read_text() for name in names).split()
+            )
+            return math.ceil(quota / period) if quota > 0 else math.inf
+    return math.inf
+
+
+@functools.cache
+def cgroup_quota(memberships: Path = Path("/proc/self/cgroup")) -> float:
+    """The cores' worth of time that Linux grants this control group and those above it."""
+    folders = [CGROUPS, CGROUPS / "cpu"]
+    with contextlib.suppress(OSError, ValueError):
+        for line in memberships.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                group = Path(name.lstrip("/"))
+                folders += [folders[bool(controllers)] / each for each in (group, *group.parents)]
+    return min(map(_quota_in, folders))
+
+
+@functools.lru_cache(maxsize=1)
+def _native_pools(modules_loaded: int) -> list[Any]:
+    """Finding the libraries is slow, so it is done again only after an import."""
+    return list(sys.modules["threadpoolctl"].ThreadpoolController().lib_controllers)
+
+
+def _threadpoolctl_limits() -> Iterable[int]:
+    """It sets every library of a kind, so one that was built without threads does not count."""
+    most: dict[str, int] = {}
+    if hasattr(sys.modules.get("threadpoolctl"), "ThreadpoolController"):
+        for pool in _native_pools(len(sys.modules)):
+            if count := pool.get_num_threads():
+                most[pool.user_api] = max(count, most.get(pool.user_api, 0))
+    return most.values()
+
+
+def available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1, cgroup_quota(), *_threadpoolctl_limits()]
+    for name in "OMP_NUM_THREADS", "NUMBA_NUM_THREADS":
+        first = os.environ.get(name, "").partition(",")[0].strip()  # OpenMP has one for each level
+        limits += [int(first)] if first.isdecimal() and int(first) else []
+    return int(min(limits))
+
+
+def thread_count(threads: Any) -> int:
+    return available_cores() if threads is None else positive_integer("threads", threads)
