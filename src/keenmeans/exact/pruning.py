@@ -21,7 +21,7 @@ from .workspace import Workspace
 
 ACCURACY = 2e-10  # the share of the cost that rounding may hide in a result called certain
 CELLS_PER_CLUSTER = 4
-LONG_SWEEP = 2048  # cells, from which a sweep can take long enough to keep Ctrl-C waiting
+LONG_SWEEP = 1 << 16  # cells times cuts, from which a sweep could keep Ctrl-C waiting
 
 # What `prune` ends with.
 SOLVED = 0  # work.cuts holds the k + 1 ends of an optimal partition
@@ -79,7 +79,7 @@ def sweep_forward(costs: Any, work: Workspace, m: int, k: int, tie: float) -> fl
     first, last, offset, table = work.first, work.last, work.offset, work.table
     table[0] = 0.0
     for j in range(1, k):
-        if m > LONG_SWEEP and j & 1:
+        if m * k > LONG_SWEEP and j & 1:
             heed_signals()
         starts, ends = (first[j - 1], last[j - 1]), (first[j], last[j])
         previous, layer = table + offset[j - 1], table + offset[j]
@@ -111,7 +111,7 @@ def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: floa
     previous[0] = 0.0
     starts = (0, 0)
     for j in range(k - 1, 0, -1):
-        if m > LONG_SWEEP and j & 1:
+        if m * k > LONG_SWEEP and j & 1:
             heed_signals()
         ends = max(end - last[j], starts[0]), end - first[j]
         fill_layer(mirrored, previous, starts, ends, np.inf, behind, work.split)
