@@ -9,6 +9,8 @@ SUITES = [
     "records",
     "vectors",
     "large-k",
+    "embeddings",
+    "serving",
     "interfaces",
     "startup",
     "command-line",

@@ -37,3 +37,9 @@ def superkmeans(rows, k, seed):
     centers = model.train(rows)
     model.assign(rows, centers)
     return centers
+
+
+def e_means(rows, k, seed):
+    from faiss.contrib.e_means import NumpyEmeans
+
+    return NumpyEmeans(rows.shape[1], k, nepochs=5, seed=seed).train(rows)[0]

@@ -36,7 +36,7 @@ SPEED_TARGETS = [
     ("default", "intelex", 2),
     ("default", "scikit-learn", 4),
     ("fast", "faiss", 3),
-    ("fast", "superkmeans", 1),
+    ("fast", "superkmeans", 2),
 ]
 
 

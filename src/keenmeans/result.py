@@ -1,7 +1,7 @@
 """`Clustering`, the result of a fit."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -89,17 +89,52 @@ class Clustering:
         """The names of the columns, if the input had any."""
         return self._model.spec.columns
 
-    def predict(self, data: Any, *, top: int | None = None, threads: int | None = None) -> Labels:
+    @overload
+    def predict(
+        self,
+        data: Any,
+        *,
+        top: int | None = None,
+        return_distances: Literal[False] = False,
+        threads: int | None = None,
+    ) -> Labels: ...
+
+    @overload
+    def predict(
+        self,
+        data: Any,
+        *,
+        top: int | None = None,
+        return_distances: Literal[True],
+        threads: int | None = None,
+    ) -> tuple[Labels, Floats]: ...
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        top: int | None = None,
+        return_distances: bool = False,
+        threads: int | None = None,
+    ) -> Any:
         """Each row's cluster or, with `top`, its `top` nearest clusters, nearest first.
 
+        `return_distances` adds an array of the same shape, measured as `distances` does.
         `threads` is as in `cluster`.
         """
-        rows = NewRows(self._model, data, threads)
-        if top is None:
-            return rows.labels()
-        if positive_integer("top", top) > self.k:
-            raise ValueError(f"top={top} is more than the number of clusters, {self.k}")
-        return rows.top(top)
+        model = self._model
+        if threads is not None:
+            threads = positive_integer("threads", threads)
+        if type(data) is np.ndarray and (top is None or type(top) is int):
+            found = model.predict_few(data, top, return_distances)
+            if found is not None:
+                return found
+        if top is not None and (top := positive_integer("top", top)) > model.k:
+            raise ValueError(f"top={top} is more than the number of clusters, {model.k}")
+        rows = NewRows(model, data, threads)
+        if return_distances:
+            return rows.placed(top)
+        return rows.labels() if top is None else rows.top(top)
 
     def distances(self, data: Any, *, threads: int | None = None) -> Floats:
         """Each row's distance to its centre, after any transform, or NaN if it is missing.
@@ -163,7 +198,7 @@ class Clustering:
         return plot_fit(self._model, data, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, without the labels, as JSON that `keenmeans.load` reads."""
+        """Write the model, without labels, for `keenmeans.load`: binary as .npz, or else JSON."""
         save_model(self._model, path)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from .model.queries import NewRows
 from .native.cache_folders import writable_folder
 from .objectives import OBJECTIVES
 from .quantization import quantize
+from .search.starting import FEWEST_FLAT, FEWEST_WIDE
 
 
 def _one_column(chance: np.random.Generator) -> None:
@@ -34,14 +35,17 @@ def _several_columns(chance: np.random.Generator) -> None:
             data = (rows + offset * (rows[:, :1] > 0)).astype(dtype)
             fit = cluster(data, 4)
             fit.distances(data)
-            fit.predict(data[:9])
+            fit.predict(data[:9], return_distances=True)
             fit.predict(data, top=2)
             cluster(data, 4, init=fit)
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
+        cluster(chance.normal(size=(FEWEST_WIDE, 40)).astype(dtype), 30, objective="cosine")
+        cluster(chance.normal(size=(FEWEST_WIDE, 40)).astype(dtype), 30)
         cluster(ArraySource(Table(rows.astype(dtype)), None, 1, in_memory=False), 4)
     for offset in 0, 1e6:
         cluster(chance.normal(size=(200, 40)) + offset * (rows[:200, :1] > 0), 4)
+    cluster(chance.random((FEWEST_FLAT, 8)), 4, effort="fast")
     cluster(np.eye(200), 3)
     with contextlib.suppress(ImportError):
         from scipy import sparse

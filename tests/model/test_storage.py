@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import keenmeans as km
+from keenmeans.model.archive import MOST_BYTES
 
 MODELS = Path(__file__).parents[1] / "models"
 ROWS = np.random.default_rng(0).lognormal(size=(300, 3))
@@ -26,10 +27,12 @@ ROWS = np.random.default_rng(0).lognormal(size=(300, 3))
         ((ROWS[:, 0] * 1e9).astype("datetime64[ms]"), {}),
     ],
 )
-def test_round_trip(data, options, tmp_path):
+@pytest.mark.parametrize("name", ["model.json", "model.NPZ"])
+def test_round_trip(data, options, name, tmp_path):
     fit = km.cluster(data, 4, **options)
-    fit.save(tmp_path / "model.json")
-    loaded = km.load(tmp_path / "model.json")
+    fit.save(tmp_path / name)
+    loaded = km.load(tmp_path / name)
+    loaded.save(tmp_path / "model.json")
     json.loads((tmp_path / "model.json").read_text(), parse_constant=pytest.fail)
     assert np.array_equal(loaded.predict(data), fit.labels)
     assert np.array_equal(loaded.centers, fit.centers)
@@ -39,9 +42,10 @@ def test_round_trip(data, options, tmp_path):
         _ = loaded.labels
 
 
-def test_files_of_format_1_keep_opening():
-    column = km.load(MODELS / "format-1-column.json")
-    table = km.load(MODELS / "format-1-table.json")
+@pytest.mark.parametrize("ending", ["json", "npz"])
+def test_files_of_format_1_keep_opening(ending):
+    column = km.load(MODELS / f"format-1-column.{ending}")
+    table = km.load(MODELS / f"format-1-table.{ending}")
     assert (column.centers.tolist(), column.cost, column.predict([5.25, 5.26]).tolist()) == (
         [1.5, 9],
         2.5,
@@ -108,3 +112,38 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*model\.json"):
         fit.save(tmp_path / "model.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_damaged_archive_is_refused_or_reads_the_same(tmp_path):
+    whole, path = (MODELS / "format-1-table.npz").read_bytes(), tmp_path / "model.npz"
+    centers, rng = km.load(MODELS / "format-1-table.npz").centers, np.random.default_rng(0)
+    for at in range(0, len(whole), 7):
+        for damaged in whole[:at], whole[:at] + rng.bytes(1) + whole[at + 1 :]:
+            path.write_bytes(damaged)
+            try:
+                assert np.array_equal(km.load(path).centers, centers)
+            except ValueError as error:
+                assert "model.npz" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("save", "change", "message"),
+    [
+        (np.savez, {"centers": np.array([{}], object)}, "not the plain array"),
+        (np.savez, {"centers": np.array([["a", "b"]] * 2)}, "must be numbers"),
+        (np.savez, {"header": np.array("[]")}, "damaged"),
+        (np.savez_compressed, {}, "compressed"),
+    ],
+)
+def test_an_archive_holds_plain_arrays_only(save, change, message, tmp_path):
+    with np.load(MODELS / "format-1-table.npz") as arrays:
+        save(tmp_path / "model.npz", **dict(arrays) | change)
+    with pytest.raises(ValueError, match=message):
+        km.load(tmp_path / "model.npz")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "model.npz").open("wb") as file:
+        file.truncate(MOST_BYTES + 1)
+    with pytest.raises(ValueError, match="at most"):
+        km.load(tmp_path / "model.npz")

@@ -31,7 +31,7 @@ def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 def aligned(size: int, dtype: Any, zeroed: bool = False) -> Array:
     """Memory that starts on a cache line."""
-    raw = (np.zeros if zeroed else np.empty)(size + 16, dtype)
+    raw = (np.zeros if zeroed else np.empty)(size + 64, dtype)
     skip = -raw.ctypes.data % 64 // raw.itemsize
     return raw[skip : skip + size]
 

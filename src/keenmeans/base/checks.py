@@ -9,6 +9,8 @@ import numpy as np
 
 
 def positive_integer(name: str, value: Any, least: int = 1) -> int:
+    if type(value) is int and value >= least:
+        return value
     kind = "a positive integer" if least == 1 else f"an integer of at least {least}"
     if isinstance(value, bool | np.bool_) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be {kind}, not {value!r}")

@@ -44,7 +44,7 @@ Threads = Annotated[
 ]
 _OUTPUT = "Write the rows with their cluster here; - is standard output."
 Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OUTPUT)]
-Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model as JSON, for predict.")]
+Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model, as .json or .npz.")]
 Plot = Annotated[Path | None, Option(metavar="IMAGE", help="Draw a picture: .png, .svg or .pdf.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
 _SEPARATOR = "The character between cells, or tab, space or none. Detected by default."

@@ -8,8 +8,10 @@ import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Labels, exact_float, frozen, plain
 from ..native.threads import Result, parallel_map, spans
-from ..transform import Transform
+from ..transform import Transform, unit_rows
 from .spec import Place, Spec, find_missing
+
+MOST_HELD = 1 << 21  # cells
 
 
 class Rows(ABC):
@@ -29,6 +31,9 @@ class Rows(ABC):
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         """`find_missing`, without a temporary of the rows' size."""
 
+    def held(self) -> "Rows":
+        return self
+
     def pick(self, rows: Labels) -> tuple[Array, Labels]:
         """An array and where `rows` are in it, which spares a copy when none is needed."""
         if self.ready is not None:
@@ -46,16 +51,27 @@ class DenseRows(Rows):
     def __init__(self, values: Array, transform: Transform, threads: int) -> None:
         super().__init__(values, transform, threads)
         self.dtype = exact_float(values.dtype)
-        native = values.dtype == self.dtype and values.flags.c_contiguous and values.flags.aligned
-        if native and transform.is_identity:
+        flags = values.flags
+        self.is_native = values.dtype == self.dtype and flags.c_contiguous and flags.aligned
+        if self.is_native and transform.is_identity:
             self.ready = frozen(values)
         elif values.size <= CHUNK_CELLS:
             self.ready = self.read(slice(None))
+
+    def held(self) -> "DenseRows":
+        """For many passes in no order: with the rows converted once, unless they are large."""
+        if self.ready is None and self.values.size <= MOST_HELD:
+            ready = np.empty(self.values.shape, self.read(slice(0)).dtype)
+            self.each_chunk(lambda span: np.copyto(ready[span], self.read(span)), self.n)
+            self.ready = frozen(ready)
+        return self
 
     def read(self, which: slice | Array) -> Array:
         source = self.values if self.ready is None else self.ready
         if isinstance(which, slice):
             chunk = source[which]
+        elif self.ready is None and self.is_native and self.transform.unit:
+            return frozen(unit_rows(source, which))  # which spares a copy
         else:
             chunk = source.take(which, axis=0) if source.flags.c_contiguous else source[which]
         if self.ready is not None:
@@ -66,9 +82,10 @@ class DenseRows(Rows):
 
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         parts = spans(self.n, 4 * CHUNK_CELLS // self.d)
+        values = self.values if self.ready is None or not self.transform.is_identity else self.ready
 
         def check(span: slice) -> Array | None:
-            return find_missing(self.values[span], spec, place.after(span.start))
+            return find_missing(values[span], spec, place.after(span.start))
 
         found = parallel_map(check, parts, self.threads)
         if all(part is None for part in found):

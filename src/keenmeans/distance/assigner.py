@@ -9,63 +9,37 @@ import numpy as np
 from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, frozen, plain
 from ..data.rows import Rows
 from ..data.sparse_rows import SparseRows
-from ..native.jit import kernel
-from ..native.threads import WORK_PER_TASK, WORK_PER_THREAD, parallel_map, spans
-from ..native.vectors import BLOCK, pointer, pointers
-from .cloud import DOT_FORM_FROM, Cloud, Clusters, clusters_at, new_cloud
-from .coordinates import Coordinates, coordinates_around
-from .euclidean import PANEL, all_distances, own_distances, panels_of, scale_row
-from .nearest import block_scratch, error_bounds, measure_block
+from ..native.threads import WORK_PER_TASK, WORK_PER_THREAD, checkpoint, parallel_map, spans
+from .coordinates import coordinates_around
+from .euclidean import PANEL, all_distances, least_columns, own_distances, panels_of
+from .float_filter import float_filter
 from .products import entry_spans
+from .rounding import MOST_FEATURES
+from .shortlist import MOST_RANKED, byte_filter
 from .sparse_centers import Lines, lines_of, sparse_measure
 
-
-@kernel
-def filter_rows(
-    values: Array,
-    origin: Floats,
-    factor: float,
-    cloud: Cloud,
-    clusters: Clusters,
-    errors: Floats,
-    block: Array,
-    indices: Labels,
-    labels: Labels,
-) -> None:
-    """Label rows in float32, or with -1 if in doubt, passing them through a cloud of BLOCK rows."""
-    points, groups, d, k = pointers(cloud), pointers(clusters), cloud.d, len(clusters.masses)
-    rows, numbers, found = pointer(indices), pointer(indices) + BLOCK, pointer(block)
-    for start in range(0, len(values), BLOCK):
-        count = min(BLOCK, len(values) - start)
-        for i in range(count):
-            cells, rows[i] = pointer(values) + (start + i) * d, i
-            points.norms[i] = scale_row(
-                cells, pointer(origin), d, factor, points.points + i * d, cells + 1024
-            )
-        measure_block(points, groups, k, rows, count, pointer(errors), found, numbers)
-        for i in range(count):
-            pointer(labels)[start + i] = numbers[i] if found[BLOCK + i] > 0 else -1
+BYTES_FROM = 32, 24  # features and centres, from which bytes are the quicker filter
 
 
 class Assigner:
-    """Centres, in the forms that measuring against them needs."""
+    """Centres, prepared on first use in the forms that measuring against them needs."""
 
     def __init__(self, centers: Floats) -> None:
-        self.centers = plain(centers)
+        self.centers, (self.k, self.d) = plain(centers), centers.shape
         self.lines: Lines | None = None
+        self.most_ranked = min(MOST_RANKED, self.k) if self.d <= MOST_FEATURES else 0  # by bytes
 
     @cached_property
     def panels(self) -> Floats:
         return panels_of(self.centers)
 
     @cached_property
-    def filter(self) -> tuple[Coordinates, Clusters]:
-        coordinates = coordinates_around(self.centers)
-        return coordinates, clusters_at(self._cloud(0), coordinates.enter(self.centers))
+    def by_floats(self) -> Callable[[Array, Labels], None]:
+        return float_filter(self.centers, coordinates_around(self.centers))
 
-    def _cloud(self, n: int) -> Cloud:
-        d = self.centers.shape[1]
-        return new_cloud(n, d, np.float32, np.empty(0), d >= DOT_FORM_FROM, False)
+    @cached_property
+    def by_bytes(self) -> Callable[[Array, Labels], int]:
+        return byte_filter(self.centers, coordinates_around(self.centers))
 
     @cached_property
     def exponent(self) -> int:
@@ -76,72 +50,80 @@ class Assigner:
     def _measure(self, values: Array, out: Array) -> None:
         all_distances(values, self.centers, self.panels, np.empty(4 * PANEL), out)
 
-    def _decide(self, values: Array) -> Array:
+    def _decide(self, values: Array, out: Labels) -> None:
         if self.exponent:
             with np.errstate(over="ignore"):
                 scaled = plain(np.ldexp(values.astype(np.float64), self.exponent))
-            return Assigner(np.ldexp(self.centers, self.exponent))._decide(scaled)
-        distances = np.empty((len(values), len(self.centers)))
+            return Assigner(np.ldexp(self.centers, self.exponent))._decide(scaled, out)
+        distances = np.empty((len(values), self.k))
         self._measure(values, distances)
-        nearest: Array = distances.argmin(axis=1)
-        return nearest
+        return least_columns(distances, out)
 
-    def decide(self, read: Callable[[Array], Array], which: Array, threads: int = 1) -> Labels:
-        """`nearest` for these rows, with no filter."""
-        labels = np.empty(len(which), np.int32)
+    def decide(
+        self, read: Callable[[Array], Array], which: Array, threads: int = 1, top: int = 1
+    ) -> Labels:
+        """`ranked` for these rows, with no filter."""
+        found = np.empty((len(which), top), np.int32)
 
         def settle(span: slice) -> None:
-            values = read(which[span])
-            labels[span] = self._decide(values)
+            self._decide(values := read(which[span]), found[span])
             if not np.isfinite(values).all():
-                labels[span][~np.isfinite(values).all(axis=1)] = -1
+                found[span][~np.isfinite(values).all(axis=1)] = -1
 
-        batch = max(CHUNK_CELLS // max(self.centers.shape), 4)
-        parallel_map(settle, spans(len(which), batch), threads)
-        return labels
+        parallel_map(settle, spans(len(which), max(CHUNK_CELLS // max(self.k, self.d), 4)), threads)
+        return found
 
-    def _filter(self, values: Array, labels: Labels) -> None:
-        if values.size * len(self.centers) < 1 << 14:
-            labels[:] = -1
-            return
-        (coordinates, clusters), cloud = self.filter, self._cloud(BLOCK)
-        errors, scratch = error_bounds(cloud), block_scratch(cloud)
-        filter_rows(values, *coordinates, cloud, clusters, errors, *scratch, labels)
+    def _rank_sparse(self, rows: SparseRows, found: Labels) -> None:
+        def choose(span: slice, distances: Array) -> None:
+            least_columns(distances, found[span])
+            found[span][~np.isfinite(distances[:, 0])] = -1
 
-    def nearest(self, rows: Rows) -> Labels:
-        """Each row's nearest centre by float64 distance, the first of any that tie.
+        self.visit_distances(rows, choose)
+        doubtful = np.flatnonzero(found[:, 0] < 0)
+        found[doubtful] = self.decide(rows.read, doubtful, 1, found.shape[1])
+
+    def ranked(self, rows: Rows, top: int) -> Labels:
+        """Each row's `top` nearest centres by float64 distance, the first of any that tie first.
 
         A row that is not finite gets -1.
         """
-        labels = np.empty(rows.n, np.int32)
+        found = np.empty((rows.n, top), np.int32)
         if isinstance(rows, SparseRows):
-
-            def choose(span: slice, distances: Array) -> None:
-                labels[span] = np.where(np.isfinite(distances[:, 0]), distances.argmin(axis=1), -1)
-
-            self.visit_distances(rows, choose)
-            doubtful = np.flatnonzero(labels < 0)
-            labels[doubtful] = self.decide(rows.read, doubtful)
-            return labels
+            self._rank_sparse(rows, found)
+            return found
+        small, row_work = rows.n * self.d * self.k < 1 << 14, (self.k + 24) * (self.d + 6)
+        is_wide = self.d >= BYTES_FROM[0] and self.k >= BYTES_FROM[1]
+        fill: Callable[[Array, Labels], Any] | None = None
+        if not small and top <= self.most_ranked and (is_wide or 1 < top <= self.k // 16):
+            fill, row_work = self.by_bytes, (self.k + 200) * (self.d + 32) // 4
+        elif not small and top == 1:
+            fill = self.by_floats
 
         def place(span: slice) -> None:
-            values, found = rows.read(span), labels[span]
-            self._filter(values, found)
-            if len(doubtful := np.flatnonzero(found < 0)):
-                found[doubtful] = self.decide(lambda which: frozen(values[which]), doubtful)
+            checkpoint()
+            values, own = rows.read(span), found[span]
+            if fill:
+                fill(values, own.reshape(-1))
+            doubtful = np.flatnonzero(own[:, 0] < 0) if fill else np.arange(len(own))
+            if len(doubtful):
+                own[doubtful] = self.decide(
+                    lambda which: frozen(values.take(which, 0)), doubtful, 1, top
+                )
 
-        row_work = (len(self.centers) + 24) * (rows.d + 6)
         threads = rows.threads if rows.n * row_work > WORK_PER_THREAD else 1
-        size = min(-(-rows.n // threads), WORK_PER_TASK // row_work)
+        size = WORK_PER_TASK // row_work
         size = min(size, 2 * CHUNK_CELLS // rows.d) if rows.ready is None else size
-        parallel_map(place, spans(rows.n, max(size, 256)), threads)
-        return labels
+        parallel_map(place, spans(rows.n, min(max(size, 256), -(-rows.n // threads))), threads)
+        return found
+
+    def nearest(self, rows: Rows) -> Labels:
+        return self.ranked(rows, 1).reshape(-1)
 
     def visit_distances(
         self, rows: Rows, visit: Callable[[slice, Array], None], table: Array | None = None
     ) -> None:
         """Visit spans of the rows with their distances to every centre, kept in any `table`."""
-        k = len(self.centers)
+        k = self.k
         parts = spans(rows.n, max(64, 2 * CHUNK_CELLS // max(k, min(rows.d, 1024))))
         fill = None
         if isinstance(rows, SparseRows):
@@ -160,25 +142,28 @@ class Assigner:
 
     def distances(self, rows: Rows, dtype: Any = np.float64) -> Array:
         """The (n, k) Euclidean distances."""
-        table = np.empty((rows.n, len(self.centers)), dtype)
+        table = np.empty((rows.n, self.k), dtype)
         self.visit_distances(rows, lambda *_: None, table)
         return table
 
     def own_distances(self, rows: Rows, labels: Labels) -> Floats:
-        """Each row's distance to the centre of its label."""
-        found = np.empty(rows.n)
+        """Each row's distance to the centre of its label, or to those of its row of labels."""
+        table = labels if labels.ndim == 2 else labels[:, None]
+        found = np.empty(table.shape)
 
         def pick(span: slice, distances: Array) -> None:
-            found[span] = distances[np.arange(len(distances)), labels[span]]
+            found[span] = np.take_along_axis(distances, table[span], axis=1)
 
         def measure(span: slice) -> None:
-            own_distances(rows.read(span), self.centers, labels[span], found[span])
+            own_distances(rows.read(span), self.centers, table[span], found[span])
 
         if isinstance(rows, SparseRows):
             self.visit_distances(rows, pick)
         else:
-            rows.each_chunk(measure, rows.n)
-        return found
+            work = rows.n * rows.d * table.shape[1]
+            parts = spans(rows.n, 2 * CHUNK_CELLS // rows.d // table.shape[1])
+            parallel_map(measure, parts, rows.threads if work > 4 * CHUNK_CELLS else 1)
+        return found.reshape(labels.shape)
 
 
 def placed(labels: Labels) -> Labels:

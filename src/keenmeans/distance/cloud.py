@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, Floats, aligned
-from ..native.jit import inlined
+from ..native.jit import generic, inlined
 from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
 
 WIDTH = 16  # features are handled this many at a time
@@ -51,8 +51,8 @@ def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spheric
     return Cloud(n, d, points, np.empty(n, dtype), weights, by_dot, spherical)
 
 
-def new_clusters(cloud: Cloud, k: int) -> Clusters:
-    stride, dtype = padded(cloud.d), cloud.points.dtype
+def new_clusters(cloud: Any, k: int) -> Clusters:
+    stride, dtype = padded(cloud.d), cloud.norms.dtype
     sums = aligned(k * stride, np.float64, zeroed=True).reshape(k, stride)
     totals = np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
     return Clusters(stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums, *totals)
@@ -68,7 +68,7 @@ def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
     return clusters
 
 
-@inlined
+@generic
 def features(cloud: Any, row: int, first: int) -> Vector:
     """WIDTH features of a row, with zeros past its end."""
     lanes = load(cloud.points + (row * cloud.d + first), WIDTH)
@@ -94,3 +94,8 @@ def cloud_of_centers(cloud: Cloud, clusters: Clusters) -> Cloud:
     centers.points[: k * d].reshape(k, d)[:] = clusters.centers[:, :d]
     centers.norms[:] = clusters.norms
     return centers
+
+
+def head_of(cloud: Cloud, n: int) -> Cloud:
+    """The first n rows, which are a fair sample, as the rows are in hash order."""
+    return cloud._replace(n=n, norms=cloud.norms[:n], weights=cloud.weights[:n])

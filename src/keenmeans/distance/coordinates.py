@@ -24,10 +24,14 @@ class Coordinates(NamedTuple):
         return (points.astype(np.float64) / max(self.factor, 1.0) + self.origin * shrink) / shrink
 
 
-def coordinates_around(sample: Array) -> Coordinates:
-    """Coordinates in which these points are within about 1 of their median."""
-    origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
-    return Coordinates(origin, _factor_for(float(np.abs(sample / 2 - origin / 2).max()), 0))
+def coordinates_around(points: Array) -> Coordinates:
+    """Coordinates in which these points are within about 1 of the median of some of them."""
+    some = points[:: len(points) // 64 + 1]
+    origin = np.sort(some, axis=0)[len(some) // 2].astype(np.float64)
+    half_reach = max(
+        (points.max(axis=0) / 2 - origin / 2).max(), (origin / 2 - points.min(axis=0) / 2).max()
+    )
+    return Coordinates(origin, _factor_for(float(half_reach), 0))
 
 
 def exact_coordinates(lows: Floats, highs: Floats) -> Coordinates:

@@ -25,6 +25,7 @@ from ..native.vectors import (
 )
 
 PANEL = 16  # centres measured at a time
+WIDE_LANES = 4 * LANES
 
 
 @inlined
@@ -45,9 +46,19 @@ def squared_gap(cells: Pointer, center: Pointer, d: int, factor: float) -> float
 
 
 @inlined
+def squared_distance(cells: Pointer, center: Pointer, d: int) -> float:
+    """`squared_gap` with no factor, in four running sums."""
+    wide, whole = spread(0.0, iota(WIDE_LANES)), d & -WIDE_LANES
+    for f in range(0, whole, WIDE_LANES):
+        gaps = doubled(load(cells + f, WIDE_LANES)) - load(center + f, WIDE_LANES)
+        wide = fma(gaps, gaps, wide)
+    return float(total(wide)) + squared_gap(cells + whole, center + whole, d - whole, 1.0)
+
+
+@inlined
 def distance_between(cells: Pointer, center: Pointer, d: int) -> float:
     """The Euclidean distance, also where its square is out of range."""
-    squares = squared_gap(cells, center, d, 1.0)
+    squares = squared_distance(cells, center, d)
     if 1e-280 < squares < 1e280:
         return math.sqrt(squares)
     factor = 2.0**600 if squares < 1 else 2.0**-600
@@ -67,13 +78,20 @@ def scale_row(
     cells: Pointer, origin: Pointer, d: int, factor: float, target: Pointer, coming: Pointer
 ) -> float:
     """Set `target` to (cells - origin) · factor, and return its squared length."""
+    wide, shrink, grow = spread(0.0, iota(16)), min(factor, 1.0), max(factor, 1.0)
+    for f in range(0, d & -16, 16):
+        prefetch(coming + f)
+        prefetch(coming + (f + 8))
+        lanes = (doubled(load(cells + f, 16)) * shrink - load(origin + f, 16) * shrink) * grow
+        store(target + f, lanes)
+        wide = fma(lanes, lanes, wide)
     squares = spread(0.0, iota(LANES))
-    for f in range(0, d, LANES):
+    for f in range(d & -16, d, LANES):
         prefetch(coming + f)
         gaps = scaled_gaps(cells, origin, f, d, factor)
         store_some(target + f, gaps, d - f)
         squares = fma(gaps, gaps, squares)
-    return float(total(squares))
+    return float(total(squares) + (total(wide) if d >= 16 else 0.0))
 
 
 @kernel
@@ -90,10 +108,12 @@ def copy_scaled(
 
 @kernel
 def own_distances(values: Array, centers: Floats, labels: Labels, distances: Floats) -> None:
-    d = centers.shape[1]
-    for i in range(len(labels)):
-        center = pointer(centers) + max(labels[i], 0) * d
-        distances[i] = distance_between(pointer(values) + i * d, center, d)
+    """From each row to the centres in its row of `labels`."""
+    d, top = centers.shape[1], labels.shape[1]
+    for row in range(len(labels)):
+        for i in range(row * top, (row + 1) * top):
+            center = pointer(centers) + max(pointer(labels)[i], 0) * d
+            pointer(distances)[i] = distance_between(pointer(values) + row * d, center, d)
 
 
 def panels_of(centers: Floats) -> Floats:

@@ -18,6 +18,7 @@ from ..lloyd.in_memory import MemoryStep
 from ..lloyd.moments import Moments
 from ..lloyd.sparse import SparseStep
 from ..objectives import SQUARED
+from ..search.starting import Lead
 from ..transform import Transform
 from .options import Options, Start
 
@@ -37,11 +38,11 @@ def standardising(transform: Transform, whole: Moments) -> Transform:
     return transform._replace(mean=whole.centers(False)[0], deviation=deviation)
 
 
-def step_for(distinct: Distinct, from_afar: bool = False) -> MemoryStep:
+def step_for(distinct: Distinct, from_afar: bool = False, lead: Lead | None = None) -> MemoryStep:
     """`from_afar` says that the iteration will take many steps."""
     if isinstance(distinct.rows, SparseRows):
         return SparseStep(distinct)
-    return DenseStep(distinct, from_afar)
+    return DenseStep(distinct, from_afar, lead and lead.copy, lead and lead.hamerly)
 
 
 class Dataset:
@@ -99,7 +100,7 @@ class Dataset:
     def distinct(self) -> Distinct:
         """The rows in memory, checked, merged, narrowed and seen through the whole transform."""
         (values, weights, place), threads = self.source.whole(), self.options.threads
-        rows = rows_of(values, self.spec.transform, threads)
+        rows = rows_of(values, self.spec.transform, threads).held()
         if (missing := rows.find_missing(self.spec, place)) is not None:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         if weights is not None and not weights.any():
@@ -112,4 +113,4 @@ class Dataset:
         step = step_for(distinct)
         step.take(np.zeros(distinct.n, np.int32), 1)
         transform = standardising(self.spec.transform, step.moments())
-        return distinct._replace(rows=rows_of(values, transform, threads))
+        return distinct._replace(rows=rows_of(values, transform, threads).held())

@@ -8,9 +8,10 @@ from ..base.arrays import Array, Labels
 from ..data.distinct import Distinct, spread_labels
 from ..data.sources import Piece
 from ..data.spec import Place, Spec
-from ..lloyd.loop import Solution, Stopping, iterate, solution_of
+from ..lloyd.loop import Solution, Stopping, ascending, iterate, solution_of
 from ..model.models import CentreModel, Model
-from ..search.starting import search
+from ..search.starting import Lead, search
+from ..transform import unit_rows
 from .dataset import Dataset, step_for
 from .options import Options, Start
 
@@ -24,16 +25,24 @@ def solve(
     if start and 1 < k <= distinct.n:
         step = step_for(distinct, from_afar=True)
         return iterate(step, *start, keep_numbers=True), step.labels
-    step, accept = step_for(distinct), False
     if k == 1 or k >= distinct.n:
-        step.take(np.arange(distinct.n, dtype=np.int32) % k, min(k, distinct.n))
+        k = min(k, distinct.n)
+        lead = Lead(np.arange(distinct.n, dtype=np.int32) % k, 0.0)
     else:
-        accept = search(step, k, options.effort, options.seed)
-    moments, spherical = step.moments(), step.transform.unit
+        lead = search(distinct, k, options.effort, options.seed)
+    step = step_for(distinct, lead=lead)
+    step.take(lead.labels, k)
     if k == 1:
-        return solution_of(moments.centers(spherical), moments, np.arange(1), True, 1), step.labels
-    stopping = Stopping(MOST_STEPS, gain=accept)
-    return iterate(step, moments.centers(spherical), stopping, False), step.labels
+        mean = step.moments().centers(step.transform.unit)
+        return solution_of(mean, step.moments(), np.arange(1), True, 1), step.labels
+    centers, stopping = lead.centers, Stopping(MOST_STEPS, lead.gain)
+    if centers is None:
+        centers = step.moments().centers(step.transform.unit)
+    else:  # in their published order, the loop need not copy them
+        centers = centers[ascending(step.transform.undo(centers))]
+        centers = unit_rows(centers) if step.transform.unit else centers
+    del lead
+    return iterate(step, centers, stopping, False), step.labels
 
 
 def centre_model(spec: Spec, solution: Solution, sizes: Array, exponent: int) -> CentreModel:

@@ -1,7 +1,6 @@
 """Lloyd's step for dense rows in memory: a working copy filters, and float64 decides."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from ..native.threads import parallel_map, spans
 from .hamerly import Hamerly
 from .in_memory import MemoryStep
 from .moments import add_moments, new_sums
-from .partition import Partition, follow_nearest
+from .partition import follow_nearest
 from .sums import clusters_of
 
 MOMENT_PARTS = 16  # fixed, so that the order of summation does not depend on the threads
@@ -23,21 +22,19 @@ PROBE = 2048  # rows; they are in hash order, so the first are a fair sample
 
 
 class DenseStep(MemoryStep):
-    def __init__(self, distinct: Distinct, from_afar: bool) -> None:
+    def __init__(
+        self, distinct: Distinct, from_afar: bool, copy: Copy | None, hamerly: Hamerly | None
+    ) -> None:
+        """With no working copy, and few steps to take, it measures every row in each."""
         super().__init__(distinct)
-        self.hamerly: Hamerly | None = None
+        self.copy = next(working_copies(distinct)) if from_afar else copy
+        self.hamerly = hamerly
         self.sums: Clusters | None = None  # of the working copy, while means are rough
         self.rough_steps = MOST_ROUGH_STEPS if from_afar else 0
 
-    @cached_property
-    def copy(self) -> Copy:
-        return next(working_copies(self.distinct))
-
-    def resume(self, copy: Copy, partition: Partition) -> None:
-        super().resume(copy, partition)
-        self.copy, self.hamerly = copy, partition.hamerly
-
     def assign(self, centers: Floats, order: Array) -> Array:
+        if self.copy is None:
+            return super().assign(centers, order)
         k, (cloud, coordinates, _) = len(centers), self.copy
         if self.hamerly is None or k != self.k:
             self.hamerly, self.sums = Hamerly(cloud, k, self.distinct.rows.threads), None
@@ -47,7 +44,7 @@ class DenseStep(MemoryStep):
             found = Assigner(centers[order]).decide(
                 self.distinct.read, doubtful, self.hamerly.threads
             )
-            bounds.nearest[doubtful] = order[found]
+            bounds.nearest[doubtful] = order[found[:, 0]]
         if self.sums is None:
             return self.take(bounds.nearest, k)
         if follow_nearest(cloud, self.sums, bounds, self.labels, False)[0]:
@@ -57,7 +54,8 @@ class DenseStep(MemoryStep):
         return self.sums.counts
 
     def rough_means(self) -> Floats | None:
-        assert self.hamerly is not None
+        if self.copy is None or self.hamerly is None:
+            return None
         cloud, coordinates, _ = self.copy
         if self.rough_steps:
             near, weights = self.hamerly.bounds.near[:PROBE], cloud.weights[:PROBE]

@@ -8,10 +8,8 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..data.distinct import Distinct, spread_labels
 from ..distance.assigner import Assigner
-from ..distance.copies import Copy
-from .loop import FarRows, Step
+from .loop import FarRows, Step, in_order
 from .moments import Moments, heaviest_members, measure_moments
-from .partition import Partition
 
 
 class MemoryStep(Step):
@@ -30,9 +28,9 @@ class MemoryStep(Step):
             self.labels, self.k, self.measured = copy, k, None
         return counts
 
-    def resume(self, copy: Copy, partition: Partition) -> None:
-        """Go on from where a search has stopped."""
-        self.labels, self.k = partition.labels, partition.k
+    def assign(self, centers: Floats, order: Array) -> Array:
+        nearest = Assigner(in_order(centers, order)).nearest(self.distinct.rows)
+        return self.take(order.astype(np.int32)[nearest[self.distinct.picks]], len(centers))
 
     @abstractmethod
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:

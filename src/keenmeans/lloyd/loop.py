@@ -58,7 +58,7 @@ class Stopping(NamedTuple):
         return bool(self.shift and np.square(means - centers).sum() <= self.shift)
 
     def is_needless(self, centers: Floats, means: Floats, moments: Moments) -> bool:
-        if self.gain >= 1 or np.array_equal(centers, means):
+        if means is centers or np.array_equal(centers, means):
             return True
         if not self.gain:
             return False
@@ -79,12 +79,19 @@ class Solution(NamedTuple):
     restarted: tuple[int, ...] = ()  # clusters that found no rows, if they kept their numbers
 
 
+def in_order(table: Floats, order: Array) -> Floats:
+    """`table[order]`, without a copy where that changes nothing, as k · d may be large."""
+    return table if table.size > 1 << 16 and (np.diff(order) > 0).all() else table[order]
+
+
 def solution_of(
     centers: Floats, moments: Moments, order: Array, converged: bool, steps: int
 ) -> Solution:
     exact = not (moments.errors.any() or moments.offsets.any())
-    scatter = moments.errors_around(centers)[order]
-    return Solution(centers[order], moments.weights[order], scatter, exact, order, converged, steps)
+    scatter = in_order(moments.errors_around(centers), order)
+    return Solution(
+        in_order(centers, order), moments.weights[order], scatter, exact, order, converged, steps
+    )
 
 
 def ascending(centers: Floats) -> Array:
@@ -144,7 +151,7 @@ def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool)
         means = None if last or steps >= stopping.most_steps else step.rough_means()
         if means is None or stopping.is_last(centers, means):  # what is published must be exact
             moments = step.moments()
-            means = moments.centers(step.transform.unit)
+            means = centers if stopping.gain >= 1 else moments.centers(step.transform.unit)
             # Rows that differ only by rounding can go in circles.
             circling = marked is not None and np.array_equal(means, marked)
             done = last or circling or stopping.is_needless(centers, means, moments)

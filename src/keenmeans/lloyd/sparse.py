@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label
+from ..base.arrays import Floats, Indices, Labels, rows_by_label
 from ..data.entries import Entries, row_entries
 from ..data.sparse_rows import SparseRows
-from ..distance.assigner import Assigner
 from ..native.jit import kernel
 from ..native.threads import parallel_map
 from ..native.vectors import LANES, pointer, pointers, where
@@ -41,10 +40,6 @@ def add_sparse_moments(
 
 
 class SparseStep(MemoryStep):
-    def assign(self, centers: Floats, order: Array) -> Array:
-        nearest = Assigner(centers[order]).nearest(self.distinct.rows)[self.distinct.picks]
-        return self.take(order[nearest].astype(np.int32), len(centers))
-
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
         rows, picks, weights, _, _ = self.distinct
         assert isinstance(rows, SparseRows)

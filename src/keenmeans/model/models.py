@@ -7,15 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels, plain
+from ..base.arrays import Array, Floats, Indices, Labels, frozen, plain
 from ..data.opening import rows_of
-from ..data.rows import Rows
+from ..data.rows import DenseRows, Rows
 from ..data.sources import Piece, Source
 from ..data.sparse_rows import Narrowing
-from ..data.spec import Spec
+from ..data.spec import Place, Spec
 from ..distance.assigner import Assigner, placed
-from ..distance.euclidean import least_columns
+from ..distance.euclidean import least_columns, own_distances
+from ..distance.shortlist import ROW_BLOCK
 from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
+
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 @dataclass(eq=False)
@@ -52,11 +55,15 @@ class Model(ABC):
     def predict(self, source: Source, threads: int) -> Any:
         return source.label(self.label)
 
+    def predict_few(self, values: Array, top: int | None, measured: bool) -> Any:
+        """What `predict` gives for a few rows, by a short cut, or None if that takes more care."""
+        return None
+
     def distances(self, rows: Rows, labels: Labels) -> Floats:
-        """Each row's distance to the centre of its label, as the objective reports it."""
+        """Each row's distance to the centres of its labels, as the objective reports it."""
         objective = self.spec.objective
         if objective.divergence:
-            values = rows.values[:, 0].astype(np.float64)
+            values = (rows.values if labels.ndim == 2 else rows.values[:, 0]).astype(np.float64)
             return objective.divergence(values, self.points[labels, 0])
         return objective.reported(self.assigner.own_distances(rows, labels))
 
@@ -73,6 +80,18 @@ class Model(ABC):
         self.assigner.visit_distances(
             rows, lambda span, table: least_columns(self.remoteness(rows, span, table), found[span])
         )
+        return found
+
+    def checked_top(self, rows: Rows, count: int, place: Place) -> Labels:
+        """`top` for rows that have yet to be checked. The missing get -1."""
+        found = self.top(rows, count)
+        by_filter = isinstance(self, CentreModel) and isinstance(rows, DenseRows)
+        if by_filter and self.spec.objective.lloyd and found.min(initial=0) >= 0:
+            return found  # whatever the check refuses would have left a row not finite
+        missing = rows.find_missing(self.spec, place)
+        placed(found if missing is None else found[~missing])
+        if missing is not None:
+            found[missing] = -1
         return found
 
     def spreads(self, scatter: Floats) -> tuple[Floats, Floats]:
@@ -129,17 +148,44 @@ class CentreModel(Model):
         """(k, d): the weighted squares of the rows' offsets from their point."""
         return self.narrowing.widen(self.narrow_scatter) if self.narrowing else self.narrow_scatter
 
+    def top(self, rows: Rows, count: int) -> Labels:
+        if self.spec.objective.divergence:
+            return super().top(rows, count)
+        return self.assigner.ranked(rows, count)
+
     def label(self, piece: Piece, threads: int = 1) -> Labels:
-        rows, objective = rows_of(piece.values, self.spec.transform, threads), self.spec.objective
-        if objective.divergence:
-            labels = self.top(rows, 1)[:, 0]
-        else:
-            labels = self.assigner.nearest(rows)
-            if objective.power and labels.min(initial=0) >= 0:
-                return labels  # whatever the check refuses would have left a row not finite
-        missing = rows.find_missing(self.spec, piece.place)
-        placed(labels if missing is None else labels[~missing])
-        return labels
+        return self.checked_top(
+            rows_of(piece.values, self.spec.transform, threads), 1, piece.place
+        ).reshape(-1)
+
+    @cached_property
+    def few(self) -> int:
+        """The most rows for which one call on one thread is the quickest way."""
+        if self.spec.time or self.spec.objective.divergence:
+            return 0
+        return min(ROW_BLOCK, (1 << 26) // self.points.size + 1)
+
+    def predict_few(self, values: Array, top: int | None, measured: bool) -> Any:
+        assigner, transform = self.assigner, self.spec.transform
+        if values.ndim != 2 or values.shape[1] != assigner.d or not 0 < len(values) <= self.few:
+            return None
+        if (
+            values.dtype not in _FLOATS
+            or not 0 < (1 if top is None else top) <= assigner.most_ranked
+        ):
+            return None
+        values = frozen(
+            values if transform.is_identity and values.flags.carray else transform.apply(values)
+        )
+        labels = np.empty(len(values) * (top or 1), np.int32)
+        if assigner.by_bytes(values, labels):
+            return None
+        if not measured:
+            return labels if top is None else labels.reshape(-1, top)
+        distances = np.empty((len(values), top or 1))
+        own_distances(values, assigner.centers, labels.reshape(distances.shape), distances)
+        shape = distances.shape if top else -1
+        return labels.reshape(shape), self.spec.objective.reported(distances.reshape(shape))
 
     def predict(self, source: Source, threads: int) -> Any:
         return self.label(source.whole(), threads) if source.in_memory else source.label(self.label)

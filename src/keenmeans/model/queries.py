@@ -1,6 +1,5 @@
 """New rows measured against a model."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,9 +38,12 @@ class NewRows:
         labels: Labels = self.model.predict(self.source, self.threads)
         return labels
 
-    def placed(self) -> tuple[Labels, Floats]:
-        """The labels, and each row's distance to its centre."""
-        rows, labels = self.rows, np.asarray(self.labels())
+    def top(self, count: int) -> Labels:
+        return self.model.checked_top(self.rows, count, Place())
+
+    def placed(self, top: int | None = None) -> tuple[Labels, Floats]:
+        """The labels or the `top` nearest clusters, and each row's distances to those centres."""
+        rows, labels = self.rows, np.asarray(self.labels()) if top is None else self.top(top)
         distances = self.model.distances(rows, labels)
         if self.model.spec.missing == "skip":
             distances[labels < 0] = np.nan
@@ -52,16 +54,7 @@ class NewRows:
         labels, distances = self.placed()
         return labels, self.model.spec.objective.row_costs(distances)
 
-    def _checked(self, measure: Callable[[Rows], Array], blank: float) -> Array:
-        rows = self.rows
-        missing, found = rows.find_missing(self.model.spec, Place()), measure(rows)
-        if missing is not None:
-            found[missing] = blank
-        return found
-
     def all_distances(self, dtype: Any) -> Array:
-        """The Euclidean distance from every row to every centre."""
-        return self._checked(lambda rows: self.model.assigner.distances(rows, dtype), np.nan)
-
-    def top(self, count: int) -> Labels:
-        return self._checked(lambda rows: self.model.top(rows, count), -1)
+        """The Euclidean distance from every row to every centre, NaN if the row is missing."""
+        (rows := self.rows).find_missing(self.model.spec, Place())
+        return self.model.assigner.distances(rows, dtype)

@@ -1,4 +1,4 @@
-"""Models as JSON. docs/model-format.md describes the format."""
+"""Models as JSON or as .npz. docs/model-format.md describes the format."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from ..base.checks import one_of, positive_integer
 from ..base.files import replacing
 from ..data.spec import Spec
 from ..objectives import OBJECTIVES
+from .archive import check_size, read_archive, write_archive
 from .consistency import contradiction_in
 from .models import CentreModel, CutModel, Model
 
@@ -19,10 +20,10 @@ FORMAT, VERSION = "keenmeans model", 1
 _CUT_FIELDS = "lows", "highs", "limits"
 
 
-def _listed(values: Array | None) -> Any:
+def _listed(values: Any) -> Any:
     """Nested lists. JSON has no infinity, so a cost beyond float64 is the string "inf"."""
-    if values is None:
-        return None
+    if not isinstance(values, np.ndarray):
+        return values
     return np.where(np.isinf(values), "inf", values.astype(object)).tolist()
 
 
@@ -37,36 +38,44 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "flat": spec.flat,
         "time": spec.time,
         "log": spec.transform.log,
-        "mean": _listed(spec.transform.mean),
-        "deviation": _listed(spec.transform.deviation),
+        "mean": spec.transform.mean,
+        "deviation": spec.transform.deviation,
         "optimal": bool(model.optimal),
         "converged": bool(model.converged),
         "steps": model.steps,
-        "sizes": model.sizes.tolist(),
-        "weights": _listed(model.weights),
-        "costs": _listed(model.costs),
-        "centers": _listed(model.centers),
-        "points": None if spec.transform.is_identity else _listed(model.points),
+        "sizes": model.sizes,
+        "weights": model.weights,
+        "costs": model.costs,
+        "centers": model.centers,
+        "points": None if spec.transform.is_identity else model.points,
     }
     own: tuple[Array | None, ...] = ()
     if isinstance(model, CutModel):
         own = model.costs[:, None], model.lows, model.highs, model.limits[:-1]
     elif isinstance(model, CentreModel):
         own = model.scatter * spec.objective.scatter_share, None, None, None
-    fields |= zip(("errors", *_CUT_FIELDS), map(_listed, own), strict=True)
-    lines = [f'  "{name}": {json.dumps(value, allow_nan=False)}' for name, value in fields.items()]
+    fields |= zip(("errors", *_CUT_FIELDS), own, strict=True)
     with replacing(path) as draft:
-        draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        if Path(path).suffix.lower() == ".npz":
+            return write_archive(fields, draft)
+        lines = [f'  "{name}": {json.dumps(_listed(value))}' for name, value in fields.items()]
+        check_size(draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"))
+    return None
 
 
 def _numbers(
     fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False
 ) -> Floats:
     """A field of this shape. A `total` is not negative, but unlike the rest may be infinite."""
-    items = np.array(fields[name], object)
-    if items.shape != shape or not all(type(x) in (int, float) or x == "inf" for x in items.flat):
+    items = fields[name]
+    if isinstance(items, np.ndarray):
+        are_numbers = items.dtype.kind in "if"
+    else:
+        items = np.array(items, object)
+        are_numbers = all(type(x) in (int, float) or x == "inf" for x in items.flat)
+    if items.shape != shape or not are_numbers:
         raise ValueError(f"{name!r} must be numbers of shape {shape}")
-    values = items.astype(np.float64)
+    values: Floats = np.ascontiguousarray(items, np.float64)
     if not np.all(values >= 0 if total else np.isfinite(values)):
         raise ValueError(f"{name!r} has a value that is out of range")
     return values
@@ -121,13 +130,19 @@ def _read_model(fields: dict[str, Any]) -> Model:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     name = repr(os.fspath(path))
-    try:
-        fields = json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise ValueError(
-            f"{name} is damaged or is not a keenmeans model: it is not valid JSON ({error})"
-        ) from None
-    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+    with open(path, "rb") as file:
+        try:
+            check_size(os.fstat(file.fileno()).st_size)
+            is_archive = file.peek(2).startswith(b"PK")
+            fields = read_archive(Path(path)) if is_archive else json.loads(file.read())
+        except (ValueError, RecursionError) as error:
+            cause = (
+                f"it is not valid JSON ({error})"
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
+            raise ValueError(f"{name} is damaged or is not a keenmeans model: {cause}") from None
+    if not isinstance(fields, dict) or str(fields.get("format")) != FORMAT:
         raise ValueError(f"{name} is not a keenmeans model")
     version = fields.get("version")
     if type(version) is int and version > VERSION:

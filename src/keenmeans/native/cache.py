@@ -16,6 +16,7 @@ from typing import Any
 from numba.core import compiler, serialize
 
 from ..base.files import replacing
+from .byte_products import runnable
 from .cache_folders import cache_folders, is_private, writable_folder
 from .vectors import BLOCK
 
@@ -46,7 +47,15 @@ class KernelCache:
         self.identity = repr((function.__module__, function.__qualname__, closure))
 
     def file_name(self, signature: Any, context: Any) -> str:
-        key = repr((self.identity, str(signature), context.codegen().magic_tuple(), BLOCK))
+        key = repr(
+            (
+                self.identity,
+                str(signature),
+                context.codegen().magic_tuple(),
+                BLOCK,
+                runnable()[0][0],
+            )
+        )
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -19,7 +19,7 @@ Pointer: TypeAlias = Any
 Vector: TypeAlias = Any
 
 
-def _target_features() -> str:
+def target_features() -> str:
     if numba.config.CPU_FEATURES is not None:
         return str(numba.config.CPU_FEATURES)
     if numba.config.CPU_NAME is not None:
@@ -28,7 +28,7 @@ def _target_features() -> str:
 
 
 # Rows in a block: four centres' running sums for one block must fit the vector registers.
-BLOCK = 64 if "+avx512f" in _target_features() else 16
+BLOCK = 64 if "+avx512f" in target_features() else 16
 LANES = 8
 
 
@@ -36,7 +36,7 @@ def intrinsic(rule: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], extending.intrinsic(prefer_literal=True)(rule))
 
 
-def _call(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, args: list[Any]) -> Any:
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
@@ -164,7 +164,7 @@ def load_some(typing: Any, address: Any, count: Any) -> Any:
         kind = context.get_value_type(result)
         mask = _first_lanes(context, builder, args[1], LANES)
         source = builder.bitcast(args[0], kind.as_pointer())
-        return _call(
+        return call_llvm(
             builder,
             f"llvm.masked.load.{_suffix(result)}.p0",
             kind,
@@ -183,7 +183,7 @@ def store_some(typing: Any, address: Any, vector: Any, count: Any) -> Any:
         mask = _first_lanes(context, builder, args[2], vector.lanes)
         target = builder.bitcast(args[0], value.type.as_pointer())
         name = f"llvm.masked.store.{_suffix(VectorType(address.dtype, vector.lanes))}.p0"
-        _call(builder, name, ir.VoidType(), [value, target, INT32(1), mask])
+        call_llvm(builder, name, ir.VoidType(), [value, target, INT32(1), mask])
 
     return types.void(address, vector, types.int64), emit
 
@@ -194,7 +194,9 @@ def prefetch(typing: Any, address: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target = builder.bitcast(args[0], cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [target, INT32(0), INT32(3), INT32(1)])
+        call_llvm(
+            builder, "llvm.prefetch.p0", ir.VoidType(), [target, INT32(0), INT32(3), INT32(1)]
+        )
 
     return types.void(address), emit
 
@@ -279,7 +281,7 @@ def fma(typing: Any, first: Any, second: Any, addend: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = [widen(context, builder, *pair, result) for pair in zip(args, kinds, strict=True)]
-        return _call(builder, f"llvm.fmuladd.{_suffix(result)}", values[0].type, values)
+        return call_llvm(builder, f"llvm.fmuladd.{_suffix(result)}", values[0].type, values)
 
     return result(*kinds), emit
 
@@ -289,7 +291,7 @@ def root(typing: Any, vector: Any) -> Any:
     """The square root of each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.sqrt.{_suffix(vector)}", args[0].type, list(args))
+        return call_llvm(builder, f"llvm.sqrt.{_suffix(vector)}", args[0].type, list(args))
 
     return vector(vector), emit
 

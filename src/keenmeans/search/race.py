@@ -31,6 +31,9 @@ class Plan(NamedTuple):
     least_work: float
     patience: float  # times √k: the trials without gain that end a leg
     rounds: int  # of polishing
+    epochs: tuple[int, int]  # of annealing: the fewest and the most
+    visits: float  # of rows for each cluster, and `ample` multiply-adds: either is enough epochs
+    ample: float
 
     @property
     def hasty(self) -> bool:
@@ -38,9 +41,11 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1),
-    "default": Plan(18, 128, ((2, 1), (2, 3)), 1, 6, 3e7, 5, 500),
-    "thorough": Plan(150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 300, 3e8, 28, 500),
+    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1, (1, 3), 192, 5e9),
+    "default": Plan(18, 128, ((2, 1), (2, 3)), 1, 6, 3e7, 5, 500, (6, 12), 4e3, 3e10),
+    "thorough": Plan(
+        150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 300, 3e8, 28, 500, (30, 60), 4e4, 3e11
+    ),
 }
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5

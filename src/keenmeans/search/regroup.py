@@ -5,6 +5,7 @@ needed, so swaps seldom find the place. Here every cluster is tried. A split is 
 only if it saves more than that costs, so the cost never rises.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..distance.cloud import WIDTH, Cloud, Clusters, cloud_of_centers, features
 from ..lloyd.hamerly import Hamerly
 from ..lloyd.partition import Partition
 from ..native.jit import inlined, kernel
-from ..native.threads import parallel_map, spans
+from ..native.threads import checkpoint, parallel_map, spans
 from ..native.vectors import (
     Pointer,
     doubled,
@@ -29,7 +30,7 @@ from ..native.vectors import (
     total,
 )
 
-BINS = 32
+THRESHOLDS = 32
 SPLIT_STEPS = 3
 MOST_ROUNDS = 12
 
@@ -49,17 +50,17 @@ def best_threshold(cloud: Any, rows: Pointer, places: Pointer, count: int, bins:
     low = high = mass = 0.0
     for i in range(count):
         low, high = min(low, places[i]), max(high, places[i])
-    for b in range(2 * BINS):
+    for b in range(2 * THRESHOLDS):
         bins[b] = 0.0
-    width = (high - low) / (BINS - 0.001) + 1e-300
+    width = (high - low) / (THRESHOLDS - 0.001) + 1e-300
     for i in range(count):
         b, weight = int((places[i] - low) / width), cloud.weights[rows[i]]
         bins[b] += weight
-        bins[BINS + b] += weight * places[i]
+        bins[THRESHOLDS + b] += weight * places[i]
         mass += weight
     threshold, best, below, moment = 0.0, 0.0, 0.0, 0.0
-    for b in range(BINS - 1):
-        below, moment = below + bins[b], moment + bins[BINS + b]
+    for b in range(THRESHOLDS - 1):
+        below, moment = below + bins[b], moment + bins[THRESHOLDS + b]
         gain = moment / below * moment / (mass - below)
         if best < gain < np.inf:
             threshold, best = low + (b + 1) * width, gain
@@ -78,18 +79,16 @@ def find_splits(
 ) -> None:
     """Try 2-means on each of a span of clusters, from the direction of its furthest row.
 
-    `axis` has room for two centres, and `scratch` for one and 2 · BINS more.
+    `axis` has room for two centres, and `scratch` for one and 2 · THRESHOLDS more.
     """
-    points, groups, found, stride = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(splits),
-        clusters.stride,
-    )
+    points, groups, found = pointers(cloud), pointers(clusters), pointers(splits)
+    stride = clusters.stride
     direction, mean, sums = pointer(axis), pointer(axis) + stride, pointer(scratch)
     for j in range(span[0], span[1]):
         first, count, mass = found.starts[j], groups.counts[j], groups.masses[j]
         rows, places, seed = found.members + first, found.places + first, 0
+        if count < 2:
+            continue
         for i in range(count):
             seed = i if pointer(near)[rows[i]] > pointer(near)[rows[seed]] else seed
         for f in range(0, stride, WIDTH):
@@ -124,27 +123,46 @@ def find_splits(
             found.gains[j] = total(squares) * leaving * (mass / (mass - leaving)) if parted else 0.0
 
 
-def _splits(partition: Partition) -> Splits:
-    cloud, clusters, k, hamerly = (
-        partition.cloud,
-        partition.clusters,
-        partition.k,
-        partition.hamerly,
-    )
+def best_splits(
+    cloud: Any, clusters: Clusters, labels: Labels, near: Array, threads: int
+) -> Splits:
+    k, stride = len(clusters.masses), clusters.stride
     starts = np.append(0, np.cumsum(clusters.counts))
-    splits = Splits(rows_by_label(partition.labels, k), starts, np.empty(cloud.n), np.empty(k))
+    splits = Splits(rows_by_label(labels, k), starts, np.empty(cloud.n), np.zeros(k))
 
     def split(span: slice) -> None:
-        axis, scratch = (
-            np.empty(2 * clusters.stride, cloud.points.dtype),
-            np.empty(clusters.stride + 2 * BINS),
-        )
-        find_splits(
-            cloud, clusters, hamerly.bounds.near, splits, (span.start, span.stop), axis, scratch
-        )
+        checkpoint()
+        scratch = np.empty(2 * stride, cloud.norms.dtype), np.empty(stride + 2 * THRESHOLDS)
+        find_splits(cloud, clusters, near, splits, (span.start, span.stop), *scratch)
 
-    parallel_map(split, spans(k, k * (1 << 20) // (cloud.n * cloud.d)), hamerly.threads)
+    parallel_map(split, spans(k, k * (1 << 20) // (cloud.n * cloud.d)), threads)
     return splits
+
+
+def exchanges(
+    splits: Splits, others: Labels, costs: Floats
+) -> Iterator[tuple[int, float, Array, Array]]:
+    """Each cluster that costs less to give up than a split saves, with the saving, its rows, and
+    its new rows.
+
+    Its cost assumes that its entry in `others` stays.
+    """
+    members, starts, places, gains = splits
+    hosts, taken = np.argsort(gains, kind="stable").tolist(), set[int]()
+    for spare in np.argsort(costs, kind="stable").tolist():
+        other = int(others[spare])
+        if spare in taken or other in taken:
+            continue
+        while hosts and hosts[-1] in taken:
+            hosts.pop()
+        free = (j for j in reversed(hosts) if j not in taken and j != spare and j != other)
+        host = next(free, None)
+        if host is None or not gains[host] > max(costs[spare], 0) * (1 + 1e-4):
+            return
+        taken |= {spare, other, host}
+        own = slice(starts[host], starts[host + 1])
+        old, new = members[starts[spare] : starts[spare + 1]], members[own][places[own] > 0]
+        yield spare, gains[host] - costs[spare], old, new
 
 
 def _merges(partition: Partition) -> tuple[Labels, Floats]:
@@ -161,25 +179,15 @@ def _merges(partition: Partition) -> tuple[Labels, Floats]:
 
 def regroup(partition: Partition) -> None:
     """Improve a partition whose rows have been measured, until no split pays for a merge."""
+    cloud, labels, hamerly = partition.cloud, partition.labels, partition.hamerly
     for _ in range(MOST_ROUNDS):
-        (members, starts, places, gains), (others, costs) = _splits(partition), _merges(partition)
-        hosts, taken = np.argsort(gains, kind="stable").tolist(), set[int]()
-        for spare in np.argsort(costs, kind="stable").tolist():
-            other = int(others[spare])
-            if spare in taken or other in taken:
-                continue
-            while hosts and hosts[-1] in taken:
-                hosts.pop()
-            host = next(
-                (j for j in reversed(hosts) if j not in taken and j != spare and j != other), None
-            )
-            if host is None or not gains[host] > costs[spare] * (1 + 1e-4):
-                break
-            taken |= {spare, other, host}
-            own = slice(starts[host], starts[host + 1])
-            partition.labels[members[starts[spare] : starts[spare + 1]]] = other
-            partition.labels[members[own][places[own] > 0]] = spare
-        if not taken:
+        splits = best_splits(
+            cloud, partition.clusters, labels, hamerly.bounds.near, hamerly.threads
+        )
+        others, costs = _merges(partition)
+        if not (found := list(exchanges(splits, others, costs))):
             return
+        for spare, _, old, new in found:
+            labels[old], labels[new] = others[spare], spare
         partition.resum()
         partition.remeasure()

@@ -1,54 +1,124 @@
 """The one search for rows in memory. Their values pick the way, never how they are stored."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from ..base.arrays import Labels
+from ..base.arrays import Floats, Labels
 from ..data.distinct import Distinct
 from ..data.rows import DenseRows
 from ..data.sparse_rows import SparseRows
+from ..distance.byte_cloud import byte_copy
+from ..distance.cloud import WIDE, head_of
+from ..distance.coordinates import Coordinates
 from ..distance.copies import Copy, working_copies
+from ..distance.rounding import MOST_FEATURES
+from ..lloyd.hamerly import Hamerly
 from ..lloyd.hartigan_entries import polish_entries
-from ..lloyd.in_memory import MemoryStep
-from ..lloyd.partition import Partition
 from ..transform import Transform
-from .race import PLANS, Plan, explore
+from .anneal import anneal, is_flat
+from .divide import divide
+from .race import PLANS, Plan, explore, race
 from .sketch import as_entries, components_for, sketch
 
 MOST_MADE_DENSE = 1 << 26  # cells
+FEWEST_WIDE = 2500  # rows; fewer are searched so quickly that chains can race
+FEWEST_FLAT = 50_000
+LEAST_WEIGHT = 1e-10  # of the heaviest row; running sums would lose a lighter one
+TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
 
-def _explore_rows(
-    distinct: Distinct, k: int, plan: Plan, seed: int
-) -> tuple[Copy, Partition, bool]:
+class Lead(NamedTuple):
+    """Where a search ends: labels, and when Lloyd's iteration from their means may stop."""
+
+    labels: Labels
+    gain: float  # as in `Stopping`
+    centers: Floats | None = None  # rough means, where those will do
+    copy: Copy | None = None
+    hamerly: Hamerly | None = None
+
+
+def _anneal(
+    cloud: Any, coordinates: Coordinates, seeds: Labels, k: int, plan: Plan, threads: int
+) -> Lead | None:
+    enough = (
+        min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (cloud.d + 16)))
+        / cloud.n
+    )
+    epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
+    if cloud.weights.min() < LEAST_WEIGHT:
+        cloud = cloud._replace(weights=np.maximum(cloud.weights, LEAST_WEIGHT))
+    if (found := anneal(cloud, seeds, k, epochs, threads)) is None:
+        return None
+    if found.settled:
+        return Lead(found.labels, float(plan.hasty))
+    return Lead(found.labels, 1.0 if plan.hasty else TOLERANCE, coordinates.leave(found.centers))
+
+
+def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | None:
+    """Each cluster starts as one row. Between means of so few, Hartigan's rule is a fair judge."""
+    cloud, coordinates = byte_copy(distinct)
+    if not cloud.norms.max() < 1e30:
+        return None
+    uneven = cloud.weights.max() > 4 * cloud.weights.mean()
+    odds = cloud.weights if uneven else cloud.weights[: 2 * k]
+    seeds, waits = (
+        np.full(len(odds), -1, np.int32),
+        np.random.default_rng(seed).exponential(1 / odds),
+    )
+    seeds[np.argsort(waits)[:k]] = np.arange(k)
+    return _anneal(cloud, coordinates, seeds, k, plan, distinct.rows.threads)
+
+
+def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lead | None:
+    head = head_of(copy.cloud, min(max(8 * k, 1024), copy.cloud.n))
+    seeds = (
+        divide(head, k, seed, threads)
+        if k > 64
+        else race(head, k, head.n, PLANS["fast"], seed, 1)[0].partition.labels
+    )
+    lead = _anneal(copy.cloud, copy.coordinates, seeds, k, plan, threads)
+    return lead and lead._replace(copy=copy)
+
+
+def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:
+    n, d, threads = distinct.n, distinct.rows.d, distinct.rows.threads
+    anneals = n >= FEWEST_WIDE
+    if (
+        anneals and distinct.weights.min() < LEAST_WEIGHT
+    ):  # they may be lifted, if they still cost little
+        anneals = np.sort(distinct.weights)[:-k].sum() > 100 * LEAST_WEIGHT * n
+    if anneals and WIDE <= d <= MOST_FEATURES and (lead := _anneal_wide(distinct, k, plan, seed)):
+        return lead
     for copy in working_copies(distinct):
-        if found := explore(copy, k, plan, seed, distinct.rows.threads):
+        is_large = anneals and d < WIDE and n >= max(FEWEST_FLAT, 32 * k) and not copy.finest
+        if (
+            is_large
+            and is_flat(copy.cloud)
+            and (lead := _anneal_flat(copy, k, plan, seed, threads))
+        ):
+            return lead
+        if found := explore(copy, k, plan, seed, threads):
             break
     assert found is not None
-    return copy, *found
+    return Lead(found[0].labels, float(found[1]), None, copy, found[0].hamerly)
 
 
-def _explore_sketch(
-    distinct: Distinct, k: int, plan: Plan, seed: int
-) -> tuple[Labels, bool] | None:
+def _search_sketch(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | None:
     """None where there are too few columns, or clusters too tight for the entries' float32."""
     if (listed := as_entries(distinct, k)) is None:
         return None
     n, d, threads = distinct.n, distinct.rows.d, distinct.rows.threads
     rows = DenseRows(sketch(listed, d, components_for(k), seed, threads), Transform(), threads)
     sketched = distinct._replace(rows=rows, picks=np.arange(n, dtype=np.int32))
-    labels = _explore_rows(sketched, k, plan, seed)[1].labels
+    labels = _search_rows(sketched, k, plan, seed).labels
     cost, creeping = polish_entries(listed, d, labels, k, plan.rounds, threads)
     resolved = cost > 1e-6 * np.einsum("i,i->", listed.norms, listed.weights)
     too_large = isinstance(distinct.rows, SparseRows) and n * d > MOST_MADE_DENSE
-    return (labels, creeping or plan.hasty) if resolved or too_large else None
+    return Lead(labels, float(creeping or plan.hasty)) if resolved or too_large else None
 
 
-def search(step: MemoryStep, k: int, effort: str, seed: int) -> bool:
-    """Give the step good labels. Returns whether to accept them short of a fixed point."""
+def search(distinct: Distinct, k: int, effort: str, seed: int) -> Lead:
+    """Good labels for 1 < k < n clusters, none of them empty."""
     plan = PLANS[effort]
-    if found := _explore_sketch(step.distinct, k, plan, seed):
-        step.take(found[0], k)
-        return found[1]
-    copy, partition, accept = _explore_rows(step.distinct, k, plan, seed)
-    step.resume(copy, partition)
-    return accept
+    return _search_sketch(distinct, k, plan, seed) or _search_rows(distinct, k, plan, seed)

@@ -1,0 +1,67 @@
+"""More functions on vectors, in the manner of `vectors`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+
+from .lowering import INT32, VectorType, extreme, shuffle
+from .vectors import intrinsic
+
+
+@intrinsic
+def as_floats(typing: Any, integers: Any) -> Any:
+    result = VectorType(types.float32, integers.lanes)
+    return result(integers), lambda context, builder, _, args: builder.sitofp(
+        args[0], context.get_value_type(result)
+    )
+
+
+def _reduction(symbol: str) -> Callable[..., Any]:
+    def rule(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value, width = args[0], vector.lanes
+            while width := width // 2:
+                halves = [
+                    shuffle(builder, value, value, [*range(s, s + width)]) for s in (0, width)
+                ]
+                value = extreme(symbol)(builder, isinstance(vector.element, types.Float), *halves)
+            return builder.extract_element(value, INT32(0))
+
+        return vector.element(vector), emit
+
+    return intrinsic(rule)
+
+
+least_lane, greatest_lane = _reduction("<"), _reduction(">")
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+def _cast_to(element: Any) -> Callable[..., Any]:
+    """A function that gives the same address as a pointer to another type."""
+    result = types.CPointer(element)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return intrinsic(lambda typing, address: (result(address), emit))
+
+
+as_bytes, as_quads, as_doubles = map(_cast_to, (types.int8, types.int32, types.float64))
+
+
+@intrinsic
+def on_cache_line(typing: Any, address: Any) -> Any:
+    """The first address from this one that starts a cache line."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        number = builder.ptrtoint(args[0], cgutils.intp_t)
+        number = builder.and_(builder.add(number, number.type(63)), number.type(-64))
+        return builder.inttoptr(number, args[0].type)
+
+    return address(address), emit
