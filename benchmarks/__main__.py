@@ -11,6 +11,7 @@ SUITES = [
     "large-k",
     "embeddings",
     "serving",
+    "cores",
     "interfaces",
     "startup",
     "command-line",

@@ -23,7 +23,7 @@ def _one_column(chance: np.random.Generator) -> None:
             cluster(values, k, objective=objective, weights=values)
     cluster(values, 3).predict(values)
     many = chance.lognormal(size=MOST_FOR_ONE_CALL + 1)
-    breaks(many, 3, log=True)
+    breaks(many, 3, log=True, round=True)
     breaks(many.astype(np.float32), 3)
     quantize(values.reshape(3, -1), 3, weights=values[:100])
 

@@ -1,5 +1,6 @@
 """Names for the array types that pass between modules."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,3 +44,11 @@ def rows_by_label(labels: Labels, k: int) -> Indices:
     """The positions in the order of their labels, which are below k."""
     keys = labels.astype(np.int16) if k < 2**15 else labels  # 16 bits get a radix sort
     return np.argsort(keys, kind="stable")
+
+
+def summed(parts: Sequence[Array]) -> Array:
+    """The parts added up in order, into the first."""
+    whole = parts[0]
+    for part in parts[1:]:
+        whole += part
+    return whole

@@ -4,28 +4,32 @@ Everything after this step is therefore independent of row order, and cannot tel
 repeats. Rows are told apart by about 100 bits of hash.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels
+from ..base.arrays import Array, Floats, Indices, Labels, summed
 from ..native.chance import GOLDEN, scramble
 from ..native.jit import inlined, kernel
+from ..native.threads import each_span, parallel_map
 from ..native.vectors import pointer, pointers, reinterpret
 from .entries import Entries, row_entries
 from .rows import Rows
 from .sparse_rows import SparseRows
 
 LIGHTEST = 1e-200  # of the heaviest row's weight; a lighter one counts as this
-_32 = np.uint64(32)
+ROW_BITS = np.uint64(2**31 - 1)  # of a key; fixed, or the order would depend on the repeats
+_ONE, _32 = np.uint64(1), np.uint64(32)
 
 
 class Distinct(NamedTuple):
     rows: Rows  # all the input's
     picks: Labels  # for each distinct row, an input row that equals it
     weights: Floats
-    places: Labels  # for each input row, its distinct row, or -1 if it has no weight
+    members: Labels  # the input rows of positive weight, in the order of their distinct rows
+    starts: Labels  # where each distinct row's members start, and then their number
     exponent: int  # the weights have been divided by 2 ** exponent
 
     @property
@@ -34,6 +38,18 @@ class Distinct(NamedTuple):
 
     def read(self, which: slice | Array) -> Array:
         return self.rows.read(self.picks[which])
+
+    def spread(self, labels: Labels, numbers: Labels) -> tuple[Labels, Indices]:
+        """The number of each input row's label, or -1 if it has no weight, and their counts."""
+        n, members = self.rows.n, self.members
+        found = np.empty(n, np.int32) if len(members) == n else np.full(n, -1, np.int32)
+
+        def fill(span: slice) -> Indices:
+            sizes = np.zeros(len(numbers), np.int64)
+            spread_labels(labels[span], numbers, members, self.starts[span.start :], found, sizes)
+            return sizes
+
+        return found, summed(each_span(fill, self.n, self.rows.threads))
 
 
 @inlined
@@ -68,42 +84,53 @@ def hash_entries(entries: Entries, first: Array, second: Array) -> None:
 
 
 @kernel
-def number_keys(keys: Array, mask: np.uint64) -> None:
-    for row in range(len(keys)):
-        pointer(keys)[row] = (pointer(keys)[row] & ~mask) | np.uint64(row)
+def number_keys(keys: Array, first: int, shift: np.uint64, counts: Indices) -> None:
+    """Put its row in the low bits of each key, and count the keys by their top bits."""
+    for i in range(len(keys)):
+        key = pointer(keys)[i] = (pointer(keys)[i] & ~ROW_BITS) | np.uint64(first + i)
+        pointer(counts)[key >> _ONE >> shift] += 1
 
 
 @kernel
-def spread_labels(labels: Labels, places: Labels, found: Labels, sizes: Array) -> None:
-    """Set `found` to labels[places], or -1 where the place is, and count each label."""
-    for row in range(len(places)):
-        place = pointer(places)[row]
-        pointer(found)[row] = pointer(labels)[place] if place >= 0 else -1
-        if place >= 0:
-            pointer(sizes)[pointer(found)[row]] += 1
+def deal_keys(keys: Array, shift: np.uint64, places: Indices, dealt: Array) -> None:
+    for i in range(len(keys)):
+        bucket = pointer(keys)[i] >> _ONE >> shift
+        pointer(dealt)[pointer(places)[bucket]] = pointer(keys)[i]
+        pointer(places)[bucket] += 1
+
+
+@kernel
+def spread_labels(
+    labels: Labels, numbers: Labels, members: Labels, starts: Labels, found: Labels, sizes: Indices
+) -> None:
+    start = pointer(starts)
+    for row in range(len(labels)):
+        number = pointer(numbers)[pointer(labels)[row]]
+        pointer(sizes)[number] += start[row + 1] - start[row]
+        for i in range(start[row], start[row + 1]):
+            pointer(found)[pointer(members)[i]] = number
 
 
 @kernel
 def merge_runs(
-    keys: Array, mask: np.uint64, second: Array, rows: Labels, places: Labels, counts: Floats
+    keys: Array, second: Array, first: int, members: Labels, starts: Labels, counts: Floats
 ) -> int:
-    """Number the distinct rows. Sorted `keys` hold a first hash, and under `mask` a row."""
+    """Find the distinct rows of sorted keys, which come after `first` others. Returns how many."""
     key, check, n = pointer(keys), pointer(second), len(keys)
     count = start = 0
     while start < n:
         stop, alike = start + 1, True
-        while stop < n and key[stop] ^ key[start] <= mask:
-            alike &= check[key[stop] & mask] == check[key[start] & mask]
+        while stop < n and key[stop] ^ key[start] <= ROW_BITS:
+            alike &= check[key[stop] & ROW_BITS] == check[key[start] & ROW_BITS]
             stop += 1
         for i in range(start + 1, start if alike else stop):  # a rare clash: order by the second
-            while i > start and check[key[i] & mask] < check[key[i - 1] & mask]:
+            while i > start and check[key[i] & ROW_BITS] < check[key[i - 1] & ROW_BITS]:
                 key[i], key[i - 1], i = key[i - 1], key[i], i - 1
         for i in range(start, stop):
-            row = key[i] & mask
-            if i == start or (not alike and check[row] != check[key[i - 1] & mask]):
-                pointer(rows)[count], pointer(counts)[count] = row, 0.0
+            row = pointer(members)[i] = key[i] & ROW_BITS
+            if i == start or (not alike and check[row] != check[key[i - 1] & ROW_BITS]):
+                pointer(starts)[count], pointer(counts)[count] = first + i, 0.0
                 count += 1
-            pointer(places)[row] = count - 1
             pointer(counts)[count - 1] += 1
         start = stop
     return count
@@ -112,35 +139,75 @@ def merge_runs(
 def _hashes(rows: Rows) -> tuple[Array, Array]:
     first, second = np.empty(rows.n, np.uint64), np.empty(rows.n, np.uint64)
     if isinstance(rows, SparseRows):
-        hash_entries(rows.entries, first, second)
+        each_span(
+            lambda s: hash_entries(rows.entries.pick(s), first[s], second[s]), rows.n, rows.threads
+        )
     else:
         rows.each_chunk(lambda span: hash_rows(rows.read(span), first[span], second[span]), rows.n)
     return first, second
 
 
+def _in_buckets(keys: Array, kept: Array | None, threads: int) -> tuple[Array, list[slice]]:
+    """The keys numbered and grouped by their top bits, so that each group sorts in the cache."""
+    bits = min((len(keys) >> 16).bit_length(), 8)
+    shift = np.uint64(63 - bits)
+
+    def count(span: slice) -> tuple[slice, Indices]:
+        counts = np.zeros(1 << bits, np.int64)
+        number_keys(keys[span], span.start, shift, counts)
+        if kept is not None and bits:
+            counts -= np.bincount(
+                (keys[span][~kept[span]] >> shift >> _ONE).view(np.int64), minlength=1 << bits
+            )
+        return span, counts
+
+    parts, found = zip(*each_span(count, len(keys), threads), strict=True)
+    if not bits:
+        whole = keys if kept is None else keys[kept]
+        return whole, [slice(0, len(whole))]
+    counts = np.array(found).T
+    places = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape).T.copy()
+    dealt, ends = np.empty(counts.sum(), np.uint64), [*places[0].tolist(), int(counts.sum())]
+
+    def deal(i: int) -> None:
+        part = keys[parts[i]]
+        deal_keys(part if kept is None else part[kept[parts[i]]], shift, places[i], dealt)
+
+    parallel_map(deal, range(len(parts)), threads)
+    return dealt, [slice(*pair) for pair in itertools.pairwise(ends)]
+
+
 def distinct_rows(given: Rows, weights: Floats | None) -> Distinct:
     """The distinct rows of positive weight."""
-    n, (keys, second) = given.n, _hashes(given)
-    mask = np.uint64(2**31 - 1)  # fixed, or the order would depend on the number of repeats
-    number_keys(keys, mask)
-    if weights is not None and not weights.all():
-        keys = keys[weights > 0]
-    keys.sort()
-    rows = np.empty(len(keys), np.int32)
-    places = np.full(n, -1, np.int32)
-    totals = np.empty(len(keys))
-    count = merge_runs(keys, mask, second, rows, places, totals)
-    rows, totals = rows[:count], totals[:count]
-    exponent = 0
+    (keys, second), threads = _hashes(given), given.threads
+    keys, buckets = _in_buckets(
+        keys, None if weights is None or weights.all() else weights > 0, threads
+    )
+    n, exponent = len(keys), 0
+    members, starts, totals = np.empty(n, np.int32), np.empty(n + 1, np.int32), np.empty(n)
+
+    def merge(span: slice) -> slice:
+        keys[span].sort()
+        count = merge_runs(
+            keys[span], second, span.start, members[span], starts[span], totals[span]
+        )
+        return slice(span.start, span.start + count)
+
+    filled, picks, starts[n] = parallel_map(merge, buckets, threads), members, n
+    if filled != buckets:
+        totals = np.concatenate([totals[span] for span in filled])
+        starts = np.concatenate([*(starts[span] for span in filled), starts[n:]])
+        picks = members[starts[:-1]]
     if weights is not None:
         exponent = math.frexp(weights.max())[1]
-        weights = np.ldexp(weights, -exponent)
-    if weights is not None and count == len(keys):
-        totals = weights[rows]
-    elif weights is not None:
-        order = np.argsort(weights)  # summing by size keeps the rounding free of the row order
-        totals = np.bincount(places[order] + 1, weights[order], count + 1)[1:].astype(np.float64)
-    excess = math.frexp(totals.max(initial=0.0))[1]
+        weights = np.ldexp(weights[members], -exponent)
+        if picks is not members:
+            order = np.argsort(weights)  # summing by size keeps the rounding free of the row order
+            places = np.repeat(np.arange(len(picks)), np.diff(starts))
+            weights = np.bincount(places[order], weights[order]).astype(np.float64)
+        totals = weights
+    excess = 1 if weights is None and picks is members else math.frexp(totals.max())[1]
     totals *= 2.0**-excess
-    np.maximum(totals, LIGHTEST, out=totals)
-    return Distinct(given, rows, totals, places, exponent + excess)
+    if weights is not None:
+        np.maximum(totals, LIGHTEST, out=totals)
+    return Distinct(given, picks, totals, members, starts, exponent + excess)

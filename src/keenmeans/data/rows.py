@@ -41,7 +41,10 @@ class Rows(ABC):
         return self.read(rows), np.arange(len(rows), dtype=np.int32)
 
     def chunks(self, count: int) -> list[slice]:
-        return spans(count, CHUNK_CELLS // self.d * (1 if self.ready is None else 4))
+        return spans(
+            count,
+            CHUNK_CELLS // self.d * (1 if self.ready is None or count * self.d < 1 << 23 else 4),
+        )
 
     def each_chunk(self, function: Callable[[slice], Result], count: int) -> list[Result]:
         return parallel_map(function, self.chunks(count), self.copying_threads)

@@ -125,7 +125,7 @@ class ArraySource(LocalSource):
     @cached_property
     def spans(self) -> list[slice]:
         n, d = self.header.values.shape
-        return spans(n, min(PIECE_CELLS, max(-(-n * d // 8), 1 << 19)) // d) or [slice(0, 0)]
+        return spans(n, min(PIECE_CELLS, max(-(-n * d // 16), 1 << 19)) // d) or [slice(0, 0)]
 
     def whole(self) -> Piece:
         return Piece(self.header.values, self.weights, Place())

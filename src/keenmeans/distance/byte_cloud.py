@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels, aligned
+from ..base.arrays import Array, Floats, Indices, Labels, aligned
 from ..data.distinct import Distinct
 from ..native.jit import implements, kernel
 from ..native.lanes import as_floats
@@ -26,6 +26,11 @@ class ByteCloud(NamedTuple):
     losses: Array  # the length of what rounding took from each row
     weights: Floats
     spherical: bool
+
+    def take(self, rows: Indices) -> "ByteCloud":
+        n, d, codes, *fields, spherical = self
+        codes = codes.reshape(n, -1).take(rows, 0).reshape(-1)
+        return ByteCloud._make((len(rows), d, codes, *(f[rows] for f in fields), spherical))
 
 
 @implements(features, ByteCloud)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, aligned
+from ..base.arrays import Array, Floats, Indices, aligned
 from ..native.jit import generic, inlined
 from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
 
@@ -27,6 +27,15 @@ class Cloud(NamedTuple):
     weights: Floats
     by_dot: bool  # whether distances are |x|² - 2 x·c + |c|², which is quicker but cancels
     spherical: bool  # whether rows and centres have unit length
+
+    def take(self, rows: Indices) -> "Cloud":
+        d, points = self.d, self.points
+        some = new_cloud(
+            len(rows), d, points.dtype, self.weights[rows], self.by_dot, self.spherical
+        )
+        some.points[:-WIDTH] = points[: self.n * d].reshape(-1, d).take(rows, 0).reshape(-1)
+        some.norms[:] = self.norms[rows]
+        return some
 
 
 class Clusters(NamedTuple):
@@ -99,3 +108,10 @@ def cloud_of_centers(cloud: Cloud, clusters: Clusters) -> Cloud:
 def head_of(cloud: Cloud, n: int) -> Cloud:
     """The first n rows, which are a fair sample, as the rows are in hash order."""
     return cloud._replace(n=n, norms=cloud.norms[:n], weights=cloud.weights[:n])
+
+
+@inlined
+def clusters_from(clusters: Any, j: int) -> Clusters:
+    stride, centers, norms, sums, masses, counts, inertia = clusters
+    at = j * stride
+    return Clusters(stride, centers + at, norms + j, sums + at, masses + j, counts + j, inertia + j)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..data.distinct import Distinct
+from ..native.threads import each_span
 from .cloud import DOT_FORM_FROM, Cloud, new_cloud
 from .coordinates import Coordinates, coordinates_around, exact_coordinates
 from .euclidean import copy_scaled
@@ -32,7 +33,7 @@ def _copy(distinct: Distinct, coordinates: Coordinates, dtype: type) -> Copy:
 
 
 def working_copies(distinct: Distinct) -> Iterator[Copy]:
-    """Copies from the quickest to the most precise. The caller stops at one that `resolves`."""
+    """Copies from the quickest to the most precise. The caller stops at one that is fine enough."""
     copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
     if copy.cloud.norms.max() < 1e30:
         if copy.cloud.d >= DOT_FORM_FROM:
@@ -48,7 +49,10 @@ def working_copies(distinct: Distinct) -> Iterator[Copy]:
     yield _copy(distinct, exact_coordinates(found.min(axis=0), found.max(axis=0)), np.float64)
 
 
-def resolves(cloud: Cloud, cost: float) -> bool:
-    """Whether a float32 cloud's rounding is small beside clusters of this cost."""
-    spread = float(np.einsum("i,i->", cloud.norms, cloud.weights))
-    return cost > (1e-3 if cloud.by_dot else 1e-9) * spread
+def least_resolved(cloud: Cloud, threads: int = 1) -> float:
+    """The cost of clusters beside which a float32 cloud's rounding is no longer small."""
+    norms, weights = cloud.norms, cloud.weights
+    spreads = each_span(
+        lambda s: float(np.einsum("i,i->", norms[s], weights[s])), len(norms), threads
+    )
+    return (1e-3 if cloud.by_dot else 1e-9) * sum(spreads)

@@ -70,7 +70,9 @@ def row_and_next(
     values: Pointer, rows: Pointer, i: int, count: int, d: int
 ) -> tuple[Pointer, Pointer]:
     """Row rows[i], and one that is due soon enough to fetch now, as rows come in no order."""
-    return values + rows[i] * d, values + rows[min(i + 1 + (16 >> min(d >> 3, 5)), count - 1)] * d
+    coming = values + rows[min(i + 1 + 512 // (d + 8), count - 1)] * d
+    prefetch(coming + (d - 1))
+    return values + rows[i] * d, coming
 
 
 @inlined

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.arrays import Array, Labels
-from ..data.distinct import Distinct, spread_labels
+from ..data.distinct import Distinct
 from ..data.sources import Piece
 from ..data.spec import Place, Spec
 from ..lloyd.loop import Solution, Stopping, ascending, iterate, solution_of
@@ -69,10 +69,7 @@ def fit_rows(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Labe
         points = transform.apply(start.centers)
         start = start._replace(centers=narrowing.narrow_points(points) if narrowing else points)
     solution, own = solve(distinct, k, start, dataset.options)
-    labels, sizes = np.empty_like(distinct.places), np.zeros(len(solution.centers), np.int64)
-    numbered = np.empty_like(own)
-    spread_labels(np.argsort(solution.order).astype(np.int32), own, numbered, sizes.copy())
-    spread_labels(numbered, distinct.places, labels, sizes)
+    labels, sizes = distinct.spread(own, np.argsort(solution.order).astype(np.int32))
     spec = dataset.spec._replace(transform=narrow)
     model = centre_model(spec, solution, sizes, distinct.exponent)
     if sizes.sum() < len(labels):  # some rows are missing or weightless

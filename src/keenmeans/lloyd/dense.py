@@ -1,14 +1,16 @@
 """Lloyd's step for dense rows in memory: a working copy filters, and float64 decides."""
 
+import itertools
 import math
+from functools import partial
 
 import numpy as np
 
-from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels
+from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, rows_by_label, summed
 from ..data.distinct import Distinct
 from ..distance.assigner import Assigner
 from ..distance.cloud import Clusters, clusters_at
-from ..distance.copies import Copy, resolves, working_copies
+from ..distance.copies import Copy, least_resolved, working_copies
 from ..native.threads import parallel_map, spans
 from .hamerly import Hamerly
 from .in_memory import MemoryStep
@@ -60,7 +62,7 @@ class DenseStep(MemoryStep):
         if self.rough_steps:
             near, weights = self.hamerly.bounds.near[:PROBE], cloud.weights[:PROBE]
             probe = cloud._replace(norms=cloud.norms[:PROBE], weights=weights, by_dot=False)
-            fine = resolves(probe, float(np.einsum("i,i,i->", near, near, weights)))
+            fine = np.einsum("i,i,i->", near, near, weights) > least_resolved(probe)
             self.rough_steps = self.rough_steps - 1 if fine else 0
         if not self.rough_steps:
             self.sums = None
@@ -69,19 +71,25 @@ class DenseStep(MemoryStep):
         return coordinates.leave(self.sums.centers[:, : cloud.d])
 
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
-        (rows, picks, weights, _, _), n, k = self.distinct, self.distinct.n, self.k
+        (rows, picks, weights), n, k = self.distinct[:3], self.distinct.n, self.k
+        labels, size = self.labels, max(2 * CHUNK_CELLS // rows.d, math.ceil(n / MOMENT_PARTS))
 
-        def add_up(part: slice) -> Floats:
-            sums = new_sums(k, rows.d)
+        def add_up(part: slice, sums: Floats | None = None) -> Floats:
+            sums = new_sums(k, rows.d) if sums is None else sums
             for chunk in rows.chunks(part.stop - part.start):
                 span = slice(part.start + chunk.start, part.start + chunk.stop)
-                values, which = rows.pick(picks[span])
-                add_moments(values, which, weights[span], self.labels[span], anchors, factor, sums)
+                add_moments(
+                    *rows.pick(picks[span]), weights[span], labels[span], anchors, factor, sums
+                )
             return sums
 
-        parts = spans(n, max(2 * CHUNK_CELLS // rows.d, 32 * k, math.ceil(n / MOMENT_PARTS)))
-        sums, *others = parallel_map(add_up, parts, rows.copying_threads)
-        with np.errstate(all="ignore"):
-            for other in others:
-                sums += other
+        if size >= min(32 * k, n):
+            with np.errstate(all="ignore"):
+                return summed(parallel_map(add_up, spans(n, size), rows.copying_threads))
+        # Sums for each part would outweigh its rows, so the parts are whole clusters.
+        order, sums = rows_by_label(labels, k), new_sums(k, rows.d)
+        picks, weights, labels = picks[order], weights[order], labels[order]
+        ends = [*np.searchsorted(labels, labels[:: size // 2]).tolist(), n]
+        parts = [slice(*pair) for pair in itertools.pairwise(ends)]
+        parallel_map(partial(add_up, sums=sums), parts, rows.copying_threads)
         return sums

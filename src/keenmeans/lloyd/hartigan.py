@@ -54,12 +54,25 @@ def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -
 
 
 @kernel
+def list_borderline(
+    cloud: Cloud, clusters: Clusters, bounds: Bounds, floor: float, first: int, rows: Labels
+) -> int:
+    """List those near a border, of one row fewer than `rows` has room for. Returns how many."""
+    found, inertia, count = pointers(bounds), pointer(clusters.inertia), 0
+    for row in range(first, first + len(rows) - 1):
+        weight, pointer(rows)[count] = pointer(cloud.weights)[row], row
+        lighter = min(inertia[found.nearest[row]], inertia[found.runners_up[row]])
+        reach = 1.5 * found.near[row] * weight  # a heavy row pulls a centre a long way towards it
+        count += (found.slack[row] - floor) * max(lighter - weight, 0.0) <= reach
+    return count
+
+
+@kernel
 def sweep_borderline(
     cloud: Cloud,
     clusters: Clusters,
     bounds: Bounds,
     labels: Labels,
-    floor: float,
     rows: Labels,
     due: Floats,
     travelled: Floats,
@@ -73,12 +86,7 @@ def sweep_borderline(
     points, groups = pointers(cloud), pointers(clusters)
     found, label = pointers(bounds), pointer(labels)
     listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
-    count, share = 0, min(1.0, 2 / math.sqrt(cloud.d))
-    for row in range(cloud.n):
-        weight, listed[count], deadline[count] = points.weights[row], row, -1.0
-        lighter = min(groups.inertia[found.nearest[row]], groups.inertia[found.runners_up[row]])
-        reach = 1.5 * found.near[row] * weight  # a heavy row pulls a centre a long way towards it
-        count += (found.slack[row] - floor) * max(lighter - weight, 0.0) <= reach
+    count, share = len(rows), min(1.0, 2 / math.sqrt(cloud.d))
     moves, saved, work = 0, 0.0, 0
     for _ in range(MOST_SWEEPS):
         before = moves

@@ -5,11 +5,25 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels
-from ..data.distinct import Distinct, spread_labels
+from ..base.arrays import Array, Floats, Indices, Labels, summed
+from ..data.distinct import Distinct
 from ..distance.assigner import Assigner
+from ..native.jit import kernel
+from ..native.threads import each_span
+from ..native.vectors import pointer
 from .loop import FarRows, Step, in_order
 from .moments import Moments, heaviest_members, measure_moments
+
+
+@kernel
+def copy_labels(labels: Labels, target: Labels, counts: Indices) -> int:
+    """Count the labels too. Returns how many differ from those that they replace."""
+    changed = 0
+    for row in range(len(labels)):
+        j = pointer(labels)[row]
+        changed, pointer(target)[row] = changed + (pointer(target)[row] != j), j
+        pointer(counts)[j] += 1
+    return changed
 
 
 class MemoryStep(Step):
@@ -17,20 +31,36 @@ class MemoryStep(Step):
 
     def __init__(self, distinct: Distinct) -> None:
         self.distinct, self.transform = distinct, distinct.rows.transform
-        self.labels, self.k = np.empty(0, np.int32), 0
+        self.labels, self.k = np.zeros(distinct.n, np.int32), 0
         self.measured: Moments | None = None
+        self.heaviest = float(distinct.weights.max())
 
     def take(self, labels: Labels, k: int) -> Array:
         """Adopt a copy of these labels, and count them."""
-        copy, counts = np.empty_like(labels), np.zeros(k, np.int64)
-        spread_labels(np.arange(k, dtype=np.int32), labels, copy, counts)
-        if k != self.k or not np.array_equal(copy, self.labels):
-            self.labels, self.k, self.measured = copy, k, None
-        return counts
+
+        def copy(span: slice) -> Indices:
+            counts = np.zeros(k + 1, np.int64)
+            counts[k] = copy_labels(labels[span], self.labels[span], counts)
+            return counts
+
+        counts = summed(each_span(copy, len(labels), self.distinct.rows.threads))
+        if k != self.k or counts[k]:
+            self.k, self.measured = k, None
+        return counts[:k]
 
     def assign(self, centers: Floats, order: Array) -> Array:
         nearest = Assigner(in_order(centers, order)).nearest(self.distinct.rows)
-        return self.take(order.astype(np.int32)[nearest[self.distinct.picks]], len(centers))
+        numbers, picks, labels = (
+            order.astype(np.int32),
+            self.distinct.picks,
+            np.empty_like(self.labels),
+        )
+        each_span(
+            lambda span: np.take(numbers, nearest.take(picks[span]), out=labels[span], mode="clip"),
+            len(picks),
+            self.distinct.rows.threads,
+        )
+        return self.take(labels, len(centers))
 
     @abstractmethod
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
@@ -39,14 +69,14 @@ class MemoryStep(Step):
     def moments(self) -> Moments:
         if self.measured is None:
             members = np.full(self.k, -1, np.int32)
-            heaviest_members(self.distinct.weights, self.labels, members)
+            heaviest_members(self.distinct.weights, self.heaviest, self.labels, members)
             anchors = self.distinct.read(members).astype(np.float64, copy=False)
             self.measured = measure_moments(partial(self.sums_around, members, anchors), anchors)
         return self.measured
 
     def far_rows(self, centers: Floats) -> FarRows:
         distinct = self.distinct
-        distances = Assigner(centers).own_distances(distinct.rows, self.labels[distinct.places])
-        distances = distances[distinct.picks]
+        labels = distinct.spread(self.labels, np.arange(self.k, dtype=np.int32))[0]
+        distances = Assigner(centers).own_distances(distinct.rows, labels)[distinct.picks]
         far = np.argsort(-distances, kind="stable")[: len(centers)]
         return FarRows(distinct.read(far), self.labels[far], distances[far])

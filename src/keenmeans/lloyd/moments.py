@@ -108,10 +108,12 @@ def add_moments(
 
 
 @kernel
-def heaviest_members(weights: Floats, labels: Labels, members: Labels) -> None:
+def heaviest_members(weights: Floats, heaviest: float, labels: Labels, members: Labels) -> None:
     """Set members[j], which starts at -1, to the first of cluster j's heaviest rows."""
-    weight, member = pointer(weights), pointer(members)
+    weight, member, unsettled = pointer(weights), pointer(members), len(members)
     for row in range(len(labels)):
         j = pointer(labels)[row]
         if member[j] < 0 or weight[row] > weight[member[j]]:
-            member[j] = row
+            member[j], unsettled = row, unsettled - (weight[row] == heaviest)
+            if not unsettled:
+                return

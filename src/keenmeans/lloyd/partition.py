@@ -9,9 +9,10 @@ from ..base.arrays import Array, Labels
 from ..distance.cloud import Cloud, Clusters, clusters_at
 from ..native.jit import kernel
 from ..native.progress import report_progress
-from ..native.vectors import pointer, pointers
+from ..native.threads import each_span
+from ..native.vectors import bitmask, load, lowest_bit, pointer, pointers
 from .hamerly import Bounds, Hamerly
-from .hartigan import sweep_borderline
+from .hartigan import list_borderline, sweep_borderline
 from .loop import spare_rows
 from .sums import clusters_of, move_row, update_center
 
@@ -57,8 +58,14 @@ class Partition:
 
     def cost(self) -> float:
         """The cost of the rows as they were last measured."""
-        near = self.hamerly.bounds.near
-        return float(np.einsum("i,i,i->", near, near, self.cloud.weights))
+        near, weights = self.hamerly.bounds.near, self.cloud.weights
+        return sum(
+            each_span(
+                lambda s: float(np.einsum("i,i,i->", near[s], near[s], weights[s])),
+                len(near),
+                self.hamerly.threads,
+            )
+        )
 
     def follow(self, hold_doubtful: bool) -> tuple[int, float]:
         """Move the rows to the centres last measured. Returns how many moved, and the saving."""
@@ -77,10 +84,14 @@ class Partition:
         sample = np.sort(bounds.slack[:: cloud.n // 256 + 1])
         border = min(max(BORDER_ROWS * self.k / cloud.n, 0.03), 0.1)
         floor = max(float(sample[int(border * len(sample))]), 0.0)
-        listed, due = np.empty(cloud.n + 1, np.int32), np.empty(cloud.n + 1)
-        return sweep_borderline(
-            cloud, self.clusters, bounds, self.labels, floor, listed, due, np.zeros(self.k)
-        ), floor
+
+        def borderline(span: slice) -> Labels:
+            rows = np.empty(span.stop - span.start + 1, np.int32)
+            return rows[: list_borderline(cloud, self.clusters, bounds, floor, span.start, rows)]
+
+        rows = np.concatenate(each_span(borderline, cloud.n, self.hamerly.threads))
+        scratch = np.full(len(rows), -1.0), np.zeros(self.k)
+        return sweep_borderline(cloud, self.clusters, bounds, self.labels, rows, *scratch), floor
 
     def polish(self, rounds: int) -> bool:
         """Alternate Hartigan's moves and Lloyd's step until nothing moves.
@@ -125,13 +136,17 @@ def follow_nearest(
     rows, groups = pointers(cloud), pointers(clusters)
     found, label = pointers(bounds), pointer(labels)
     moves, saved = 0, 0.0
-    for row in range(cloud.n):
-        if label[row] != found.nearest[row]:
-            if hold_doubtful and found.slack[row] <= 0 and label[row] == found.runners_up[row]:
-                continue
-            move_row(rows, groups, row, label[row], found.nearest[row])
-            label[row] = found.nearest[row]
-            moves += 1
+    for start in range(0, cloud.n, 16):
+        differing = (1 << min(cloud.n - start, 16)) - 1
+        if start + 16 <= cloud.n:
+            differing = bitmask(load(label + start, 16) != load(found.nearest + start, 16))
+        while differing:
+            row, differing = start + lowest_bit(differing), differing & (differing - 1)
+            held = hold_doubtful and found.slack[row] <= 0 and label[row] == found.runners_up[row]
+            if label[row] != found.nearest[row] and not held:
+                move_row(rows, groups, row, label[row], found.nearest[row])
+                label[row] = found.nearest[row]
+                moves += 1
     for j in range(len(clusters.masses)):
         saved += update_center(rows, groups, j) * groups.inertia[j]
     return moves, saved

@@ -41,7 +41,7 @@ def add_sparse_moments(
 
 class SparseStep(MemoryStep):
     def sums_around(self, members: Labels, anchors: Floats, factor: float) -> Floats:
-        rows, picks, weights, _, _ = self.distinct
+        rows, picks, weights = self.distinct[:3]
         assert isinstance(rows, SparseRows)
         sums, entries = new_sums(*anchors.shape), rows.entries.pick(picks)
         ends = np.cumsum(np.bincount(self.labels, minlength=self.k))

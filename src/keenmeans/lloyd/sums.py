@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ..base.arrays import Labels
+from ..base.arrays import Labels, summed
 from ..distance.cloud import WIDTH, Cloud, Clusters, features, new_clusters
 from ..native.jit import inlined, inner, kernel
 from ..native.threads import parallel_map, spans
@@ -58,24 +58,37 @@ def clear_cluster(clusters: Any, j: int) -> None:
 
 
 @kernel
-def sum_clusters(cloud: Cloud, clusters: Clusters, labels: Labels, first: int, stop: int) -> None:
-    """Work out the sums and centres of clusters first..stop - 1 afresh."""
+def sum_clusters(
+    cloud: Cloud, clusters: Clusters, labels: Labels, span: tuple[int, int], owned: tuple[int, int]
+) -> None:
+    """Add a span of the rows to such of their clusters as are `owned`, and move the centres."""
     rows, groups, label = pointers(cloud), pointers(clusters), pointer(labels)
-    for j in range(first, stop):
-        clear_cluster(groups, j)
-    for row in range(cloud.n):
-        if first <= label[row] < stop:
+    for row in range(span[0], span[1]):
+        if owned[0] <= label[row] < owned[1]:
             add_row(rows, groups, row, rows.weights[row], label[row], 1)
-    for j in range(first, stop):
+    for j in range(owned[0], owned[1]):
         update_center(rows, groups, j)
 
 
-def clusters_of(cloud: Cloud, labels: Labels, k: int, threads: int) -> Clusters:
-    """The clusters that `labels` describe. Each is summed by one thread, in row order."""
-    clusters, parts = new_clusters(cloud, k), min(threads, k) if cloud.d > 16 else 1
+def clusters_of(cloud: Any, labels: Labels, k: int, threads: int) -> Clusters:
+    """The clusters that `labels` describe. The order of the sums does not depend on the threads."""
+    n = cloud.n
 
-    def add_up(span: slice) -> None:
-        sum_clusters(cloud, clusters, labels, span.start, span.stop)
+    def add_up(span: slice) -> Clusters:
+        part = new_clusters(cloud, k)
+        sum_clusters(cloud, part, labels, (span.start, span.stop), (0, k))
+        return part
 
-    parallel_map(add_up, spans(k, -(-k // parts)), threads)
-    return clusters
+    if n * (cloud.d + 16) < 1 << 20:
+        return add_up(slice(0, n))
+    if n >= 256 * k:
+        whole, *parts = parallel_map(add_up, spans(n, -(-n // 16)), threads)
+        for field in "sums", "masses", "counts":
+            summed([getattr(part, field) for part in (whole, *parts)])
+        sum_clusters(cloud, whole, labels, (0, 0), (0, k))
+        return whole
+    whole, owners = new_clusters(cloud, k), spans(k, -(-k // threads))
+    parallel_map(
+        lambda s: sum_clusters(cloud, whole, labels, (0, n), (s.start, s.stop)), owners, threads
+    )
+    return whole

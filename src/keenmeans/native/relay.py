@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from ..base.arrays import Indices, aligned
+from ..base.arrays import Indices
 from .jit import inlined
 from .lowering import INT32
 from .threads import parallel_map
@@ -97,4 +97,4 @@ def finish_task(counters: Pointer) -> None:
 
 def relay(work: Callable[[Indices], None], threads: int) -> None:
     """Call `work` with the same new counters on each thread."""
-    parallel_map(work, [aligned(PARTS + threads, np.int64, zeroed=True)] * threads, threads)
+    parallel_map(work, [np.zeros(PARTS + threads, np.int64)] * threads, threads)

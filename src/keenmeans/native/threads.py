@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 WORK_PER_TASK = 1 << 27  # multiply-adds: a few milliseconds
 WORK_PER_THREAD = 1 << 23  # below this, waking a thread costs more than it saves
+LEAST_SPAN, MOST_SPANS = 1 << 14, 32
 
 
 class _CancelledError(Exception):
@@ -108,3 +109,10 @@ def spans(count: int, size: int) -> list[slice]:
     """Consecutive slices of nearly equal length, at most `size`, that cover `count` items."""
     parts = -(-count // max(size, 1))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+def each_span(function: Callable[[slice], Result], count: int, threads: int) -> list[Result]:
+    """For light work on each of `count` rows. The spans do not depend on the threads."""
+    if count <= 2 * LEAST_SPAN:
+        return [function(slice(0, count))]
+    return parallel_map(function, spans(count, max(LEAST_SPAN, -(-count // MOST_SPANS))), threads)

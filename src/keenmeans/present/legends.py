@@ -1,51 +1,67 @@
 """Round numbers that separate classes, for legends."""
 
 import math
-from collections.abc import Iterator
-from fractions import Fraction
+import sys
+from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, Indices
 from ..model.models import CutModel
+from ..native.jit import inlined, kernel
+from ..native.vectors import Pointer, pointer
 
-TIME_STEPS = (86400, 21600, 3600, 900, 300, 60, 15, 5)  # seconds: a day, six hours, and so on
-
-
-def _steps(magnitude: float, time: bool) -> Iterator[Fraction]:
-    """Ever finer steps to round to, starting above `magnitude`: 100, 50, 10, 5 and so on."""
-    yield from map(Fraction, TIME_STEPS if time else ())
-    step = Fraction(10) ** (0 if time else math.floor(math.log10(magnitude)) + 1)
-    for _ in range(7 if time else 20):
-        yield step
-        if not time:
-            yield step / 2
-        step /= 10
+_SECONDS = 86400, 21600, 3600, 900, 300, 60, 15, 5  # a day, six hours, and so on
+# Ever finer steps to round to, as a whole number and a power of ten.
+_NUMBER_STEPS = np.array([(5 ** (i % 2), -((i + 1) // 2)) for i in range(40)])
+_TIME_STEPS = np.array([(step, 0) for step in _SECONDS] + [(1, -i) for i in range(7)])
+_TENS = np.array([float(f"1e{i}") for i in range(300)])
 
 
-def roundest_between(
-    low: float, high: float, time: bool, near: float | None = None
-) -> float | None:
-    """The roundest number strictly between the two. Of equals, the closest to `near`."""
-    target = (Fraction(low) + Fraction(high)) / 2 if near is None else Fraction(near)
-    for step in _steps(max(abs(low), abs(high), 5e-324), time):
-        below = math.floor(target / step) * step
-        for candidate in sorted(
-            [below - step, below, below + step], key=lambda c: (abs(c - target), -c)
-        ):
-            if abs(candidate) <= np.finfo(float).max and low < float(candidate) < high:
-                return float(candidate)
-    return None
+@inlined
+def shifted(value: float, places: int, tens: Pointer) -> float:
+    """value · 10 ** places. Up to 22 places, a whole number gives the float nearest the decimal."""
+    first, second = min(abs(places), 299), max(abs(places) - 299, 0)
+    return float(
+        value * tens[first] * tens[second] if places > 0 else value / tens[first] / tens[second]
+    )
 
 
-def _rounded_outward(end: float, room: float, direction: int, time: bool) -> float:
-    """The roundest number from `end` to `room` beyond it, but not across zero."""
-    inner = math.nextafter(end, -direction * math.inf)
-    outer = max(-np.finfo(float).max, min(end + direction * room, np.finfo(float).max))
-    if not math.isfinite(inner):
-        return end
-    found = roundest_between(min(inner, outer), max(inner, outer), time, end)
-    return end if found is None else found
+@kernel
+def find_roundest(
+    gaps: Floats, steps: Indices, relative: bool, tens: Floats, found: Floats
+) -> None:
+    """For each low, high and target, the roundest number strictly between the first two, or NaN.
+
+    Of equals it is the closest to the target. `relative` steps start just above the numbers.
+    """
+    for i in range(len(found)):
+        low, high, target, best = gaps[0, i], gaps[1, i], gaps[2, i], np.nan
+        top = (
+            int(np.floor(math.log10(min(max(abs(low), abs(high), 5e-324), 1e308)))) + 1
+            if relative
+            else 0
+        )
+        for step in range(len(steps)):
+            unit, places = steps[step, 0], steps[step, 1] + top
+            below = np.floor(shifted(target, -places, pointer(tens)) / unit)
+            for offset in range(-1, 2):
+                candidate = shifted((below + offset) * unit, places, pointer(tens))
+                if low < candidate < high and not abs(candidate - target) > abs(best - target):
+                    best = candidate + 0.0
+            if best == best:
+                break
+        found[i] = best
+
+
+def roundest_between(lows: Any, highs: Any, targets: Any, time: bool) -> Floats:
+    gaps = np.array([lows, highs, targets], np.float64)
+    found = np.empty(gaps.shape[1])
+    find_roundest(gaps, _TIME_STEPS if time else _NUMBER_STEPS, not time, _TENS, found)
+    for i in np.flatnonzero((np.abs(found) > 1e22) | (np.abs(found) < 1e-8)):
+        if gaps[0, i] < (tidied := float(f"{found[i]:.15g}")) < gaps[1, i]:
+            found[i] = tidied
+    return found
 
 
 def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
@@ -53,18 +69,21 @@ def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
 
     An end moves outward by at most half of its class's width.
     """
-    first, last = float(lows[0]), float(highs[-1])
-    inner = []
-    for high, low in zip(highs[:-1].tolist(), lows[1:].tolist(), strict=True):
-        between = roundest_between(high, low, time)
-        inner.append(high if between is None else between)  # none between neighbouring floats
-    below, above = (inner[0], inner[-1]) if inner else (last, first)
-    start = _rounded_outward(first, below / 2 - first / 2, -1, time)
-    stop = _rounded_outward(last, last / 2 - above / 2, 1, time)
-    if start >= (inner[0] if inner else stop):
+    first, last, most = float(lows[0]), float(highs[-1]), sys.float_info.max
+    inner = roundest_between(highs[:-1], lows[1:], highs[:-1] / 2 + lows[1:] / 2, time)
+    inner = np.fmax(inner, highs[:-1])  # there is none between neighbouring floats
+    below, above = (float(inner[0]), float(inner[-1])) if len(inner) else (last, first)
+    start, stop = roundest_between(
+        [max(first - (below / 2 - first / 2), -most), math.nextafter(last, -math.inf)],
+        [min(math.nextafter(first, math.inf), most), min(last + (last / 2 - above / 2), most)],
+        [first, last],
+        time,
+    ).tolist()
+    start, stop = start if start <= first else first, stop if stop >= last else last
+    if start >= (below if len(inner) else stop):
         lone_start = math.ceil(start) - max(1.0, abs(start) * 1e-15)
-        start = math.nextafter(start, -math.inf) if inner else lone_start
-    return np.array([start, *inner, stop])
+        start = math.nextafter(start, -math.inf) if len(inner) else lone_start
+    return np.concatenate([[start], inner, [stop]])
 
 
 def breaks_of(model: CutModel, rounded: bool) -> Floats:

@@ -9,7 +9,7 @@ from ..base.arrays import Floats, Labels
 from ..data.distinct import distinct_rows
 from ..data.rows import DenseRows
 from ..distance.cloud import Cloud, cloud_of_centers
-from ..distance.copies import resolves, working_copies
+from ..distance.copies import least_resolved, working_copies
 from ..lloyd.sums import clusters_of
 from ..transform import Transform
 from .divide import divide
@@ -33,7 +33,7 @@ def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
     labels, d = labels[:256], cloud.d  # rows are in hash order, so these are a fair sample
     means = cells.points[: cells.n * d].reshape(-1, d)[labels]
     gaps = cloud.points[: means.size].reshape(-1, d) - means
-    return resolves(cloud, float(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum()))
+    return bool(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum() > least_resolved(cloud))
 
 
 def coreset_of(rows: DenseRows, weights: Floats | None, size: int, seed: int) -> Coreset:

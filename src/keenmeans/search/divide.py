@@ -16,13 +16,14 @@ from ..distance.nearest import nearest_two, pack_block
 from ..lloyd.sums import add_row, clear_cluster, update_center
 from ..native.chance import scramble, uniform
 from ..native.jit import inlined, inner, kernel
-from ..native.threads import checkpoint, parallel_map
+from ..native.threads import checkpoint, parallel_map, spans
 from ..native.vectors import BLOCK, doubled, iota, load, pointer, pointers, spread, store, total
 from .region import Region, draw, measure, new_region, pack_region, place_center, slot
 
 FAN_OUT = 32
 SAMPLE_PER_CHILD = 8
 SAMPLE = FAN_OUT * SAMPLE_PER_CHILD + BLOCK
+FIT, ASSIGN, SHARE, GATHER, WHOLE = 1, 2, 4, 8, 15  # the stages of a split
 
 
 class Division(NamedTuple):
@@ -32,7 +33,7 @@ class Division(NamedTuple):
     errors: Array  # by position in `order`: the squared distance to the cell's centre
     starts: Indices
     quotas: Indices
-    labels: Labels  # scratch by position, until the end
+    labels: Labels  # scratch by position
     spare_order: Labels
     spare_errors: Array
 
@@ -138,11 +139,15 @@ def assign_cell(
             division.spare_errors[at + i] = region.found[i]
             tally.sizes[j] += 1
             tally.errors[j] += cloud.weights[row] * region.found[i]
-    if tally.sizes[division.labels[start]] == stop - start:  # too close to part: deal them out
-        for j in range(k):
-            tally.sizes[j] = (stop - start - j + k - 1) // k
-        for i in range(start, stop):
-            division.labels[i] = (i - start) % k
+
+
+@inlined
+def deal_out(division: Any, tally: Any, start: int, stop: int, k: int) -> None:
+    """Part rows that are too close for their distances to."""
+    for j in range(k):
+        tally.sizes[j] = (stop - start - j + k - 1) // k
+    for i in range(start, stop):
+        division.labels[i] = (i - start) % k
 
 
 @inlined
@@ -164,46 +169,92 @@ def share_quota(tally: Any, k: int, quota: int, d: int) -> None:
 
 @kernel
 def split_cells(
-    cloud: Cloud, division: Division, region: Region, tally: Tally, cell: int, seed: int, once: bool
+    cloud: Cloud,
+    division: Division,
+    region: Region,
+    tally: Tally,
+    cell: int,
+    seed: int,
+    stages: int,
+    span: tuple[int, int],
 ) -> None:
-    """Split a cell, and unless `once` all that descend from it."""
+    """Split a cell and all that descend from it, or take some stages of one split for a span."""
     rows, cells = pointers(cloud), pointers(division)
     work, counts = pointers(region), pointers(tally)
-    last = cell + cells.quotas[cell]
+    last = cell + cells.quotas[cell] if stages == WHOLE else cell + 1
     while cell < last:
-        quota = cells.quotas[cell]
+        quota = cells.quotas[cell] if stages != GATHER else 2
+        start, stop = (cells.starts[cell], cells.starts[cell + quota]) if stages == WHOLE else span
         if quota == 1:
             cell += 1
             continue
-        start, stop = cells.starts[cell], cells.starts[cell + quota]
         levels = math.ceil(math.log(quota) / math.log(FAN_OUT) - 1e-9)
         k = min(FAN_OUT, math.ceil(quota ** (1 / levels) - 1e-9))
-        work.chance[0] = scramble(np.uint64(seed) + scramble(np.uint64(cell * 65537 + quota)))
-        count = sample_cell(rows, cells, work, start, stop, max(SAMPLE_PER_CHILD * k, BLOCK) - 1)
-        pack_region(rows, work, count)
-        fit_sample(rows, work, counts, count, k)
-        assign_cell(rows, cells, work, counts, start, stop, k)
-        share_quota(counts, k, quota, cloud.d)
-        child, position = cell, start
-        for j in range(k):
-            if counts.sizes[j]:
-                cells.starts[child], cells.quotas[child] = position, counts.quotas[j]
-            child += counts.quotas[j]
-            counts.sizes[j], position = position, position + counts.sizes[j]
-        for i in range(start, stop):
+        if stages & FIT:
+            work.chance[0] = scramble(np.uint64(seed) + scramble(np.uint64(cell * 65537 + quota)))
+            size = max(SAMPLE_PER_CHILD * k, BLOCK) - 1
+            count = sample_cell(rows, cells, work, start, stop, size)
+            pack_region(rows, work, count)
+            fit_sample(rows, work, counts, count, k)
+        if stages & ASSIGN:
+            assign_cell(rows, cells, work, counts, start, stop, k)
+        if stages & SHARE:
+            if counts.sizes[cells.labels[start]] == stop - start:
+                deal_out(cells, counts, start, stop, k)
+            share_quota(counts, k, quota, cloud.d)
+            child, position = cell, start
+            for j in range(k):
+                if counts.sizes[j]:
+                    cells.starts[child], cells.quotas[child] = position, counts.quotas[j]
+                child += counts.quotas[j]
+                counts.sizes[j], position = position, position + counts.sizes[j]
+        for i in range(start, stop if stages & GATHER else start):
             position = counts.sizes[cells.labels[i]]
             counts.sizes[cells.labels[i]] += 1
             cells.order[position] = cells.spare_order[i]
             cells.errors[position] = cells.spare_errors[i]
-        if once:
-            return
+        cell += stages != WHOLE
 
 
 @kernel
-def label_cells(order: Labels, starts: Indices, labels: Labels) -> None:
-    for cell in range(len(starts) - 1):
+def label_cells(order: Labels, starts: Indices, first: int, stop: int, labels: Labels) -> None:
+    for cell in range(first, stop):
         for i in range(starts[cell], starts[cell + 1]):
             pointer(labels)[pointer(order)[i]] = cell
+
+
+def _scratch(cloud: Cloud) -> tuple[Region, Tally]:
+    floats, integers = np.zeros((4, SAMPLE)), np.zeros((2, FAN_OUT), np.int64)
+    tally = Tally(floats[0], floats[1], floats[2], floats[3], integers[0], integers[1])
+    return new_region(cloud, SAMPLE, FAN_OUT, 0), tally
+
+
+def _split_root(cloud: Cloud, division: Division, seed: int, threads: int) -> None:
+    """The first split, whose rows are shared between the threads."""
+    (region, whole), n = _scratch(cloud), cloud.n
+    split_cells(cloud, division, region, whole, 0, seed, FIT, (0, n))
+
+    def assign(span: slice) -> tuple[tuple[int, int], Tally]:
+        (own, tally), rows = _scratch(cloud), (span.start, span.stop)
+        split_cells(
+            cloud, division, own._replace(clusters=region.clusters), tally, 0, seed, ASSIGN, rows
+        )
+        return rows, tally
+
+    parts = parallel_map(assign, spans(n, max(-(-n // 32), (1 << 18) // (cloud.d + 16))), threads)
+    sizes = np.array([tally.sizes for _, tally in parts])
+    whole.sizes[:], whole.errors[:] = sizes.sum(axis=0), sum(tally.errors for _, tally in parts)
+    if whole.sizes.max() == n:
+        return split_cells(cloud, division, region, whole, 0, seed, SHARE | GATHER, (0, n))
+    split_cells(cloud, division, region, whole, 0, seed, SHARE, (0, n))
+    for (_, tally), before in zip(parts, np.cumsum(sizes, axis=0) - sizes, strict=True):
+        tally.sizes[:] = whole.sizes + before
+    parallel_map(
+        lambda part: split_cells(cloud, division, region, part[1], 0, seed, GATHER, part[0]),
+        parts,
+        threads,
+    )
+    return None
 
 
 def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
@@ -212,22 +263,20 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
     starts, quotas = np.full(k + 1, n), np.zeros(k, np.int64)
     starts[0], quotas[0] = 0, k
     order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
-    spares = np.empty_like(order), np.empty_like(cloud.norms)
-    division = Division(order, cloud.norms.copy(), starts, quotas, labels, *spares)
+    spares = np.empty_like(order), np.empty_like(order), np.empty_like(cloud.norms)
+    division = Division(order, cloud.norms.copy(), starts, quotas, *spares)
 
-    def split(cells: Any, once: bool = False) -> None:
-        region = new_region(cloud, SAMPLE, FAN_OUT, 0)
-        floats, integers = np.empty((4, SAMPLE)), np.empty((2, FAN_OUT), np.int64)
-        tally = Tally(floats[0], floats[1], floats[2], floats[3], integers[0], integers[1])
-        for cell in cells:
-            checkpoint()
-            split_cells(cloud, division, region, tally, cell, seed, once)
+    def split(cell: int) -> None:
+        checkpoint()
+        stop = cell + quotas[cell]
+        split_cells(cloud, division, *_scratch(cloud), cell, seed, WHOLE, (0, 0))
+        label_cells(order, starts, cell, stop, labels)
 
-    if n * (cloud.d + 16) < 1 << 19:
-        split([0])
+    if n * (cloud.d + 16) < 1 << 19 or k == 1:
+        split(0)
     else:
-        split([0], once=True)
-        pending = iter(np.flatnonzero(quotas > 1).tolist())
-        parallel_map(split, [pending] * threads, threads)
-    label_cells(order, starts, labels)
+        _split_root(cloud, division, seed, threads)
+        children = np.flatnonzero(quotas)
+        largest_first = np.argsort(starts[children] - starts[children + quotas[children]])
+        parallel_map(split, children[largest_first].tolist(), threads)
     return labels

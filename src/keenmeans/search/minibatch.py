@@ -2,24 +2,25 @@
 
 A cluster's sums hold each of its rows once, at its weight times the boost of the batch that last
 labelled it. Boosts grow, so the centres forget their older rows, as in e-means (arXiv:2611.09501).
-Each cluster is updated by one thread in row order, so the threads do not change the result.
+
+Each cluster is updated by one thread in row order. With too few clusters for that, each task of a
+batch sums its own changes, and they are added in order. So the threads do not change the result.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels, aligned
+from ..base.arrays import Array, Floats, Indices, Labels
 from ..distance.byte_cloud import ByteCloud
-from ..distance.cloud import WIDE, Clusters, new_clusters, padded
+from ..distance.cloud import WIDE, WIDTH, Clusters, clusters_from
 from ..distance.nearest import nearest_two, pack_block
-from ..distance.rounding import SCALE, SWEEP, TILE_ROWS, Panels, new_panels, set_center
+from ..distance.rounding import SCALE, SWEEP, TILE_ROWS, Panels, set_center
 from ..distance.shortlist import MOST_IN_CHUNK, chunk_width, multiply_tile
 from ..lloyd.sums import add_row, clear_cluster, update_center
 from ..native.jit import generic, implements, inlined, inner, kernel
 from ..native.lanes import as_bytes, as_floats, as_quads, least_lane
-from ..native.relay import await_tasks, claim_part, claim_task, finish_task, relay, take_seat
-from ..native.threads import checkpoint, spans
+from ..native.relay import await_tasks, claim_part, claim_task, finish_task, take_seat
 from ..native.vectors import (
     BLOCK,
     Pointer,
@@ -30,13 +31,9 @@ from ..native.vectors import (
     lowest_bit,
     pointer,
     pointers,
+    store,
     where,
 )
-
-FIRST_BOOST = 1e-60
-MOST_GROWTH = 250  # of the boost's logarithm in all, so that squares stay within float64
-WORK_PER_CALL = 1 << 33  # on each thread: a fraction of a second, so that Ctrl-C is heard
-TASK = 96 if BLOCK < 32 else 192  # rows; a multiple of BLOCK and of the rows in a tile
 
 
 class Visits(NamedTuple):
@@ -52,6 +49,7 @@ class Visits(NamedTuple):
 
 class Centres(NamedTuple):
     k: int
+    spacing: int  # k, padded so that tasks share no cache line
     clusters: Clusters
     squares: Floats  # for each cluster, the sum of its rows' weights times their squared boosts
     joined: Floats  # the weight that has joined it in this batch, as a share of its own
@@ -65,7 +63,7 @@ class Centres(NamedTuple):
 def label_task(
     cloud: Any, centres: Any, visits: Any, first: int, count: int, scratch: Pointer
 ) -> None:
-    """Find the nearest two centres of up to TASK rows."""
+    """Find the nearest two centres of some rows."""
     rows = as_quads(scratch + 2 * BLOCK)
     numbers, block = rows + BLOCK, scratch + 5 * BLOCK
     for at in range(first, first + count, BLOCK):
@@ -192,41 +190,70 @@ def enter(cloud: Any, centres: Any, row: int, j: int, old: float, new: float) ->
     clusters.counts[j] += int(new > 0) - int(old > 0) - 1
     centres.squares[j] += weight * (new * new - old * old)
     centres.stale[j] = True
-    if clusters.counts[j] == 0:
-        clear_cluster(clusters, j)
-        centres.squares[j] = 0.0
 
 
-@inlined
-def follow_batch(
+@inner
+def follow_rows(
     cloud: Any,
     centres: Any,
     visits: Any,
     span: tuple[int, int],
     owned: tuple[int, int],
     boost: float,
-    scratch: Pointer,
 ) -> None:
-    """Update the clusters `owned` for a batch. With no `boost`, rows keep their own."""
+    """Update the sums of the clusters `owned`. With no `boost`, rows keep their own."""
     (first, stop), (low, high) = span, owned
     for at in range(first, stop, 16):
         olds, news = load(visits.labels + at, 16), load(visits.nearest + at, 16)
         mine = bitmask(((olds >= low) & (olds < high)) | ((news >= low) & (news < high)))
-        mine &= (1 << min(16, stop - at)) - 1
+        mine &= (1 << min(16, stop - at)) - 1 if boost else bitmask(olds != news)
         while mine:
             row, mine = at + lowest_bit(mine), mine & (mine - 1)
             old, new, before = visits.labels[row], visits.nearest[row], visits.boosts[row]
-            if not boost and old == new:
-                continue
             if old != new and low <= old < high:
                 enter(cloud, centres, row, old, before, 0.0)
             if low <= new < high:
                 enter(cloud, centres, row, new, before if old == new else 0.0, boost or before)
-    for j in range(low, high):
-        if centres.stale[j]:
-            centres.stale[j], centres.joined[j] = False, 0.0
-            update_center(cloud, centres.clusters, j)
-            publish(cloud, centres, j, scratch)
+
+
+@inlined
+def changes_of(centres: Any, task: int) -> Centres:
+    """A task's own changes, which are kept after the clusters themselves."""
+    j = (task + 1) * centres.spacing
+    return Centres(
+        centres.k, centres.spacing, clusters_from(centres.clusters, j), centres.squares + j,
+        centres.joined + j, centres.stale + j, centres.panels, centres.lanes, centres.lightness,
+    )  # fmt: skip
+
+
+@inlined
+def update_cluster(cloud: Any, centres: Any, j: int, tasks: int, scratch: Pointer) -> None:
+    """Take in the changes of some tasks, and move the centre if its sums have changed."""
+    clusters, stride = centres.clusters, centres.clusters.stride
+    for i in range(j + centres.spacing, (tasks + 1) * centres.spacing, centres.spacing):
+        if centres.stale[i]:
+            for f in range(0, stride, WIDTH):
+                own = clusters.sums + (j * stride + f)
+                store(own, load(own, WIDTH) + load(clusters.sums + (i * stride + f), WIDTH))
+            clusters.masses[j] += clusters.masses[i]
+            clusters.counts[j] += clusters.counts[i]
+            centres.squares[j] += centres.squares[i]
+            centres.stale[j] = True
+    if centres.stale[j]:
+        centres.stale[j], centres.joined[j] = False, 0.0
+        if clusters.counts[j] == 0:
+            clear_cluster(clusters, j)
+            centres.squares[j] = 0.0
+        update_center(cloud, clusters, j)
+        publish(cloud, centres, j, scratch)
+
+
+class Batching(NamedTuple):
+    size: int  # rows in a batch
+    task_size: int
+    tasks: int  # that label them
+    separate: bool  # whether each sums its own changes
+    owners: int  # tasks that update the clusters
 
 
 @kernel
@@ -236,95 +263,42 @@ def run_batches(
     visits: Visits,
     starts: Indices,
     boosts: Floats,
-    size: int,
-    owners: int,
+    plan: Batching,
     counters: Indices,
     memory: Array,
 ) -> None:
-    """Take a step for the batch of `size` rows from each of `starts`. Each thread calls it.
+    """Take a step for the batch from each of `starts`. Each thread of a relay calls it.
 
     The batches' labels and boosts are left for the caller to record, so no two may share a row.
     """
-    rows, state, seen, scratch = (
-        pointers(cloud),
-        pointers(centres),
-        pointers(visits),
-        pointer(memory),
-    )
-    labellers = (size + TASK - 1) // TASK if boosts[0] else 0
-    deciders = labellers + (labellers > 0 and cloud.d >= WIDE)
-    seat = take_seat(pointer(counters))
-    share = ((centres.k + owners - 1) // owners + 15) & -16
+    rows, state, seen = pointers(cloud), pointers(centres), pointers(visits)
+    (size, task_size, tasks, separate, owners), k, scratch = plan, centres.k, pointer(memory)
+    deciders = tasks + (tasks > 0 and cloud.d >= WIDE and not separate)
+    seat, share = take_seat(pointer(counters)), ((k + owners - 1) // owners + 15) & -16
     while True:
         ticket = claim_task(pointer(counters))
-        step = ticket // (deciders + owners)
+        step, task = ticket // (deciders + owners), ticket % (deciders + owners)
         if step >= len(starts):
             return
-        task = ticket - step * (deciders + owners)
         first, stop = starts[step], min(starts[step] + size, cloud.n)
         await_tasks(
-            pointer(counters), ticket - task + (min(task, deciders) if task >= labellers else 0)
+            pointer(counters), ticket - task + (min(task, deciders) if task >= tasks else 0)
         )
-        if task < labellers:
-            first += task * TASK
-            label_task(rows, state, seen, first, min(TASK, stop - first), scratch)
-        elif task < deciders:
-            admit(rows, state, seen, first, stop)
-        else:
+        target, low, high = state, 0, k
+        if task < tasks:
+            first, stop = first + task * task_size, min(first + (task + 1) * task_size, stop)
+            label_task(rows, state, seen, first, stop - first, scratch)
+            target = changes_of(state, task)
+            for j in range(k if separate else 0):
+                clear_cluster(target.clusters, j)
+                target.squares[j], target.joined[j], target.stale[j] = 0.0, 0.0, False
+        elif task >= deciders:
             low = claim_part(pointer(counters), seat, owners, step) * share
-            owned = low, min(low + share, centres.k)
-            follow_batch(rows, state, seen, (first, stop), owned, boosts[step], scratch)
+            high = min(low + share, k)
+        if cloud.d >= WIDE and (task < tasks if separate else tasks <= task < deciders):
+            admit(rows, target, seen, first, stop)
+        if task < tasks if separate else task >= deciders:
+            follow_rows(rows, target, seen, (first, stop), (low, high), boosts[step])
+        for j in range(low, high if task >= deciders else low):
+            update_cluster(rows, state, j, tasks * separate, scratch)
         finish_task(pointer(counters))
-
-
-class MiniBatches:
-    """The state of k clusters of a `Cloud` or a `ByteCloud`, seeded with its first rows' labels."""
-
-    def __init__(self, cloud: Any, labels: Labels, k: int, threads: int) -> None:
-        n, dtype = cloud.n, cloud.norms.dtype
-        self.cloud, self.k, self.threads, self.boost = cloud, k, threads, FIRST_BOOST
-        padded_labels = np.full(n + 16, -1, np.int32), np.full(n + 16, -1, np.int32)
-        distances = np.zeros(n, dtype), np.zeros(n, dtype)
-        self.visits = Visits(*padded_labels, np.zeros(n, np.int32), *distances, np.zeros(n))
-        panels = new_panels(k, cloud.d) if isinstance(cloud, ByteCloud) else new_panels(1, 1)
-        tallies = new_clusters(cloud, k), np.zeros(k), np.zeros(k), np.zeros(k, np.int8)
-        lanes, lightness = np.arange(SWEEP, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
-        self.centres = Centres(k, *tallies, panels, lanes, lightness)
-        self.visits.nearest[: len(labels)], self.visits.boosts[: len(labels)] = labels, self.boost
-        self.move(len(labels))
-
-    def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
-        cloud, visits, threads = self.cloud._replace(n=stop), self.visits, self.threads
-
-        def work(counters: Indices) -> None:
-            room = TILE_ROWS * MOST_IN_CHUNK + (padded(cloud.d) + 8) * BLOCK
-            memory = aligned(room, np.float32)
-            run_batches(
-                cloud, self.centres, visits, starts, boosts, size, threads, counters, memory
-            )
-
-        relay(work, threads)
-        labels, nearest = visits.labels[starts[0] : stop], visits.nearest[starts[0] : stop]
-        moved = int(np.count_nonzero(labels != nearest))
-        labels[:] = nearest
-        return moved
-
-    def move(self, rows: int) -> None:
-        """Move the first `rows` rows to the clusters that `visits.nearest` names."""
-        self._run(np.zeros(1, np.int64), np.zeros(1), rows, rows)
-
-    def visit(self, span: slice, size: int, rates: tuple[float, float]) -> int:
-        """Label rows in batches of `size`. Returns how many moved.
-
-        The logarithm of the boost grows with each row, at a rate that runs between these two.
-        """
-        starts, moved = np.arange(span.start, span.stop, size), 0
-        boosts = self.boost * np.exp(np.cumsum(np.linspace(*rates, len(starts)) * size))
-        work = size * (self.k + 64) * (self.cloud.d + 16) // self.threads
-        for part in spans(len(starts), WORK_PER_CALL // work):
-            checkpoint()
-            first, stop = starts[part.start], min(starts[part.stop - 1] + size, span.stop)
-            moved += self._run(starts[part], boosts[part], size, int(stop))
-            self.visits.boosts[first:stop] = np.repeat(boosts[part], size)[: stop - first]
-        self.boost = boosts[-1]
-        return moved

@@ -5,15 +5,17 @@ result repeats.
 """
 
 import math
+from functools import partial
 from operator import methodcaller
 from typing import NamedTuple
 
 from ..distance.cloud import WIDE, Cloud
-from ..distance.copies import Copy, resolves
+from ..distance.copies import Copy, least_resolved
 from ..lloyd.hamerly import Hamerly
 from ..lloyd.partition import Partition
 from ..native.chance import GOLDEN
 from ..native.progress import report_progress
+from ..native.relay import relay
 from ..native.threads import parallel_map
 from .coreset import condense_cloud
 from .divide import divide
@@ -59,9 +61,12 @@ class Chain:
         self.sweeps = sweeps
         labels = divide(cloud, k, seed, threads)
         self.partition = Partition(cloud, labels, k, Hamerly(cloud, k, threads))
-        reach = min(k, REACH)
-        self.region = new_region(cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed)
-        self.ledger, self.cost = new_ledger(self.partition.labels, k), math.inf
+        reach, trials = min(k, REACH), 1 if k <= MOST_RACED else min(k // 20, 32)
+        self.regions = new_region(
+            cloud, min(cloud.n, 4 * reach * cloud.n // k), reach, seed, trials
+        )
+        self.ledger, self.cost = new_ledger(self.partition.labels, k, trials), math.inf
+        self.threads = min(threads, trials)
 
     def _settle(self) -> None:
         """Let the regions' borders catch up with the swaps, and take stock of the clusters."""
@@ -80,11 +85,12 @@ class Chain:
         for _ in range(legs):
             if ledger.k > REACH or self.cost == math.inf:
                 self._settle()
-            ledger.progress[:] = 0
+            ledger.progress[:2] = 0
             while ledger.progress[0] < work and ledger.progress[1] < patience:
                 report_progress("searching", share)
                 limit = min(work, ledger.progress[0] + WORK_PER_CALL)
-                try_swaps(partition.cloud, partition.clusters, ledger, self.region, limit, patience)
+                state = partition.cloud, partition.clusters, ledger, self.regions
+                relay(partial(try_swaps, *state, limit, patience), self.threads)
             self.cost = float(ledger.errors.sum())
 
 
@@ -133,7 +139,7 @@ def explore(
             continue
         whole = Partition.around(cloud, chain.partition.centers, threads)
         previous = chain.cost
-        if not copy.finest and not resolves(cloud, whole.cost()):
+        if not copy.finest and not whole.cost() > least_resolved(cloud, threads):
             return None
         creeping = whole.polish(plan.rounds)
         if plan.finalists > 1:

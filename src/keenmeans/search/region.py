@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, aligned
-from ..distance.cloud import WIDTH, Cloud, Clusters, features, new_clusters, padded
+from ..distance.cloud import WIDTH, Cloud, Clusters, clusters_from, features, new_clusters
 from ..distance.nearest import nearest_two, pack_block
 from ..lloyd.hartigan import transfer_costs, transfer_margin
 from ..lloyd.sums import move_row, update_center
@@ -38,13 +38,31 @@ class Region(NamedTuple):
     chance: Array
 
 
-def new_region(cloud: Cloud, rows: int, k: int, seed: int) -> Region:
+def new_region(cloud: Cloud, rows: int, k: int, seed: int, count: int = 1) -> Region:
+    """Room for `count` regions, one after another, which `region_at` tells apart."""
     room, dtype = -(-rows // BLOCK) * BLOCK, cloud.points.dtype
-    blocks = aligned(room * (cloud.d + 1) + (padded(cloud.d) - cloud.d) * BLOCK, dtype)
-    indices = np.empty(4 * room, np.int32)
+    blocks, size = aligned(count * (room * (cloud.d + 1) + WIDTH * BLOCK), dtype), count * room
+    indices, chances = (
+        np.empty(4 * size, np.int32),
+        [seed + (i >> 3 << 40) for i in range(8 * count)],
+    )
     return Region(
-        rows, new_clusters(cloud, k), indices[:room], indices[room : 2 * room], np.empty(room),
-        blocks, np.empty(2 * room, dtype), indices[2 * room :], np.array([seed], np.uint64),
+        rows, new_clusters(cloud, count * k), indices[:size], indices[size : 2 * size],
+        np.empty(size), blocks, np.empty(2 * size, dtype), indices[2 * size :],
+        np.array(chances, np.uint64),
+    )  # fmt: skip
+
+
+@inlined
+def region_at(cloud: Any, regions: Any, k: int, i: int) -> Region:
+    clusters, at = (
+        clusters_from(regions.clusters, i * k),
+        i * ((regions.capacity + BLOCK - 1) & -BLOCK),
+    )
+    return Region(
+        regions.capacity, clusters, regions.rows + at, regions.labels + at, regions.weights + at,
+        regions.blocks + (at * (cloud.d + 1) + i * WIDTH * BLOCK), regions.found + 2 * at,
+        regions.numbers + 2 * at, regions.chance + 8 * i,
     )  # fmt: skip
 
 

@@ -135,7 +135,7 @@ def best_splits(
         scratch = np.empty(2 * stride, cloud.norms.dtype), np.empty(stride + 2 * THRESHOLDS)
         find_splits(cloud, clusters, near, splits, (span.start, span.stop), *scratch)
 
-    parallel_map(split, spans(k, k * (1 << 20) // (cloud.n * cloud.d)), threads)
+    parallel_map(split, spans(k, k * (1 << 18) // (cloud.n * cloud.d)), threads)
     return splits
 
 

@@ -128,7 +128,14 @@ def _transposed_product(entries: Entries, d: int, factors: Array, threads: int) 
 
     # Each task looks at every row, so rows need many more entries than there are tasks.
     per_row = int((entries.stops - entries.firsts).mean())
-    tasks = max(1, min(max(threads, table.size // CHUNK_CELLS), per_row // 24, len(parts)))
+    tasks = max(
+        1,
+        min(
+            max(threads, table.size // CHUNK_CELLS),
+            max(per_row // 24, min(threads, per_row // 6)),
+            len(parts),
+        ),
+    )
     parallel_map(add_lines, spans(d, -(-d // tasks)), threads)
     return table
 

@@ -4,26 +4,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels
+from ..base.arrays import Array, Floats, Labels
 from ..data.distinct import Distinct
 from ..data.rows import DenseRows
 from ..data.sparse_rows import SparseRows
 from ..distance.byte_cloud import byte_copy
-from ..distance.cloud import WIDE, head_of
-from ..distance.coordinates import Coordinates
+from ..distance.cloud import WIDE, Cloud, clusters_at, head_of
 from ..distance.copies import Copy, working_copies
 from ..distance.rounding import MOST_FEATURES
 from ..lloyd.hamerly import Hamerly
 from ..lloyd.hartigan_entries import polish_entries
+from ..lloyd.sums import clusters_of
 from ..transform import Transform
-from .anneal import anneal, is_flat
+from .anneal import Annealed, anneal
 from .divide import divide
 from .race import PLANS, Plan, explore, race
 from .sketch import as_entries, components_for, sketch
 
 MOST_MADE_DENSE = 1 << 26  # cells
 FEWEST_WIDE = 2500  # rows; fewer are searched so quickly that chains can race
-FEWEST_FLAT = 50_000
+FEWEST_FLAT, FLAT_DIMENSIONS = 50_000, 5
+MOST_FINISHED = (
+    1 << 29
+)  # multiply-adds in a step on wide rows, up to which they reach a fixed point
 LEAST_WEIGHT = 1e-10  # of the heaviest row; running sums would lose a lighter one
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
@@ -39,20 +42,11 @@ class Lead(NamedTuple):
 
 
 def _anneal(
-    cloud: Any, coordinates: Coordinates, seeds: Labels, k: int, plan: Plan, threads: int
-) -> Lead | None:
-    enough = (
-        min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (cloud.d + 16)))
-        / cloud.n
-    )
-    epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
+    cloud: Any, seeds: Labels, k: int, epochs: int, finish: bool, threads: int
+) -> Annealed | None:
     if cloud.weights.min() < LEAST_WEIGHT:
         cloud = cloud._replace(weights=np.maximum(cloud.weights, LEAST_WEIGHT))
-    if (found := anneal(cloud, seeds, k, epochs, threads)) is None:
-        return None
-    if found.settled:
-        return Lead(found.labels, float(plan.hasty))
-    return Lead(found.labels, 1.0 if plan.hasty else TOLERANCE, coordinates.leave(found.centers))
+    return anneal(cloud, seeds, k, epochs, finish, threads)
 
 
 def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | None:
@@ -60,25 +54,53 @@ def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | No
     cloud, coordinates = byte_copy(distinct)
     if not cloud.norms.max() < 1e30:
         return None
-    uneven = cloud.weights.max() > 4 * cloud.weights.mean()
+    n, d, uneven = cloud.n, cloud.d, cloud.weights.max() > 4 * cloud.weights.mean()
     odds = cloud.weights if uneven else cloud.weights[: 2 * k]
-    seeds, waits = (
-        np.full(len(odds), -1, np.int32),
-        np.random.default_rng(seed).exponential(1 / odds),
-    )
-    seeds[np.argsort(waits)[:k]] = np.arange(k)
-    return _anneal(cloud, coordinates, seeds, k, plan, distinct.rows.threads)
+    seeds = np.full(len(odds), -1, np.int32)
+    seeds[np.argsort(np.random.default_rng(seed).exponential(1 / odds))[:k]] = np.arange(k)
+    enough = min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (d + 16))) / n
+    epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
+    finish = not plan.hasty and n * (k + 64) * d <= MOST_FINISHED
+    if (found := _anneal(cloud, seeds, k, epochs, finish, distinct.rows.threads)) is None:
+        return None
+    if found.settled:
+        return Lead(found.labels, float(plan.hasty))
+    return Lead(found.labels, 1.0 if plan.hasty else TOLERANCE, coordinates.leave(found.centers))
+
+
+def is_flat(cloud: Cloud, first: int, points: Array, octaves: float) -> bool:
+    """Whether some rows from `first` on are all about as far from their nearest point, and
+    typically within 2 ** octaves as far from the next.
+
+    Among rows that spread in D dimensions, that is 1 / D octaves (Facco and others, 2017). In many,
+    swaps have little to find, and a summary says little.
+    """
+    hamerly = Hamerly(cloud.take(np.arange(first, first + 384)), len(points), 1)
+    hamerly.update(clusters_at(cloud, points))
+    _, _, near, slack = hamerly.bounds
+    is_even = np.square(near).mean() < 1.5 * np.sort(near)[192] ** 2
+    return bool(is_even and np.sort(slack / (near + 1e-30))[192] < 2**octaves - 1)
 
 
 def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lead | None:
-    head = head_of(copy.cloud, min(max(8 * k, 1024), copy.cloud.n))
-    seeds = (
-        divide(head, k, seed, threads)
-        if k > 64
-        else race(head, k, head.n, PLANS["fast"], seed, 1)[0].partition.labels
+    """None unless the rows are flat both among themselves and among k centres."""
+    cloud, size = copy.cloud, max(8 * k, 1024)
+    if not is_flat(cloud, size, cloud.points[: 64 * cloud.d].reshape(64, -1), 1 / FLAT_DIMENSIONS):
+        return None
+    head = head_of(cloud, size)
+    if k > 64:
+        seeds = divide(head, k, seed, threads)
+    else:
+        seeds = race(head, k, size, PLANS["fast"], seed, 1)[0].partition.labels
+    centers = clusters_of(head, seeds, k, 1).centers[:, : cloud.d]
+    if not is_flat(cloud, size, centers, 2 / FLAT_DIMENSIONS):
+        return None
+    epochs = min(max(round(plan.visits * k / cloud.n), plan.epochs[0]), plan.epochs[1])
+    if (found := _anneal(cloud, seeds, k, epochs, False, threads)) is None:
+        return None
+    return Lead(
+        found.labels, 1.0 if plan.hasty else TOLERANCE, copy.coordinates.leave(found.centers), copy
     )
-    lead = _anneal(copy.cloud, copy.coordinates, seeds, k, plan, threads)
-    return lead and lead._replace(copy=copy)
 
 
 def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:
@@ -92,11 +114,7 @@ def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:
         return lead
     for copy in working_copies(distinct):
         is_large = anneals and d < WIDE and n >= max(FEWEST_FLAT, 32 * k) and not copy.finest
-        if (
-            is_large
-            and is_flat(copy.cloud)
-            and (lead := _anneal_flat(copy, k, plan, seed, threads))
-        ):
+        if is_large and (lead := _anneal_flat(copy, k, plan, seed, threads)):
             return lead
         if found := explore(copy, k, plan, seed, threads):
             break

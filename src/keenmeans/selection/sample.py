@@ -34,8 +34,8 @@ class Population:
                 places = np.searchsorted(levels, column[kept])
                 weights = np.bincount(places, given[kept] / given[kept].max())
         else:
-            _, self.picks, weights, places, _ = dataset.distinct
-            counts = np.bincount(places + 1)[1:]
+            _, self.picks, weights, _, starts, _ = dataset.distinct
+            counts = np.diff(starts).astype(np.int64)
         self.values, self.counts = values, counts
         self.weights: Floats = np.maximum(weights * (self.counts.sum() / weights.sum()), 1e-150)
         self.lots = np.arange(len(weights)) * ((5**0.5 - 1) / 2) % 1  # evenly spread over any run

@@ -1,0 +1,126 @@
+"""The state of mini-batch steps, and the calls that take them."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices, Labels, aligned, summed
+from ..distance.byte_cloud import ByteCloud
+from ..distance.cloud import new_clusters, padded
+from ..distance.rounding import SWEEP, TILE_ROWS, new_panels
+from ..distance.shortlist import MOST_IN_CHUNK
+from ..native.jit import kernel
+from ..native.relay import relay
+from ..native.threads import checkpoint, each_span, spans
+from ..native.vectors import BLOCK, pointer, pointers
+from .minibatch import Batching, Centres, Visits, run_batches
+
+FIRST_BOOST = 1e-60
+MOST_GROWTH = 250  # of the boost's logarithm in all, so that squares stay within float64
+WORK_PER_RELAY = 1 << 33  # on each thread: a fraction of a second, so that Ctrl-C is heard
+BYTE_TASK, FLOAT_TASK = 96, 64  # rows; tasks are multiples, which fill tiles and blocks
+TASKS = 16  # in a batch, if it has the rows
+
+
+@kernel
+def record_batches(
+    visits: Visits, first: int, start: int, stop: int, size: int, boosts: Floats
+) -> int:
+    """Record rows start..stop - 1 of the batches that began at `first`. Returns how many moved."""
+    seen, moved = pointers(visits), 0
+    for batch in range(start // size, (stop + size - 1) // size):
+        boost = boosts[batch]
+        for row in range(first + max(batch * size, start), first + min(batch * size + size, stop)):
+            moved, seen.labels[row] = (
+                moved + (seen.labels[row] != seen.nearest[row]),
+                seen.nearest[row],
+            )
+            seen.boosts[row] = boost or seen.boosts[row]
+    return moved
+
+
+@kernel
+def take_stock(visits: Visits, weights: Floats, start: int, stop: int, found: Floats) -> None:
+    seen = pointers(visits)
+    for row in range(start, stop):
+        own, weight = pointer(found) + 3 * seen.labels[row], pointer(weights)[row]
+        own[0] += weight * seen.near[row]
+        own[1] += weight * (seen.far[row] - seen.near[row])
+        own[2] = seen.runners_up[row]
+
+
+class MiniBatches:
+    """The state of k clusters of a `Cloud` or a `ByteCloud`, seeded with its first rows' labels."""
+
+    def __init__(self, cloud: Any, labels: Labels, k: int, size: int, threads: int) -> None:
+        n, dtype = cloud.n, cloud.norms.dtype
+        self.cloud, self.k, self.threads, self.boost = cloud, k, threads, FIRST_BOOST
+        padded_labels = np.full(n + 16, -1, np.int32), np.full(n + 16, -1, np.int32)
+        distances = np.zeros(n, dtype), np.zeros(n, dtype)
+        self.visits = Visits(*padded_labels, np.zeros(n, np.int32), *distances, np.zeros(n))
+        panels = new_panels(k, cloud.d) if isinstance(cloud, ByteCloud) else new_panels(1, 1)
+        self.size, self.separate, spacing = size, 32 * k <= size, k + -k % 16 + 48
+        room = (TASKS + 1) * spacing if self.separate else k
+        tallies = new_clusters(cloud, room), np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
+        lanes, lightness = np.arange(SWEEP, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
+        self.centres = Centres(k, spacing, *tallies, panels, lanes, lightness)
+        self.counts = self.centres.clusters.counts[:k]
+        self.visits.nearest[: len(labels)], self.visits.boosts[: len(labels)] = labels, self.boost
+        self.move(len(labels))
+
+    def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
+        cloud, visits, threads, first = (
+            self.cloud._replace(n=stop),
+            self.visits,
+            self.threads,
+            starts[0],
+        )
+        unit = BYTE_TASK if isinstance(cloud, ByteCloud) else FLOAT_TASK
+        task_size = unit * -(-size // (TASKS * unit))
+        tasks = -(-size // task_size) if boosts[0] else 0
+        owners = min(threads, -(-self.k // 16))
+        plan = Batching(size, task_size, tasks, self.separate and tasks > 0, owners)
+
+        def work(counters: Indices) -> None:
+            memory = aligned(TILE_ROWS * MOST_IN_CHUNK + (padded(cloud.d) + 8) * BLOCK, np.float32)
+            run_batches(cloud, self.centres, visits, starts, boosts, plan, counters, memory)
+
+        def record(span: slice) -> int:
+            return record_batches(visits, first, span.start, span.stop, size, boosts)
+
+        relay(work, threads)
+        return sum(each_span(record, stop - first, threads))
+
+    def move(self, rows: int) -> None:
+        """Move the first `rows` rows to the clusters that `visits.nearest` names."""
+        self._run(np.zeros(1, np.int64), np.zeros(1), rows, rows)
+
+    def visit(self, span: slice, rates: tuple[float, float]) -> int:
+        """Label rows in batches. Returns how many moved.
+
+        The logarithm of the boost grows with each row, at a rate that runs between these two.
+        """
+        size = self.size
+        starts, moved = np.arange(span.start, span.stop, size), 0
+        slope = (rates[1] - rates[0]) / (span.stop - span.start)
+        boosts = self.boost * np.exp(np.cumsum((rates[0] + slope * (starts - span.start)) * size))
+        work = size * (self.k + 64) * (self.cloud.d + 16) // self.threads
+        for part in spans(len(starts), WORK_PER_RELAY // work):
+            checkpoint()
+            stop = min(starts[part.stop - 1] + size, span.stop)
+            moved += self._run(starts[part], boosts[part], size, int(stop))
+        self.boost = boosts[-1]
+        return moved
+
+    def stock(self) -> tuple[Floats, Floats, Labels]:
+        """Each cluster's error, what its rows would add elsewhere, and the runner-up of one."""
+        visits, weights, k = self.visits, self.cloud.weights, self.k
+
+        def add_up(span: slice) -> Floats:
+            take_stock(visits, weights, span.start, span.stop, found := np.zeros((k, 3)))
+            return found
+
+        parts = each_span(add_up, len(weights), self.threads)
+        others = np.max([part[:, 2] for part in parts], axis=0).astype(np.int32)
+        whole = summed(parts)
+        return whole[:, 0], whole[:, 1], others
