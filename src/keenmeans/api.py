@@ -14,6 +14,7 @@ from .fit.options import read_options
 from .fit.routes import fit_dataset, warn_about
 from .fit.small_column import solve_small
 from .model.models import CutModel
+from .native.cores import threads_for
 from .present.legends import breaks_of
 from .result import Clustering
 from .selection.choice import DEFAULT_KS, choose_among
@@ -61,6 +62,7 @@ def cluster(
         and (solved := solve_small(data, k))
     ):
         return Clustering(*solved)
+    threads = threads_for(data, threads)
     earlier = init._model.spec if isinstance(init, Clustering) else None
     options = read_options(objective, effort, scale, log, missing, seed, threads, progress, earlier)
     wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
@@ -110,7 +112,9 @@ def breaks(
     [0.0, 30.0, 80.0, 110.0]
     """
     k = positive_integer("k", k)
-    options = read_options(scale=scale, log=log, missing="skip", threads=threads)
+    options = read_options(
+        scale=scale, log=log, missing="skip", threads=threads_for(values, threads)
+    )
     if round not in (True, False):
         raise ValueError(f"round must be True or False, not {round!r}")
     plain_call = weights is None and not (log or scale)

@@ -13,7 +13,8 @@ from .model.queries import NewRows
 from .native.cache_folders import writable_folder
 from .objectives import OBJECTIVES
 from .quantization import quantize
-from .search.starting import FEWEST_FLAT, FEWEST_WIDE
+from .search.small import MOST_SMALL_ROWS
+from .search.starting import FEWEST_FLAT
 
 
 def _one_column(chance: np.random.Generator) -> None:
@@ -21,7 +22,9 @@ def _one_column(chance: np.random.Generator) -> None:
     for objective in (name for name, record in OBJECTIVES.items() if record.exact):
         for k in (3, 200):
             cluster(values, k, objective=objective, weights=values)
+    cluster(values, 200, objective="absolute", weights=values**9)
     cluster(values, 3).predict(values)
+    cluster(np.tile(values, 9), 3, weights=np.tile(values, 9))
     many = chance.lognormal(size=MOST_FOR_ONE_CALL + 1)
     breaks(many, 3, log=True, round=True)
     breaks(many.astype(np.float32), 3)
@@ -29,7 +32,7 @@ def _one_column(chance: np.random.Generator) -> None:
 
 
 def _several_columns(chance: np.random.Generator) -> None:
-    rows = chance.normal(size=(4000, 8))
+    rows = chance.normal(size=(MOST_SMALL_ROWS + 1, 8))
     for dtype in (np.float32, np.float64):
         for offset in (0, 1e6):  # far groups call for the float64 working copy
             data = (rows + offset * (rows[:, :1] > 0)).astype(dtype)
@@ -40,8 +43,8 @@ def _several_columns(chance: np.random.Generator) -> None:
             cluster(data, 4, init=fit)
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
-        cluster(chance.normal(size=(FEWEST_WIDE, 40)).astype(dtype), 30, objective="cosine")
-        cluster(chance.normal(size=(FEWEST_WIDE, 40)).astype(dtype), 30)
+        cluster(chance.normal(size=(2000, 40)).astype(dtype), 30, objective="cosine")
+        cluster(chance.normal(size=(2000, 40)).astype(dtype), 30)
         cluster(ArraySource(Table(rows.astype(dtype)), None, 1, in_memory=False), 4)
     for offset in 0, 1e6:
         cluster(chance.normal(size=(200, 40)) + offset * (rows[:200, :1] > 0), 4)

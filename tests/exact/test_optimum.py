@@ -10,6 +10,7 @@ import pytest
 import keenmeans as km
 from keenmeans.exact import ordered
 from keenmeans.exact.classes import COST
+from keenmeans.exact.sorting import distinct_values
 from keenmeans.objectives import OBJECTIVES, SQUARED
 from tests import naive
 from tests.shapes import COLUMNS, WEIGHTS
@@ -169,3 +170,24 @@ def test_values_outside_a_domain_are_named(objective, value):
 def test_medians():
     fit = km.cluster([1, 2, 4, 50, 51, 52, 60], 2, objective="absolute")
     assert (fit.centers.tolist(), fit.cost) == ([2, 51.5], 14)
+
+
+@pytest.mark.parametrize("outlier", [0, 1e7])
+@pytest.mark.parametrize("spread", [0, 1, 9])
+def test_many_medians(outlier, spread):
+    rng = np.random.default_rng(spread)
+    values = np.append(rng.normal(size=300).round(2), [outlier, -outlier])
+    weights = np.exp(spread * rng.normal(size=302))
+    fit = km.cluster(values, 90, weights=weights, objective="absolute")
+    assert fit.cost == pytest.approx(
+        naive.optimal_cost_in_floats(values, 90, weights, "absolute"), rel=1e-6
+    )
+
+
+@pytest.mark.parametrize("offset", [0, 1e12])
+def test_weights_follow_their_values_through_the_sort(offset):
+    rng = np.random.default_rng(0)
+    values = np.append(offset + rng.normal(size=50_000), [-1e300, 0.0, -0.0])
+    weights = rng.integers(1, 9, len(values)) * 1.0
+    levels, places = np.unique(values, return_inverse=True)
+    assert np.array_equal(distinct_values(values, weights), [levels, np.bincount(places, weights)])

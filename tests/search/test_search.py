@@ -212,3 +212,17 @@ def test_predict_at_the_ends_of_float64():
     for rows in huge, np.array([[1, -1], [-3, 1], [-2, 0], [-1, -1]]) * 5e-324:
         fit = km.cluster(rows, 2)
         assert np.array_equal(fit.predict(rows), fit.labels)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k"), [(3000, 2, 40), (900, 40, 9), (20_000, 3, 400), (150_000, 2, 9)]
+)
+def test_work_that_threads_share_gives_the_same_bits(n, d, k):
+    rng = np.random.default_rng(n)
+    rows, weights = rng.lognormal(size=(n, d)).round(2), rng.integers(0, 3, n)
+    fit = km.cluster(rows, k, weights=weights, threads=1)
+    order = rng.permutation(np.repeat(np.arange(n), weights))
+    other = km.cluster(rows[order], k, threads=7)
+    assert np.array_equal(other.centers, fit.centers)
+    assert np.array_equal(other.labels, fit.predict(rows)[order])
+    assert np.allclose(other.centers[0], rows[order][other.labels == 0].mean(axis=0), 1e-12)

@@ -31,7 +31,9 @@ def exact_float(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
 
 
 def aligned(size: int, dtype: Any, zeroed: bool = False) -> Array:
-    """Memory that starts on a cache line."""
+    """Memory that starts on a cache line, unless there is too little for that to pay."""
+    if size < 512:
+        return (np.zeros if zeroed else np.empty)(size, dtype)
     raw = (np.zeros if zeroed else np.empty)(size + 64, dtype)
     skip = -raw.ctypes.data % 64 // raw.itemsize
     return raw[skip : skip + size]
@@ -50,5 +52,6 @@ def summed(parts: Sequence[Array]) -> Array:
     """The parts added up in order, into the first."""
     whole = parts[0]
     for part in parts[1:]:
-        whole += part
+        with np.errstate(all="ignore"):
+            whole += part
     return whole

@@ -32,6 +32,20 @@ def _read_series(series: Any, label: str) -> Array:
     return real_array(series.to_numpy(), label)
 
 
+def _as_floats(frame: Any, picked: list[int]) -> Array | None:
+    """Columns of pandas that all have one float type, at once: one by one, each takes 0.1 ms."""
+    if not frame.implementation.is_pandas():
+        return None
+    data = frame.to_native()
+    data = data if picked == list(range(data.shape[1])) else data.iloc[:, picked]
+    kinds = set(data.dtypes.to_numpy().tolist())
+    if len(kinds) > 1 or not isinstance(kind := kinds.pop(), np.dtype) or kind.char not in "fd":
+        return None
+    if len(data) > 10_000 and not data.iloc[:2].to_numpy().flags.c_contiguous:
+        return None  # large columns are better turned by `side_by_side`
+    return np.ascontiguousarray(data.to_numpy())
+
+
 def read_frame(data: Any, wanted: tuple[str, ...] | None, threads: int) -> Table | None:
     """The table of a dataframe or series, or None if `data` is neither."""
     if type(data).__module__.startswith("pyarrow"):
@@ -49,7 +63,9 @@ def read_frame(data: Any, wanted: tuple[str, ...] | None, threads: int) -> Table
     elif isinstance(frame, nw.DataFrame):
         every = [str(name) for name in frame.columns]
         picked = pick_columns(every, wanted)
-        series = [frame.get_column(frame.columns[i]) for i in picked]
+        if len(picked) > 1 and (floats := _as_floats(frame, picked)) is not None:
+            return Table(floats, False, tuple(every[i] for i in picked))
+        series = list(map(frame.get_column, map(frame.columns.__getitem__, picked)))
         names, flat = [every[i] for i in picked], False
     else:
         return None

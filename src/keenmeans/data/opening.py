@@ -36,7 +36,9 @@ def open_data(
         return DaskSource(data, weights, wanted)
     if not is_large_file(data):
         table = read_table(data, wanted, any_shape, threads)
-        return ArraySource(table, read_weights(weights, table.values.shape[0]), threads)
+        return ArraySource(
+            table, read_weights(weights, table.values.shape[0], None, threads), threads
+        )
     values = np.asarray(data)
     values = values.ravel("K" if weights is None else "C") if any_shape else values
     if values.ndim > 2:

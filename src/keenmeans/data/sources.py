@@ -39,7 +39,8 @@ class Piece(NamedTuple):
         missing = find_missing(values, spec, place) if check else None
         if self.weights is not None:
             weights = plain(self.weights[span])
-            check_weight_values(weights, place)
+            if check:
+                check_weight_values(weights, place)
         if missing is not None:
             values = values[~missing]
             weights = None if weights is None else plain(weights[~missing])
@@ -100,6 +101,8 @@ class LocalSource(Source):
 
     def label(self, function: Callable[[Piece], Labels]) -> Labels:
         n = self.spans[-1].stop
+        if len(self.spans) == 1 and n <= MOST_LABELS_IN_MEMORY:
+            return function(self.read(self.spans[0]))
         if n <= MOST_LABELS_IN_MEMORY:
             labels = np.empty(n, np.int32)
         else:

@@ -6,14 +6,16 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, plain
 from ..base.errors import InputError
+from ..native.threads import each_span
 from .reading import read_table
 from .reals import real_array
 from .spec import Place
 from .table import is_dask
 
 
-def check_weight_values(weights: Floats, place: Place) -> None:
-    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+def check_weight_values(weights: Floats, place: Place, threads: int = 1) -> None:
+    lightest, heaviest = weight_range(weights, threads) if weights.size else (0, 0)
+    if not (lightest >= 0 and heaviest < np.inf):
         first = tuple(np.argwhere(~((weights >= 0) & (weights < np.inf)))[0])
         rule = "weights must be finite and not negative, but "
         raise InputError(rule, place.row(first[0]), f" has {weights[first]}")
@@ -37,11 +39,13 @@ def row_weights(weights: Any, n: int) -> Array:
     return values
 
 
-def read_weights(weights: Any, n: int, place: Place = Place()) -> Floats | None:  # noqa: B008
+def read_weights(
+    weights: Any, n: int, place: Place | None = None, threads: int = 1
+) -> Floats | None:
     if weights is None:
         return None
     values = plain(row_weights(weights, n))
-    check_weight_values(values, place)
+    check_weight_values(values, place or Place(), threads)
     return values
 
 
@@ -54,3 +58,12 @@ def raster_weights(weights: Any, raster: Any) -> Any:
             f"weights must have the values' shape, {np.shape(raster)}, not {np.shape(weights)}"
         )
     return weights if is_dask(raster) else weight_array(weights).reshape(-1)
+
+
+def weight_range(weights: Any, threads: int) -> tuple[float, float]:
+    if weights.size < 1 << 18:
+        return float(weights.min()), float(weights.max())
+    found = np.array(
+        each_span(lambda s: (weights[s].min(), weights[s].max()), len(weights), threads)
+    )
+    return float(found.min()), float(found.max())

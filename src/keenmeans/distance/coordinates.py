@@ -28,10 +28,8 @@ def coordinates_around(points: Array) -> Coordinates:
     """Coordinates in which these points are within about 1 of the median of some of them."""
     some = points[:: len(points) // 64 + 1]
     origin = np.sort(some, axis=0)[len(some) // 2].astype(np.float64)
-    half_reach = max(
-        (points.max(axis=0) / 2 - origin / 2).max(), (origin / 2 - points.min(axis=0) / 2).max()
-    )
-    return Coordinates(origin, _factor_for(float(half_reach), 0))
+    ends = points if len(points) < 64 else np.array([points.min(axis=0), points.max(axis=0)])
+    return Coordinates(origin, _factor_for(float(np.abs(ends / 2 - origin / 2).max()), 0))
 
 
 def exact_coordinates(lows: Floats, highs: Floats) -> Coordinates:

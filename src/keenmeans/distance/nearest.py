@@ -113,6 +113,15 @@ def block_scratch(cloud: Cloud) -> tuple[Array, Labels]:
     return aligned((padded(cloud.d) + 3) * BLOCK, cloud.points.dtype), np.empty(3 * BLOCK, np.int32)
 
 
+@inlined
+def slack_between(norms: Vector, first: Vector, second: Vector, errors: Pointer) -> Vector:
+    """At most how much further a second squared distance is than a first, by `error_bounds`."""
+    relative, cancelled, rounded, underflow = errors[0], errors[1], errors[2], errors[3]
+    blur = norms * cancelled + underflow
+    upper = root(first * (1 + relative) + blur)
+    return root(max(second * (1 - relative) - blur, 0)) - upper - root(norms) * rounded
+
+
 @inner
 def measure_block(
     cloud: Any,
@@ -128,13 +137,11 @@ def measure_block(
     packed = found + 2 * BLOCK
     pack_block(cloud, rows, count, packed)
     nearest_two(cloud, clusters, k, packed, found, numbers)
-    relative, cancelled, rounded, underflow = errors[0], errors[1], errors[2], errors[3]
-    norms, first, second = load(packed, BLOCK), load(found, BLOCK), load(found + BLOCK, BLOCK)
-    blur = norms * cancelled + underflow
-    upper = root(first * (1 + relative) + blur)
-    lower = root(max(second * (1 - relative) - blur, 0))
+    first = load(found, BLOCK)
+    store(
+        found + BLOCK, slack_between(load(packed, BLOCK), first, load(found + BLOCK, BLOCK), errors)
+    )
     store(found, root(first))
-    store(found + BLOCK, lower - upper - root(norms) * rounded)
 
 
 def error_bounds(cloud: Cloud) -> Floats:

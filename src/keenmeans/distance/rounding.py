@@ -36,7 +36,7 @@ MOST_FEATURES = 1 << 16  # so that a product fits 32 bits
 ROW_LIMIT, CENTER_LIMIT = 127.0, 64.0 if HALVED else 127.0
 # By Cauchy-Schwarz, halves no longer than 181 have a product that fits 16 bits.
 HALF_LENGTH = 180.9 - 0.5 * math.sqrt(SEGMENT / 2)
-WHOLE = np.float32(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
+ROUNDER = np.float32(1.5 * 2**23)  # adding it leaves the nearest integer in the low bits
 
 # Rows of a table of terms, which has a column for each centre.
 BASE, SCALE, LENGTH, LOST, BLUR = range(5)
@@ -91,9 +91,9 @@ def round_point(
     scale = np.float32(max(greatest_lane(top) / limit, math.sqrt(half) / HALF_LENGTH, 1e-18))
     inverse, lost = 1 / scale, zero
     for f in range(0, stride, WIDTH):
-        shifted = fma(load(point + f, WIDTH), inverse, WHOLE)
+        shifted = fma(load(point + f, WIDTH), inverse, ROUNDER)
         store(codes + f, reinterpret(shifted) + offset)
-        error = fma(shifted - WHOLE, -scale, load(point + f, WIDTH))
+        error = fma(shifted - ROUNDER, -scale, load(point + f, WIDTH))
         lost = fma(error, error, lost)
     norm, blur = float(total(whole)), relative_blur(stride)
     return (

@@ -9,7 +9,6 @@ from ..base.arrays import Array, Floats, plain
 from ..base.checks import positive_integer
 from ..base.errors import warn
 from ..base.extras import needing
-from ..data.reals import unmasked
 from ..data.weights import read_weights
 from ..exact.classes import label_values
 from ..fit.dataset import Dataset
@@ -25,6 +24,8 @@ with needing("sklearn", "keenmeans.KMeansDiscretizer"):
     from sklearn.base import BaseEstimator, TransformerMixin
     from sklearn.utils import validation
     from sklearn.utils._param_validation import Interval, Options, StrOptions
+
+    from .checking import check_parameters, checked_rows
 
 _FLOATS_OR_NAN = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
@@ -67,11 +68,13 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Array:
-        checked: Array = validation.validate_data(self, unmasked(X), reset=reset, **_FLOATS_OR_NAN)
+        checked: Array = checked_rows(self, X, reset, dtype=[np.float64, np.float32])
+        if np.isinf(checked).any():
+            validation.assert_all_finite(checked, allow_nan=True, input_name="X")
         return checked
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._validate_params()
+        check_parameters(self, self._parameter_constraints)
         X = self._checked(X, reset=True)
         n, d = X.shape
         options = read_options(missing="skip", threads=1 if d > 1 else None)
@@ -100,7 +103,8 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        validation.check_is_fitted(self)
+        if "bin_edges_" not in vars(self):
+            validation.check_is_fitted(self)
         X = self._checked(X, reset=False)
         (n, d), dtype = X.shape, self.dtype or X.dtype
         limits = [
@@ -114,7 +118,9 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 label_values(plain(column), limit, found)
             codes[span] = labels.T
 
-        parallel_map(encode_span, spans(n, max(4096, 2**18 // d)), available_cores())
+        parallel_map(
+            encode_span, spans(n, max(4096, 2**18 // d)), available_cores() if n > 4096 else 1
+        )
         missing = np.isnan(X)
         if self.encode == "ordinal":
             codes[missing] = np.nan

@@ -9,7 +9,6 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..data.opening import is_large_file
-from ..data.reals import unmasked
 from ..data.table import is_dask
 from ..data.weights import read_weights
 from ..fit.dataset import Dataset
@@ -18,6 +17,7 @@ from ..fit.routes import fit_dataset, warn_of_restarts
 from ..lloyd.loop import Stopping
 from ..model.models import CentreModel, Model
 from ..model.queries import NewRows
+from ..native.cores import threads_for
 from ..native.progress import progress_bar
 from ..objectives import OBJECTIVES
 
@@ -27,6 +27,8 @@ with needing("sklearn", "keenmeans.KMeans"):
     from sklearn.utils import check_random_state
     from sklearn.utils._param_validation import Interval, StrOptions
     from sklearn.utils.validation import check_is_fitted, validate_data
+
+    from .checking import check_parameters, checked_rows
 
 THOROUGH_FROM = 5  # restarts asked for
 RANDOM_STARTS = 10
@@ -94,24 +96,25 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if not (is_dask(X) or is_large_file(X)):
-            return validate_data(
-                self, unmasked(X), reset=reset, accept_sparse="csr", ensure_all_finite=False
-            )
+            return checked_rows(self, X, reset, accept_sparse="csr")
         if X.ndim == 2:  # the values are checked piece by piece
             header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
             validate_data(self, header, reset=reset, skip_check_array=True)
         return X
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._validate_params()
+        check_parameters(self, self._parameter_constraints)
         X, k = self._checked(X, reset=True), int(self.n_clusters)
-        chance = check_random_state(0 if self.random_state is None else self.random_state)
-        seed = self.random_state or 0
-        seed = seed if isinstance(seed, numbers.Integral) else chance.randint(2**31)
+        seed: Any = self.random_state or 0
+        seed = seed if isinstance(seed, numbers.Integral) else seed.randint(2**31)
         restarts = 0 if isinstance(self.n_init, str) else self.n_init
         effort = "thorough" if restarts >= THOROUGH_FROM else self.effort
         options = read_options(
-            self.objective, effort, seed=seed, progress=bool(self.verbose) or None
+            self.objective,
+            effort,
+            seed=seed,
+            threads=threads_for(X, None),
+            progress=bool(self.verbose) or None,
         )
         dataset = Dataset(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
         if dataset.source.in_memory and X.shape[0] < k:
@@ -119,7 +122,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         with progress_bar(options.progress):
             searching = isinstance(self.init, str) and self.init == "k-means++"
             model, self.labels_ = (
-                fit_dataset(dataset, k) if searching else self._classic(dataset, X, chance)
+                fit_dataset(dataset, k) if searching else self._classic(dataset, X)
             )
         if not (isinstance(self.init, str) or callable(self.init)):
             warn_of_restarts(model)
@@ -138,13 +141,13 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
-    def _classic(self, dataset: Dataset, X: Any, chance: Any) -> tuple[Model, Any]:
+    def _classic(self, dataset: Dataset, X: Any) -> tuple[Model, Any]:
         """The best of `n_init` runs of Lloyd's iteration."""
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
         if drawn and not dataset.source.in_memory:
             advice = "use the default or an array of centres"
             raise ValueError(f"init={self.init!r} needs the data in memory; {advice}")
-        tolerance = 0.0
+        chance, tolerance = check_random_state(self.random_state or 0), 0.0
         if self.tol:
             whole = fit_dataset(dataset, 1, labelled=False)[0]
             variance = whole.cost / whole.weights.sum() / dataset.d
@@ -172,7 +175,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         return self._model.centers[self._padded(len(self._model.sizes))].astype(dtype)
 
     def _rows(self, X: Any) -> NewRows:
-        check_is_fitted(self)
+        if "_model" not in vars(self):
+            check_is_fitted(self)
         X = self._checked(X, reset=False)
         model = self._model
         centers = np.asarray(self.cluster_centers_)

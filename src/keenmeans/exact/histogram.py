@@ -25,7 +25,7 @@ from ..native.vectors import (
 )
 from .classes import label_values
 from .costs import count_below
-from .ordered import distinct_values
+from .sorting import distinct_values
 
 Values: TypeAlias = tuple[Array, Floats | None]  # float32 or float64 values, and their weights
 

@@ -3,7 +3,8 @@
 They work on a chain of atoms: runs of values that no cut may divide, each with a weight, a mean
 and the gap to the next mean. For the Bregman divergences, `prepare` summarises the atoms outward
 from an anchor, and any segment across the anchor is then one merge (Chan, Golub and LeVeque's
-update). For the absolute cost, a segment is folded from a tree of one-sided costs.
+update). For the absolute cost, a segment is folded from a tree of one-sided costs, unless the
+weights are so even that sums from the anchor cannot cancel much.
 """
 
 import math
@@ -11,8 +12,8 @@ from typing import Any, NamedTuple
 
 from ..base.arrays import Array, Floats
 from ..native.jit import generic, implements, inlined, inner, kernel
-from ..native.vectors import Pointer, lowest_bit, pointer, take, where
-from .costs import itakura_point, kl_point
+from ..native.vectors import Pointer, bitmask, lowest_bit, pointer, take, where
+from .costs import count_below, itakura_point, kl_point
 from .programme import ends_from, lane_count, segment_cost, vector_ends_from, vector_lane_count
 
 WIDEST_GAP = 1e298  # any gap this wide is certainly cut, and sums of such gaps stay finite
@@ -44,6 +45,10 @@ class AbsoluteAtoms(Atoms):
     pass
 
 
+class EvenAbsoluteAtoms(Atoms):
+    """The scratch has each value's position from the anchor, and the sums of those before it."""
+
+
 class KullbackLeiblerAtoms(Atoms):
     pass
 
@@ -55,12 +60,13 @@ class ItakuraSaitoAtoms(Atoms):
 ATOM_COSTS: dict[str, type[Atoms]] = {
     "squared": SquaredAtoms,
     "absolute": AbsoluteAtoms,
+    "absolute, even": EvenAbsoluteAtoms,
     "kl": KullbackLeiblerAtoms,
     "itakura-saito": ItakuraSaitoAtoms,
 }
 
-implements(lane_count, SquaredAtoms)(vector_lane_count)
-implements(ends_from, SquaredAtoms)(vector_ends_from)
+implements(lane_count, SquaredAtoms, EvenAbsoluteAtoms)(vector_lane_count)
+implements(ends_from, SquaredAtoms, EvenAbsoluteAtoms)(vector_ends_from)
 
 
 @generic
@@ -120,6 +126,32 @@ def prepare(atoms: Any, first: int, anchor: int, last: int) -> None:
 @implements(prepare, AbsoluteAtoms)
 def tree_is_always_ready(atoms: Any, first: int, anchor: int, last: int) -> None:
     return None
+
+
+@implements(prepare, EvenAbsoluteAtoms)
+def sum_outward(atoms: Any, first: int, anchor: int, last: int) -> None:
+    origin, mass, position, moment = atoms.places[anchor], 0.0, 0.0, 0.0
+    for i in range(origin - 1, atoms.places[first] - 1, -1):
+        position = max(position - atoms.gaps[i + 1], -1e250)
+        mass, moment = mass - atoms.weights[i], moment - atoms.weights[i] * position
+        atoms.mass[i], atoms.reach[i], atoms.cost[i] = mass, position, moment
+    atoms.other[0] = atoms.places[last]
+    mass = position = moment = atoms.mass[origin] = atoms.cost[origin] = 0.0
+    for i in range(origin, atoms.places[last]):
+        mass, moment = mass + atoms.weights[i], moment + atoms.weights[i] * position
+        atoms.mass[i + 1], atoms.reach[i], atoms.cost[i + 1] = mass, position, moment
+        position = min(position + atoms.gaps[i + 1], 1e250)
+
+
+@implements(segment_cost, EvenAbsoluteAtoms)
+def cost_about_median(costs: Any, start: int, end: Any) -> Any:
+    first, stop, masses = costs.places[start], take(costs.places, end), costs.mass
+    ends, median = take(masses, stop) + masses[first], (stop + (first - 1)) >> 1
+    if bitmask((take(masses, median) > ends * 0.5) | (take(masses + 1, median) < ends * 0.5)):
+        below = count_below(masses + (first + 1), int(costs.other[0]) - first, ends * 0.5)
+        median = min(below + first, stop - 1)
+    moments = take(costs.cost, stop) + costs.cost[first] - take(costs.cost, median) * 2
+    return moments + (take(masses, median) * 2 - ends) * take(costs.reach, median)
 
 
 @kernel

@@ -8,9 +8,10 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices
 from ..objectives import Objective
 from .classes import CENTER, COST, TABLE_ROWS, WEIGHT
-from .kernels import kernels_for, merge_sorted
+from .kernels import kernels_for
 from .merged import scale_gaps
 from .penalty import search_penalty
+from .sorting import distinct_values
 from .workspace import workspace_size
 
 SCALED_COST = -36  # log2 of a cost once scaled: low enough that WIDEST_GAP outweighs it
@@ -20,18 +21,6 @@ class Narrowed(NamedTuple):
     cuts: Indices | None  # an optimal partition, if that is certain
     possible: Array  # otherwise, whether each of the n + 1 places can be an optimal cut
     cost: float  # at least the optimum
-
-
-def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The distinct values of positive weight, ascending, and their total weights."""
-    if weights is None:
-        values, weights = np.sort(values), np.empty(0)
-    else:
-        order = np.argsort(values)
-        values, weights = values[order], weights[order]
-    merged = np.empty(len(values))
-    count = merge_sorted(values, weights, merged)
-    return values[:count], merged[:count]
 
 
 def worth_pruning(n: int, k: int) -> bool:

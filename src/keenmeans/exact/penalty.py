@@ -100,14 +100,19 @@ def splice(few: Indices, many: Indices, k: int) -> Indices:
 def _prober(
     objective: Objective, values: Floats, weights: Floats, gaps: Floats, places: Indices
 ) -> Callable[[float], Path]:
-    n = len(places) - 1
-    if ATOM_COSTS[objective.name] is AbsoluteAtoms:
+    n, name = len(places) - 1, objective.name
+    # A segment costs at least its length times the least weight, which bounds the cancellation.
+    is_even = weights.sum() <= 2**23 * weights.min() and weights.max() < 1e40
+    if ATOM_COSTS[name] is AbsoluteAtoms and is_even and 8 * n > len(values):
+        name, scratch = "absolute, even", np.empty((4, len(gaps)))
+        glued = np.array([np.append(weights, 0.0), gaps])
+    elif ATOM_COSTS[name] is AbsoluteAtoms:
         glued, scratch = np.empty((3, 1)), np.zeros((4, 2 << (len(values) - 1).bit_length()))
         build_tree(weights, gaps, scratch)
     else:
         glued, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
         glue(values, weights, gaps, places, glued)
-    advance, work = _advance_for(objective.name), np.empty((3, n + 1))
+    advance, work = _advance_for(name), np.empty((3, n + 1))
 
     def probe(penalty: float) -> Path:
         anchor = 0

@@ -12,6 +12,7 @@ from ..base.arrays import Array, Floats, exact_float, plain
 from ..base.errors import nothing_to_cluster
 from ..data.sources import BLOCK_CELLS, ArraySource, Piece, Source
 from ..data.spec import Spec
+from ..data.weights import weight_range
 from ..exact.classes import COST, WEIGHT
 from ..exact.histogram import Values
 from ..exact.ordered import shrink_weights, solve_unsorted, weight_exponent
@@ -43,13 +44,21 @@ def _thinned(values: Array) -> Array:
 def _survey(piece: Piece, spec: Spec) -> Survey:
     found = []
     for _, _, values, weights in piece.blocks(spec):
-        if weights is None:
-            found.append(Survey(len(values), 0, 1.0, 1.0, _thinned(values[:, 0])))
-        else:
-            positive = weights > 0
-            extremes = weights.min(where=positive, initial=np.inf), weights.max(initial=0.0)
-            weightless, sample = len(values) - int(positive.sum()), _thinned(values[positive, 0])
-            found.append(Survey(len(values), weightless, *extremes, sample))
+        if weights is None or not len(weights):
+            found.append(
+                Survey(
+                    len(values),
+                    0,
+                    1.0 if len(values) else math.inf,
+                    float(len(values) > 0),
+                    _thinned(values[:, 0]),
+                )
+            )
+            continue
+        n, column = len(values), values[:, 0]
+        if not (lightest := weights.min()):
+            column, lightest = column[weights > 0], weights.min(where=weights > 0, initial=np.inf)
+        found.append(Survey(n, n - len(column), lightest, weights.max(), _thinned(column)))
     return _merge_surveys(found)
 
 
@@ -63,12 +72,14 @@ def _merge_surveys(parts: Sequence[Survey]) -> Survey:
     )
 
 
-def _weighty_blocks(piece: Piece, spec: Spec, exponent: int, check: bool) -> Iterator[Values]:
+def _weighty_blocks(
+    piece: Piece, spec: Spec, exponent: int, check: bool, sift: bool
+) -> Iterator[Values]:
     for _, _, values, weights in piece.blocks(spec, BLOCK_CELLS * (1 if check else 4), check):
         column = spec.transform.apply(values[:, 0]) if spec.transform.log else values[:, 0]
-        if weights is not None:
-            positive = weights > 0
-            column, weights = column[positive], plain(shrink_weights(weights[positive], exponent))
+        if weights is not None and sift:
+            column, weights = column[weights > 0], weights[weights > 0]
+        weights = None if weights is None else plain(shrink_weights(weights, exponent))
         yield plain(column, exact_float(column.dtype)), weights
 
 
@@ -78,10 +89,17 @@ def _visit_blocks(piece: Piece, visit: Callable[[Iterable[Values]], Any], **sett
 
 def _by_passes(source: Source, spec: Spec, k: int, patient: bool) -> Classes | None:
     survey = None
-    if isinstance(source, ArraySource) and not source.weighted:
+    extremes = (1.0, 1.0)
+    if isinstance(source, ArraySource) and source.weighted and source.in_memory:
+        extremes = weight_range(source.whole().weights, source.threads)
+    if (
+        isinstance(source, ArraySource)
+        and (source.in_memory or not source.weighted)
+        and extremes[0]
+    ):
         sample = _thinned(source.header.values[:, 0]).astype(np.float64)
         sample = sample[(sample > (-1 if spec.transform.log else -np.inf)) & (sample < np.inf)]
-        survey = Survey(1, 0, 1.0, 1.0, sample) if len(sample) else None
+        survey = Survey(len(source.header.values), 0, *extremes, sample) if len(sample) else None
     survey = survey or source.fold(partial(_survey, spec=spec), _merge_surveys)
     if survey.rows == survey.weightless:
         raise nothing_to_cluster(survey.rows)
@@ -92,7 +110,15 @@ def _by_passes(source: Source, spec: Spec, k: int, patient: bool) -> Classes | N
     def fold(visit: Any, merge: Any) -> Any:
         check = next(passes) == 0  # later passes pick values by range, which leaves out NaN
         return source.fold(
-            partial(_visit_blocks, visit=visit, spec=spec, exponent=exponent, check=check), merge
+            partial(
+                _visit_blocks,
+                visit=visit,
+                spec=spec,
+                exponent=exponent,
+                check=check,
+                sift=survey.weightless > 0,
+            ),
+            merge,
         )
 
     found = solve_by_passes(fold, spec.transform.apply(survey.sample), k, patient)
@@ -120,7 +146,7 @@ def solve_in_chunks(source: Source, spec: Spec, k: int) -> Classes:
 
 
 def solve_in_memory(source: Source, spec: Spec, k: int) -> Classes:
-    large = len(source.header.values) > MOST_FOR_ONE_CALL and k <= MOST_CLASSES_BY_PASSES
-    if large and spec.objective == SQUARED and not source.weighted:
+    n = len(source.header.values) * (1 + source.weighted)
+    if n > MOST_FOR_ONE_CALL and k <= MOST_CLASSES_BY_PASSES and spec.objective == SQUARED:
         return _by_passes(source, spec, k, patient=False) or _by_sorting(source, spec, k)
     return _by_sorting(source, spec, k)

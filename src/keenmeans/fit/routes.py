@@ -1,10 +1,11 @@
 """The one way from a dataset to a model and its labels."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from ..base.errors import warn
-from ..model.models import CentreModel, Model
+from ..model.models import CentreModel, CutModel, Model
 from ..native.progress import progress_bar
 from .chunked import fit_chunks
 from .column import fit_column
@@ -42,7 +43,11 @@ def fit_dataset(
         model, labels = route(dataset, k, start)
     if model.k < k:
         _check_k(k, int(model.sizes.sum()))
-    return model, source.label(model.label) if labelled and labels is None else labels
+    if labels is not None or not labelled:
+        return model, labels
+    if isinstance(model, CutModel) and model.sizes.sum() == len(source.header.values):
+        return model, source.label(partial(model.label, check=False))  # the fit has seen them all
+    return model, source.label(model.label)
 
 
 def warn_of_restarts(model: Model) -> None:

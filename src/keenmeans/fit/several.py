@@ -32,9 +32,10 @@ def solve(
         lead = search(distinct, k, options.effort, options.seed)
     step = step_for(distinct, lead=lead)
     step.take(lead.labels, k)
-    if k == 1:
-        mean = step.moments().centers(step.transform.unit)
-        return solution_of(mean, step.moments(), np.arange(1), True, 1), step.labels
+    if k == 1 or lead.proven:
+        means = step.moments().centers(step.transform.unit)
+        order = ascending(step.transform.undo(means))
+        return solution_of(means, step.moments(), order, True, 1), step.labels
     centers, stopping = lead.centers, Stopping(MOST_STEPS, lead.gain)
     if centers is None:
         centers = step.moments().centers(step.transform.unit)

@@ -84,8 +84,7 @@ class DenseStep(MemoryStep):
             return sums
 
         if size >= min(32 * k, n):
-            with np.errstate(all="ignore"):
-                return summed(parallel_map(add_up, spans(n, size), rows.copying_threads))
+            return summed(parallel_map(add_up, spans(n, size), rows.copying_threads))
         # Sums for each part would outweigh its rows, so the parts are whole clusters.
         order, sums = rows_by_label(labels, k), new_sums(k, rows.d)
         picks, weights, labels = picks[order], weights[order], labels[order]

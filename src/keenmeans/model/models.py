@@ -119,9 +119,9 @@ class CutModel(Model):
         totals = sizes.astype(np.int64), table[WEIGHT], table[COST]
         return cls(spec, centers, centers, *totals, True, True, 1, *ranges)
 
-    def label(self, piece: Piece) -> Labels:
+    def label(self, piece: Piece, check: bool = True) -> Labels:
         labels = np.empty(len(piece.values), np.int32)
-        for block in piece._replace(weights=None).blocks(self.spec):
+        for block in piece._replace(weights=None).blocks(self.spec, check=check):
             target = labels[block.span]
             found = target if block.missing is None else np.empty(len(block.values), np.int32)
             label_values(plain(block.values[:, 0]), self.limits, found)

@@ -9,7 +9,7 @@ from ..data.opening import open_data, rows_of
 from ..data.rows import Rows
 from ..data.spec import Place
 from ..data.table import Table
-from ..native.cores import thread_count
+from ..native.cores import thread_count, threads_for
 from .models import Model
 
 
@@ -17,7 +17,11 @@ class NewRows:
     """Rows that have the model's columns. All but `labels` needs them in memory."""
 
     def __init__(self, model: Model, data: Any, threads: int | None) -> None:
-        self.model, self.threads, d = model, thread_count(threads), model.centers.shape[1]
+        self.model, self.threads, d = (
+            model,
+            thread_count(threads_for(data, threads)),
+            model.centers.shape[1],
+        )
         if isinstance(data, list | tuple) and not data:
             data = Table(np.empty((0, d)), time=model.spec.time)
         self.source = open_data(data, None, self.threads, model.spec.columns)

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..base.checks import positive_integer
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -64,3 +66,8 @@ def available_cores() -> int:
 
 def thread_count(threads: Any) -> int:
     return available_cores() if threads is None else positive_integer("threads", threads)
+
+
+def threads_for(data: Any, threads: Any) -> Any:
+    """One in place of the default for a small array, as finding the default would outlast it."""
+    return 1 if threads is None and type(data) is np.ndarray and data.size <= 1024 else threads

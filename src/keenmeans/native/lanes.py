@@ -53,6 +53,7 @@ def _cast_to(element: Any) -> Callable[..., Any]:
 
 
 as_bytes, as_quads, as_doubles = map(_cast_to, (types.int8, types.int32, types.float64))
+as_singles, as_unsigned = map(_cast_to, (types.float32, types.uint64))
 
 
 @intrinsic

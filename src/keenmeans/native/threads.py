@@ -67,7 +67,7 @@ def parallel_map(
 ) -> list[Result]:
     """`[function(item) for item in items]`, shared between the caller and helper threads."""
     if threads == 1 or len(items) < 2:
-        return [function(item) for item in items]
+        return list(map(function, items))
     results: dict[int, Result] = {}
     failures: dict[int, BaseException] = {}
     tickets, busy = itertools.count(), list[Any]()
@@ -107,6 +107,8 @@ def _wait_for(locks: list[Any]) -> None:
 
 def spans(count: int, size: int) -> list[slice]:
     """Consecutive slices of nearly equal length, at most `size`, that cover `count` items."""
+    if 0 < count <= size:
+        return [slice(0, count)]
     parts = -(-count // max(size, 1))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 

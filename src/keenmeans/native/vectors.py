@@ -329,7 +329,7 @@ def bitmask(typing: Any, condition: Any) -> Any:
     """An integer whose bit i is lane i of `condition`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(condition.lanes))
+        bits = builder.bitcast(args[0], ir.IntType(getattr(condition, "lanes", 1)))
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(condition), emit

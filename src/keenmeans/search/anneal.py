@@ -96,7 +96,7 @@ def anneal(
     To `finish` is to go on until next to nothing moves.
     """
     n, least = cloud.n, _least_cost(cloud, threads)
-    hottest = min(1 / (FIRST_MEMORY * k), MOST_GROWTH / (epochs * n), HOTTEST / n)
+    hottest = min(1 / max(FIRST_MEMORY * k, 512), MOST_GROWTH / (epochs * n), HOTTEST / n)
     size = min(max(BATCH, int(0.25 / hottest) // BATCH * BATCH), max(n // 16, 64))
     batches = MiniBatches(cloud, seeds, k, size, threads)
     rates = [

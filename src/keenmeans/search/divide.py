@@ -17,7 +17,7 @@ from ..lloyd.sums import add_row, clear_cluster, update_center
 from ..native.chance import scramble, uniform
 from ..native.jit import inlined, inner, kernel
 from ..native.threads import checkpoint, parallel_map, spans
-from ..native.vectors import BLOCK, doubled, iota, load, pointer, pointers, spread, store, total
+from ..native.vectors import BLOCK, Pointer, doubled, iota, load, pointers, spread, store, total
 from .region import Region, draw, measure, new_region, pack_region, place_center, slot
 
 FAN_OUT = 32
@@ -36,6 +36,7 @@ class Division(NamedTuple):
     labels: Labels  # scratch by position
     spare_order: Labels
     spare_errors: Array
+    found: Labels  # each row's cell, in the end
 
 
 class Tally(NamedTuple):
@@ -167,20 +168,18 @@ def share_quota(tally: Any, k: int, quota: int, d: int) -> None:
         tally.priorities[best] = tally.errors[best] / falloff if share < tally.sizes[best] else -1.0
 
 
-@kernel
-def split_cells(
-    cloud: Cloud,
-    division: Division,
-    region: Region,
-    tally: Tally,
+@inner
+def split_from(
+    rows: Any,
+    cells: Any,
+    work: Any,
+    counts: Any,
     cell: int,
     seed: int,
     stages: int,
     span: tuple[int, int],
 ) -> None:
     """Split a cell and all that descend from it, or take some stages of one split for a span."""
-    rows, cells = pointers(cloud), pointers(division)
-    work, counts = pointers(region), pointers(tally)
     last = cell + cells.quotas[cell] if stages == WHOLE else cell + 1
     while cell < last:
         quota = cells.quotas[cell] if stages != GATHER else 2
@@ -201,7 +200,7 @@ def split_cells(
         if stages & SHARE:
             if counts.sizes[cells.labels[start]] == stop - start:
                 deal_out(cells, counts, start, stop, k)
-            share_quota(counts, k, quota, cloud.d)
+            share_quota(counts, k, quota, rows.d)
             child, position = cell, start
             for j in range(k):
                 if counts.sizes[j]:
@@ -216,11 +215,27 @@ def split_cells(
         cell += stages != WHOLE
 
 
-@kernel
-def label_cells(order: Labels, starts: Indices, first: int, stop: int, labels: Labels) -> None:
+@inlined
+def label_cells(division: Any, first: int, stop: int, labels: Pointer) -> None:
     for cell in range(first, stop):
-        for i in range(starts[cell], starts[cell + 1]):
-            pointer(labels)[pointer(order)[i]] = cell
+        for i in range(division.starts[cell], division.starts[cell + 1]):
+            labels[division.order[i]] = cell
+
+
+@kernel
+def split_cells(
+    cloud: Cloud,
+    division: Division,
+    region: Region,
+    tally: Tally,
+    cell: int,
+    seed: int,
+    stages: int,
+    span: tuple[int, int],
+) -> None:
+    cells, stop = pointers(division), cell + division.quotas[cell]
+    split_from(pointers(cloud), cells, pointers(region), pointers(tally), cell, seed, stages, span)
+    label_cells(cells, cell, stop if stages == WHOLE else cell, cells.found)
 
 
 def _scratch(cloud: Cloud) -> tuple[Region, Tally]:
@@ -264,13 +279,11 @@ def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
     starts[0], quotas[0] = 0, k
     order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
     spares = np.empty_like(order), np.empty_like(order), np.empty_like(cloud.norms)
-    division = Division(order, cloud.norms.copy(), starts, quotas, *spares)
+    division = Division(order, cloud.norms.copy(), starts, quotas, *spares, labels)
 
     def split(cell: int) -> None:
         checkpoint()
-        stop = cell + quotas[cell]
         split_cells(cloud, division, *_scratch(cloud), cell, seed, WHOLE, (0, 0))
-        label_cells(order, starts, cell, stop, labels)
 
     if n * (cloud.d + 16) < 1 << 19 or k == 1:
         split(0)

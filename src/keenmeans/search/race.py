@@ -7,7 +7,6 @@ result repeats.
 import math
 from functools import partial
 from operator import methodcaller
-from typing import NamedTuple
 
 from ..distance.cloud import WIDE, Cloud
 from ..distance.copies import Copy, least_resolved
@@ -19,36 +18,11 @@ from ..native.relay import relay
 from ..native.threads import parallel_map
 from .coreset import condense_cloud
 from .divide import divide
+from .plans import Plan, allowance, summary_size
 from .region import new_region
 from .regroup import regroup
 from .swaps import REACH, new_ledger, open_ledger, try_swaps
 
-
-class Plan(NamedTuple):
-    cells: int  # in the summary, for each cluster
-    fewest_cells: int
-    stages: tuple[tuple[int, int], ...]  # of the race: how many chains run, and for how many legs
-    finalists: int  # how many are polished on all the rows
-    work: float  # for a leg, for each row, feature and cluster
-    least_work: float
-    patience: float  # times √k: the trials without gain that end a leg
-    rounds: int  # of polishing
-    epochs: tuple[int, int]  # of annealing: the fewest and the most
-    visits: float  # of rows for each cluster, and `ample` multiply-adds: either is enough epochs
-    ample: float
-
-    @property
-    def hasty(self) -> bool:
-        return self.rounds == 1
-
-
-PLANS = {
-    "fast": Plan(12, 128, ((1, 1),), 1, 4, 1e7, 3, 1, (1, 3), 192, 5e9),
-    "default": Plan(18, 128, ((2, 1), (2, 3)), 1, 6, 3e7, 5, 500, (6, 12), 4e3, 3e10),
-    "thorough": Plan(
-        150, 2048, ((12, 1), (8, 1), (6, 1), (4, 5)), 4, 300, 3e8, 28, 500, (30, 60), 4e4, 3e11
-    ),
-}
 WORK_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 1e5
 MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
@@ -96,11 +70,7 @@ class Chain:
 
 def race(cloud: Cloud, k: int, rows: int, plan: Plan, seed: int, threads: int) -> list[Chain]:
     """The chains, best first, on a cloud that stands for `rows` rows."""
-    # Swaps gain less with many features, and each costs the same at any k.
-    size = rows * (min(k, 100) + 8) * math.sqrt((cloud.d + 8) * min(cloud.d + 8, 40))
-    work = plan.least_work + plan.work * size
-    cheapness = min(max(rows / cloud.n / 100, 1), 4)  # of the search, beside passes over all rows
-    patience = int(plan.patience * math.sqrt(k) * cheapness)
+    work, patience = allowance(rows, cloud.n, cloud.d, k, plan)
     threads = threads if cloud.n * (k + 8) * (cloud.d + 8) > WORK_FOR_THREADS else 1
     stages = [(max(n // (1 if k <= MOST_RACED else 4), 1), legs) for n, legs in plan.stages]
     starters, first_legs = stages[0]
@@ -130,9 +100,8 @@ def explore(
     """
     cloud = copy.cloud
     report_progress("summarising", 0.0)
-    richness = min(max(1, min(cloud.d // 2, cloud.n // 2500)), 4)
-    size = max(plan.cells * k, plan.fewest_cells * richness)
-    small = condense_cloud(cloud, size, seed, threads)[0] if 4 * size < cloud.n else cloud
+    size = summary_size(cloud.n, cloud.d, k, plan)
+    small = condense_cloud(cloud, size, seed, threads)[0] if size < cloud.n else cloud
     best, least, previous = None, math.inf, math.inf
     for chain in race(small, k, cloud.n, plan, seed, threads)[: plan.finalists]:
         if math.isclose(chain.cost, previous, rel_tol=1e-5):

@@ -177,17 +177,21 @@ def _merges(partition: Partition) -> tuple[Labels, Floats]:
     return others, np.einsum("ij,ij->i", gaps, gaps) / (1 / masses + 1 / masses[others])
 
 
-def regroup(partition: Partition) -> None:
-    """Improve a partition whose rows have been measured, until no split pays for a merge."""
+def regroup(partition: Partition, rounds: int = MOST_ROUNDS) -> bool:
+    """Improve a partition whose rows have been measured, until no split pays for a merge.
+
+    Returns whether any did.
+    """
     cloud, labels, hamerly = partition.cloud, partition.labels, partition.hamerly
-    for _ in range(MOST_ROUNDS):
+    for done in range(rounds):
         splits = best_splits(
             cloud, partition.clusters, labels, hamerly.bounds.near, hamerly.threads
         )
         others, costs = _merges(partition)
         if not (found := list(exchanges(splits, others, costs))):
-            return
+            return done > 0
         for spare, _, old, new in found:
             labels[old], labels[new] = others[spare], spare
         partition.resum()
         partition.remeasure()
+    return True

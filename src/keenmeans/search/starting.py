@@ -18,16 +18,22 @@ from ..lloyd.sums import clusters_of
 from ..transform import Transform
 from .anneal import Annealed, anneal
 from .divide import divide
-from .race import PLANS, Plan, explore, race
+from .plans import PLANS, Plan
+from .race import explore, race
 from .sketch import as_entries, components_for, sketch
+from .small import explore_small, is_small
 
 MOST_MADE_DENSE = 1 << 26  # cells
-FEWEST_WIDE = 2500  # rows; fewer are searched so quickly that chains can race
+FEWEST_WIDE = 1000
+LEAST_ANNEALED = (
+    60_000  # wide rows times clusters; fewer are searched so quickly that chains can race
+)
+MOST_SEEDED = 16  # clusters, whose few optima differ so much that chains race for the seeds
 FEWEST_FLAT, FLAT_DIMENSIONS = 50_000, 5
 MOST_FINISHED = (
     1 << 29
 )  # multiply-adds in a step on wide rows, up to which they reach a fixed point
-LEAST_WEIGHT = 1e-10  # of the heaviest row; running sums would lose a lighter one
+LEAST_WEIGHT = 1e-12  # of the heaviest row; running sums would lose a lighter one
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
 
@@ -39,6 +45,7 @@ class Lead(NamedTuple):
     centers: Floats | None = None  # rough means, where those will do
     copy: Copy | None = None
     hamerly: Hamerly | None = None
+    proven: bool = False  # that the iteration would change nothing
 
 
 def _anneal(
@@ -58,6 +65,9 @@ def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | No
     odds = cloud.weights if uneven else cloud.weights[: 2 * k]
     seeds = np.full(len(odds), -1, np.int32)
     seeds[np.argsort(np.random.default_rng(seed).exponential(1 / odds))[:k]] = np.arange(k)
+    if k <= MOST_SEEDED and not (plan.hasty or uneven):
+        head = distinct._replace(picks=distinct.picks[:1024], weights=distinct.weights[:1024])
+        seeds = _search_rows(head, k, plan, seed).labels
     enough = min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (d + 16))) / n
     epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
     finish = not plan.hasty and n * (k + 64) * d <= MOST_FINISHED
@@ -91,7 +101,7 @@ def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lea
     if k > 64:
         seeds = divide(head, k, seed, threads)
     else:
-        seeds = race(head, k, size, PLANS["fast"], seed, 1)[0].partition.labels
+        seeds = race(head, k, size, plan, seed, threads)[0].partition.labels
     centers = clusters_of(head, seeds, k, 1).centers[:, : cloud.d]
     if not is_flat(cloud, size, centers, 2 / FLAT_DIMENSIONS):
         return None
@@ -105,17 +115,24 @@ def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lea
 
 def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:
     n, d, threads = distinct.n, distinct.rows.d, distinct.rows.threads
-    anneals = n >= FEWEST_WIDE
-    if (
-        anneals and distinct.weights.min() < LEAST_WEIGHT
-    ):  # they may be lifted, if they still cost little
+    if d < WIDE:
+        anneals = n >= max(FEWEST_FLAT, 32 * k)
+    else:
+        anneals = (
+            d <= MOST_FEATURES and n >= FEWEST_WIDE and (plan.hasty or n * k >= LEAST_ANNEALED)
+        )
+    if anneals and distinct.weights.min() < LEAST_WEIGHT:  # they are lifted, if that costs little
         anneals = np.sort(distinct.weights)[:-k].sum() > 100 * LEAST_WEIGHT * n
-    if anneals and WIDE <= d <= MOST_FEATURES and (lead := _anneal_wide(distinct, k, plan, seed)):
+    if anneals and d >= WIDE and (lead := _anneal_wide(distinct, k, plan, seed)):
         return lead
     for copy in working_copies(distinct):
-        is_large = anneals and d < WIDE and n >= max(FEWEST_FLAT, 32 * k) and not copy.finest
-        if is_large and (lead := _anneal_flat(copy, k, plan, seed, threads)):
+        may_anneal = anneals and d < WIDE and not copy.finest
+        if may_anneal and (lead := _anneal_flat(copy, k, plan, seed, threads)):
             return lead
+        if is_small(copy.cloud, k, plan) and (
+            small := explore_small(copy.cloud, k, plan, seed, threads)
+        ):
+            return Lead(small[0], float(plan.hasty), None, copy, None, small[1])
         if found := explore(copy, k, plan, seed, threads):
             break
     assert found is not None

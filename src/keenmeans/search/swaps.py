@@ -160,7 +160,7 @@ def load_region(cloud: Any, clusters: Any, ledger: Any, region: Any, size: int) 
     return count
 
 
-@inlined
+@inner
 def keep_region(clusters: Any, ledger: Any, region: Any, count: int, size: int) -> None:
     for i in range(size):
         j = ledger.members[i]
@@ -195,11 +195,13 @@ def relocate(cloud: Any, ledger: Any, region: Any, moved: int, host: int, share:
     place_center(cloud, region.clusters, moved, center, row, share)
 
 
-@inlined
-def descend(cloud: Any, region: Any, count: int, size: int, target: float) -> tuple[float, int]:
+@inner
+def descend(
+    cloud: Any, region: Any, count: int, size: int, target: float, most: int
+) -> tuple[float, int]:
     """Iterate until nothing moves, or `target` is out of reach. Returns the cost and the steps."""
     previous = np.inf
-    for step in range(1, MOST_TRIAL_STEPS + 1):
+    for step in range(1, most + 1):
         cost = measure(cloud, region, count, size)
         moves, saved = lloyd_moves(cloud, region, count, size)
         if step > 1 and moves * 16 <= count:
@@ -260,7 +262,7 @@ def make_trial(
         before += book.errors[notes[i]]
     on_row = uniform(chance) < (FAR_ROW_ODDS if cloud.d < WIDE else 1 - FAR_ROW_ODDS)
     relocate(cloud, book, local, moved, 0, 1.0 if on_row else 0.05)
-    after, steps = descend(cloud, local, count, size, before)
+    after, steps = descend(cloud, local, count, size, before, MOST_TRIAL_STEPS)
     notes[WORK] += (steps + 2) * (count + BLOCK) * (size + 8) * (cloud.d + 8)
     notes[SIZE], notes[ROWS], notes[SPARE] = size, count, notes[moved]
     notes[GAIN] = int(after < before * (1 - 1e-6)) + int(after < before * (1 - REAL_GAIN))

@@ -1,0 +1,40 @@
+"""scikit-learn's checks, skipped where their outcome is plain: they would outlast a small fit."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import validation
+
+from ..data.reals import unmasked
+
+_PLAIN = int, float, str, bool, type(None)
+_FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
+_ACCEPTED: dict[type, tuple[Any, ...]] = {}
+
+
+def check_parameters(estimator: Any, names: Iterable[str]) -> None:
+    values = tuple((type(value), value) for value in map(vars(estimator).get, names))
+    is_plain = all(kind in _PLAIN for kind, _ in values)
+    if not is_plain or _ACCEPTED.get(type(estimator)) != values:
+        estimator._validate_params()
+        if is_plain:
+            _ACCEPTED[type(estimator)] = values
+
+
+def checked_rows(estimator: Any, X: Any, reset: bool, **options: Any) -> Any:
+    """`validate_data`, but for values that are not finite, which the fit reports."""
+    fields = vars(estimator)
+    if not reset and "n_features_in_" not in fields:
+        validation.check_is_fitted(estimator)
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOAT_TYPES
+    if (
+        not is_plain
+        or "feature_names_in_" in fields
+        or not (reset or X.shape[1] == fields["n_features_in_"])
+    ):
+        return validation.validate_data(
+            estimator, unmasked(X), reset=reset, ensure_all_finite=False, **options
+        )
+    estimator.n_features_in_ = X.shape[1]
+    return X
