@@ -7,27 +7,31 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import breaks, cluster
+    from .api import breaks, cluster, load
+    from .choice import Choice, choose_k
     from .estimators.discretizer import KMeansDiscretizer as KMeansDiscretizer
     from .estimators.kmeans import KMeans as KMeans
+    from .present.profile import Profile
     from .present.summary import Summary
     from .quantization import dequantize, quantize
-    from .result import Clustering, load
-    from .selection.choice import Choice, choose_k
+    from .result import Clustering
+    from .stream import Stream
 
 __version__ = "0.1.0"
 
 _MODULES = {
-    "Choice": "selection.choice",
+    "Choice": "choice",
     "Clustering": "result",
     "KMeans": "estimators.kmeans",
     "KMeansDiscretizer": "estimators.discretizer",
+    "Profile": "present.profile",
+    "Stream": "stream",
     "Summary": "present.summary",
     "breaks": "api",
-    "choose_k": "selection.choice",
+    "choose_k": "choice",
     "cluster": "api",
     "dequantize": "quantization",
-    "load": "result",
+    "load": "api",
     "quantize": "quantization",
 }
 
@@ -35,6 +39,8 @@ _MODULES = {
 __all__ = [
     "Choice",
     "Clustering",
+    "Profile",
+    "Stream",
     "Summary",
     "breaks",
     "choose_k",

@@ -1,23 +1,33 @@
 """`cluster` and `breaks`."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from .base.arrays import Array
+from .base.arrays import Array, Floats
 from .base.checks import positive_integer
+from .base.errors import InputError
 from .base.times import as_times
-from .data.table import pick_columns
-from .data.weights import raster_weights
-from .fit.dataset import Dataset
+from .choice import choose_among
+from .data.weights import check_alignment, raster_weights
+from .fit.dataset import Dataset, start_from
+from .fit.digits import fit_digits
+from .fit.limited import classes_like
+from .fit.means import with_means
 from .fit.options import read_options
 from .fit.routes import fit_dataset, warn_about
 from .fit.small_column import solve_small
+from .model.fields import MODEL_FORMAT, STREAM_FORMAT, read_fields
 from .model.models import CutModel
+from .model.storage import read_model
 from .native.cores import threads_for
-from .present.legends import breaks_of
-from .result import Clustering
-from .selection.choice import DEFAULT_KS, choose_among
+from .present.legends import breaks_of, breaks_with_digits
+from .result import Clustering, centers_of
+from .selection.ranges import DEFAULT_KS
+from .stream import read_stream
 
 
 def cluster(
@@ -29,8 +39,12 @@ def cluster(
     effort: str = "default",
     init: Any = None,
     scale: bool | None = None,
-    log: bool | None = None,
+    log: bool | Sequence[str] | None = None,
     missing: str = "raise",
+    columns: Sequence[str] | None = None,
+    balance: bool = False,
+    min_size: Any = None,
+    max_size: Any = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
@@ -40,13 +54,15 @@ def cluster(
     data: a list, array, sparse matrix, dataframe or series, or a Dask array or dataframe.
     k: the number of clusters, or "auto" to have `choose_k` pick from 1 to 10.
     weights: one for each row; an integer weight acts as that many repeats.
-    objective: "squared", the default, or "cosine"; for one column also "absolute", "kl" or
-        "itakura-saito".
+    objective: "squared", the default, "cosine", or "geographic" for longitude and latitude; for
+        one column also "absolute", "kl" or "itakura-saito".
     effort: "fast", "default" or "thorough", for several columns.
     init: centres or an earlier result, from which to run Lloyd's iteration with no search.
         A result also lends its objective, log and scale, unless those are given.
-    log, scale: take log(1 + x), then standardise each column. The result remembers both.
-    missing: "raise", or "skip" to give rows with a missing value the label -1.
+    log, scale: take log(1 + x), of all columns or those named, then standardise each.
+    missing: "raise", "skip" to give rows with a missing value the label -1, or "impute".
+    columns: those of a dataframe to use. Any that are text, categorical or Boolean are categories.
+    balance, min_size, max_size: equal sizes, or limits for all clusters or each. They count weight.
     seed: the result depends on it, but never on the number of threads.
     threads: how many to use; by default, as many as the process's limits allow.
     progress: whether to show a bar; by default, on long work in a terminal or notebook.
@@ -58,15 +74,31 @@ def cluster(
     if (
         type(k) is int
         and weights is init is threads is progress is scale is log is None
+        and columns is min_size is max_size is None
+        and balance is False
         and (objective, effort, missing, seed) == (None, "default", "raise", 0)
         and (solved := solve_small(data, k))
     ):
         return Clustering(*solved)
     threads = threads_for(data, threads)
     earlier = init._model.spec if isinstance(init, Clustering) else None
-    options = read_options(objective, effort, scale, log, missing, seed, threads, progress, earlier)
+    options = read_options(
+        objective,
+        effort,
+        scale,
+        log,
+        missing,
+        seed,
+        threads,
+        progress,
+        earlier,
+        columns,
+        balance,
+        min_size,
+        max_size,
+    )
     wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
-    return cluster_dataset(Dataset(data, weights, options), wanted, init)
+    return cluster_dataset(Dataset(data, weights, options, earlier=earlier), wanted, init)
 
 
 def cluster_dataset(
@@ -76,18 +108,16 @@ def cluster_dataset(
     if k is None:
         choice = choose_among(dataset, DEFAULT_KS, init)
         return choice[choice.k]
-    start = None if init is None else dataset.start_from(_centers_of(init, dataset), k)
+    start = (
+        None
+        if init is None
+        else start_from(centers_of(init, dataset.spec), dataset.spec, dataset.d, k)
+    )
     model, labels = fit_dataset(dataset, k, start, labelled)
-    warn_about(model, k)
-    return Clustering(model, labels)
-
-
-def _centers_of(init: Any, dataset: Dataset) -> Any:
-    if not isinstance(init, Clustering):
-        return init
-    if init.columns is None or dataset.spec.columns is None or dataset.d == 1:
-        return init.centers
-    return init.centers[:, pick_columns(list(init.columns), dataset.spec.columns)]
+    warn_about(model, k, dataset.options.limits)
+    if isinstance(init, Clustering) and init.k == model.k and not getattr(model, "restarted", ()):
+        model.names = init.names
+    return Clustering(with_means(model, dataset.source, labels), labels)
 
 
 def breaks(
@@ -96,15 +126,20 @@ def breaks(
     *,
     weights: Any = None,
     round: bool = False,
+    digits: int | None = None,
     log: bool = False,
     scale: bool = False,
+    balance: bool = False,
+    min_size: float | None = None,
+    max_size: float | None = None,
     threads: int | None = None,
 ) -> Array:
     """Natural breaks: the minimum, then each class's maximum. `values` may have any shape.
 
     Missing values are skipped, and `np.digitize(x, b[1:-1], right=True)` gives the classes.
     With `round`, the breaks are the roundest numbers that leave every value in its class.
-    `weights`, `log`, `scale` and `threads` are as in `cluster`.
+    With `digits`, the classes are the best whose breaks have at most so many significant digits.
+    The other options are as in `cluster`.
 
     >>> breaks([1, 50, 51, 52, 100, 101], 3).tolist()
     [1.0, 1.0, 52.0, 101.0]
@@ -112,20 +147,57 @@ def breaks(
     [0.0, 30.0, 80.0, 110.0]
     """
     k = positive_integer("k", k)
-    options = read_options(
-        scale=scale, log=log, missing="skip", threads=threads_for(values, threads)
-    )
     if round not in (True, False):
         raise ValueError(f"round must be True or False, not {round!r}")
-    plain_call = weights is None and not (log or scale)
-    if plain_call and (solved := solve_small(values, k)):
+    is_plain = (
+        weights is digits is min_size is max_size is threads is None
+        and log is scale is balance is False
+    )
+    if is_plain and (solved := solve_small(values, k)):
         model = Clustering(*solved)._model
+        assert isinstance(model, CutModel)
+        return breaks_of(model, round)
+    sizes: dict[str, Any] = {"balance": balance, "min_size": min_size, "max_size": max_size}
+    options = read_options(
+        scale=scale, log=log, missing="skip", threads=threads_for(values, threads), **sizes
+    )
+    check_alignment(values, weights)
+    dataset = Dataset(values, raster_weights(weights, values), options, any_shape=True)
+    if dataset.d > 1:
+        raise ValueError(
+            f"breaks takes one column, not the {dataset.d} columns {dataset.spec.columns}"
+        )
+    model, _, edges = classes_of(dataset, k, round, digits, False)
+    return as_times(edges, model.spec.time)
+
+
+def classes_of(
+    dataset: Dataset, k: int, rounded: bool, digits: int | None, labelled: bool
+) -> tuple[CutModel, Any, Floats]:
+    """The model of one column, any labels, and the breaks, by which it classes new values."""
+    limits = dataset.options.limits
+    if limits and any(given is not None and given.ndim for given in limits[1:]):
+        raise InputError("breaks takes one limit for all its classes, not ", limits.setting)
+    if digits is not None:
+        model = fit_digits(dataset, k, digits)
+        labels, edges = (
+            model.predict(dataset.source, 1) if labelled else None,
+            breaks_with_digits(model, digits),
+        )
     else:
-        dataset = Dataset(values, raster_weights(weights, values), options, any_shape=True)
-        if dataset.d > 1:
-            names = dataset.spec.columns
-            raise ValueError(f"breaks takes one column, not the {dataset.d} columns {names}")
-        model = cluster_dataset(dataset, k, None, labelled=False)._model
-    assert isinstance(model, CutModel)
-    edges = breaks_of(model, round)
-    return as_times(edges) if model.spec.time else edges
+        found, labels = fit_dataset(dataset, k, None, labelled)
+        warn_about(found, k, limits)
+        model = found if isinstance(found, CutModel) else classes_like(found, labels, dataset)
+        edges = breaks_of(model, rounded)
+    if rounded or digits:
+        model = replace(model, limits=np.append(edges[1:-1], np.inf))
+    return model, labels, edges
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote: a `Clustering`, which has no labels, or a `Stream`."""
+    readers = {
+        MODEL_FORMAT: lambda fields: Clustering(read_model(fields), None),
+        STREAM_FORMAT: read_stream,
+    }
+    return read_fields(path, readers)

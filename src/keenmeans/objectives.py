@@ -10,6 +10,7 @@ from .base.errors import Setting
 from .transform import Transform
 
 DIVERGENCE_RANGE = 1e-100, 1e100
+EARTH_RADIUS = 6371.0088  # km: the mean radius of the IUGG
 
 
 class Objective(NamedTuple):
@@ -22,6 +23,7 @@ class Objective(NamedTuple):
     # For a cost that is no function of the distance: that of values within DIVERGENCE_RANGE.
     divergence: Callable[[Floats, Floats], Floats] | None = None
     takes_zero: bool = True
+    globe: bool = False  # rows are places, and distances are in km
 
     @property
     def setting(self) -> Setting:
@@ -30,16 +32,25 @@ class Objective(NamedTuple):
     @property
     def scatter_share(self) -> float:
         """The cost of a unit of squared distance, if Lloyd's iteration applies."""
-        return 0.5 if self.spherical else 1.0
+        return EARTH_RADIUS**2 if self.globe else 0.5 if self.spherical else 1.0
 
-    def row_map(self, log: bool) -> Transform:
-        return Transform(log=log, unit=self.spherical)
+    @property
+    def on_points(self) -> "Objective":
+        """The objective that clusters this one's points as they are."""
+        return OBJECTIVES["cosine"] if self.globe else self
+
+    def row_map(self, log: bool | tuple[int, ...]) -> Transform:
+        return Transform(log=log, unit=self.spherical, globe=self.globe)
 
     def reported(self, euclidean: Floats) -> Floats:
         """The distances that users see, unless the cost is a divergence."""
+        if self.globe:
+            return 2 * EARTH_RADIUS * np.arcsin(np.minimum(euclidean / 2, 1.0))
         return euclidean * euclidean / 2 if self.spherical else euclidean
 
     def row_costs(self, reported: Floats) -> Floats:
+        if self.globe:
+            return np.square(2 * EARTH_RADIUS * np.sin(reported / (2 * EARTH_RADIUS)))
         with np.errstate(over="ignore"):
             return np.square(reported) if self.power == 2 else reported
 
@@ -66,6 +77,7 @@ SQUARED = Objective("squared", lloyd=True, power=2)
 _RECORDS = (
     SQUARED,
     Objective("cosine", exact=False, lloyd=True, spherical=True),
+    Objective("geographic", exact=False, lloyd=True, spherical=True, globe=True),
     Objective("absolute", power=1),
     Objective("kl", divergence=_kullback_leibler),
     Objective("itakura-saito", divergence=_itakura_saito, takes_zero=False),

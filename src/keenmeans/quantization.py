@@ -7,7 +7,8 @@ import numpy as np
 from .base.arrays import Array, Floats
 from .base.checks import positive_integer
 from .base.errors import Cell, InputError
-from .data.reals import real_array
+from .base.times import kind_of
+from .data.reals import real_array, unmasked
 from .data.spec import Place
 from .data.weights import check_weight_values, weight_array
 from .exact.classes import CENTER, LIMIT, TABLE_ROWS, WEIGHT
@@ -120,7 +121,7 @@ def quantize(
     k = positive_integer("k", k)
     threads = thread_count(threads)
     values = real_array(matrix, "matrix")
-    if values.ndim != 2 or not values.size or values.dtype.kind == "M":
+    if values.ndim != 2 or not values.size or kind_of(values):
         found = f"{values.dtype} of shape {values.shape}"
         raise ValueError(f"matrix must be numbers in rows and columns, not {found}")
     count, width = values.shape
@@ -173,7 +174,7 @@ def dequantize(codebooks: Any, codes: Any, *, group_size: int | None = None) -> 
     >>> dequantize([[1.5, 9.0]], [[0, 0, 1]]).tolist()
     [[1.5, 1.5, 9.0]]
     """
-    books, codes = np.asarray(codebooks), np.asarray(codes)
+    books, codes = np.asarray(unmasked(codebooks)), np.asarray(unmasked(codes))
     shaped = books.ndim in (2, 3) and codes.ndim == 2 and len(books) == len(codes)
     if not (shaped and books.size and codes.size):
         raise ValueError(

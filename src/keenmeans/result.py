@@ -1,6 +1,8 @@
 """`Clustering`, the result of a fit."""
 
 import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
@@ -9,17 +11,19 @@ from .base.arrays import Array, Floats, Indices, Labels, frozen, rows_by_label
 from .base.checks import positive_integer
 from .base.times import as_times
 from .data.spec import Spec
-from .data.table import is_sparse
+from .data.table import is_dask, is_sparse, pick_columns
 from .exact.classes import TABLE_ROWS, WEIGHT
 from .model.models import CutModel, Model
 from .model.queries import NewRows
-from .model.storage import load_model, save_model
+from .model.storage import save_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from .present.profile import Profile
     from .present.summary import Summary
+    from .selection.verdict import Verdict
 
 
 class Clustering:
@@ -31,11 +35,13 @@ class Clustering:
     (2.5, [1.5, 9.0], [0, 1])
     """
 
-    __slots__ = ("_labels", "_state")
+    __slots__ = ("_labels", "_state", "_verdict")
 
-    def __init__(self, state: Model | Floats, labels: Any) -> None:
+    def __init__(
+        self, state: Model | Floats, labels: Any, verdict: "Verdict | None" = None
+    ) -> None:
         # The smallest fits take less time than building a model, so they pass a bare class table.
-        self._state, self._labels = state, labels
+        self._state, self._labels, self._verdict = state, labels, verdict
 
     @property
     def _model(self) -> Model:
@@ -56,7 +62,7 @@ class Clustering:
         """In the data's own units: shape (k,) for input of shape (n,), and (k, d) otherwise."""
         model = self._model
         centers = model.centers[:, 0] if model.spec.flat else model.centers
-        return frozen(as_times(centers) if model.spec.time else centers)
+        return frozen(as_times(centers, model.spec.time))
 
     @property
     def k(self) -> int:
@@ -66,6 +72,23 @@ class Clustering:
     def sizes(self) -> Indices:
         """The number of rows in each cluster, whatever their weight."""
         return frozen(self._model.sizes)
+
+    @property
+    def weights(self) -> Floats:
+        """Each cluster's total weight."""
+        return frozen(self._model.weights)
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The clusters' names, if `named` gave them any."""
+        return self._model.names
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """A name for each column of `centers`. A category has one for each level: its share."""
+        from .present.text import feature_names
+
+        return tuple(feature_names(self._model))
 
     @property
     def costs(self) -> Floats:
@@ -161,7 +184,12 @@ class Clustering:
 
         Dataframes give dataframes. A loaded model has no labels, so it predicts them.
         """
-        labels = self.predict(data) if self._labels is None else self._labels
+        from .data.frames import as_frame
+
+        frame = None if isinstance(data, np.ndarray) or is_dask(data) else as_frame(data)
+        data = data if frame is None else frame.to_native()
+        is_labelled = self._labels is not None and self._labels.shape != (0,)
+        labels = self._labels if is_labelled else self.predict(data)
         if not isinstance(labels, np.ndarray):
             raise TypeError(
                 "groups needs labels in memory; with Dask, select rows by fit.labels == j"
@@ -171,13 +199,11 @@ class Clustering:
             raise ValueError(
                 f"groups needs the {len(labels)} fitted rows, not {rows}; label others with predict"
             )
+        if frame is not None:
+            return [frame[members].to_native() for members in self._members(labels)]
         if is_sparse(data):
             data = data.tocsr()
-        elif not isinstance(data, np.ndarray):
-            from .data.frames import split_frame
-
-            if (parts := split_frame(data, self._members(labels))) is not None:
-                return parts
+        elif not (isinstance(data, np.ndarray) or hasattr(data, "detach")):
             data = np.asarray(data)
         return [data[members] for members in self._members(labels)]
 
@@ -190,6 +216,87 @@ class Clustering:
         from .present.summary import summarise
 
         return summarise(self._model, new_data)
+
+    def profile(self, data: Any, *, weights: Any = None) -> "Profile":
+        """Every column of `data`, unused ones too, for each cluster beside the whole."""
+        from .present.profile import Profile, columns_in
+
+        rows = NewRows(self._model, data, None, weights)
+        weights = rows.source.whole().weights
+        return Profile(self._model, columns_in(data, self._model), rows.labels(), weights)
+
+    def stability(
+        self,
+        data: Any,
+        *,
+        weights: Any = None,
+        rounds: int = 40,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> Floats:
+        """Each cluster's mean best Jaccard overlap with those of bootstrap refits of `data`.
+
+        From 0.75 a cluster is stable, and under 0.6 it should not be relied on.
+        """
+        from .selection.stability import stability_of
+
+        return stability_of(self._model, data, weights, rounds, seed, threads)
+
+    def report(
+        self,
+        data: Any,
+        path: str | os.PathLike[str],
+        *,
+        weights: Any = None,
+        title: str = "Segments",
+    ) -> None:
+        """Write one self-contained HTML page that explains the clusters of `data`."""
+        from .present.report import write_report
+
+        rows, profile = (
+            NewRows(self._model, data, None, weights),
+            self.profile(data, weights=weights),
+        )
+        write_report(rows, profile, self._verdict, path, title)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        *,
+        dialect: str = "duckdb",
+        columns: Any = None,
+        label: str = "cluster",
+    ) -> str:
+        """A SELECT of the table's columns plus the labels of `predict`.
+
+        `table` is a name, or a schema and a name. `dialect` is "duckdb", "sqlite" or "postgres".
+        `columns` are the table's names for the model's, if they differ.
+        """
+        from .present.sql import select_for
+
+        return select_for(self._model, table, dialect, columns, label)
+
+    def named(self, names: Iterable[str]) -> "Clustering":
+        """The same clusters with a name each, for summaries, plots, reports and SQL."""
+        given = (names,) if isinstance(names, str) else tuple(names)
+        if not all(isinstance(name, str) and name.strip() for name in given):
+            raise TypeError(f"names must be text that is not empty, not {given!r}")
+        if not len(given) == len(set(given)) == self.k:
+            raise ValueError(f"the {self.k} clusters need {self.k} different names, not {given!r}")
+        return Clustering(
+            replace(self._model, names=tuple(map(str, given))), self._labels, self._verdict
+        )
+
+    def update(
+        self, new_rows: Any, *, weights: Any = None, decay: float = 1.0, threads: int | None = None
+    ) -> "Clustering":
+        """The clusters with new rows taken in, after the old rows' weight is multiplied by `decay`.
+
+        They keep their numbers, and those that get no row stay. `labels` are the new rows'.
+        """
+        from .fit.updating import updated
+
+        return Clustering(*updated(self._model, new_rows, weights, decay, threads))
 
     def plot(self, data: Any, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the data by cluster, on `ax` or a new figure. Needs the `plot` extra."""
@@ -205,6 +312,15 @@ class Clustering:
         return f"Clustering(k={self.k}, cost={self.cost:.6g}, optimal={self.optimal})"
 
 
-def load(path: str | os.PathLike[str]) -> Clustering:
-    """Read a model that `Clustering.save` wrote. It predicts the same labels, but holds none."""
-    return Clustering(load_model(path), None)
+def centers_of(init: Any, spec: Spec) -> Any:
+    """Starting centres as given, or an earlier result's in the order of these columns."""
+    if not isinstance(init, Clustering):
+        return init
+    if (
+        init.columns is None
+        or spec.columns is None
+        or len(spec.columns) == 1
+        or spec.transform.shares
+    ):
+        return init.centers
+    return init.centers[:, pick_columns(list(init.columns), spec.columns)]

@@ -1,7 +1,8 @@
 """The optional map from the data's own units to the space in which it is clustered."""
 
+import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,36 +10,106 @@ from .base.arrays import Array, Floats, Labels, exact_float, plain
 from .native.jit import kernel
 from .native.vectors import doubled, fma, iota, load, pointer, prefetch, spread, total
 
+UNSEEN, AVERAGE = -1, -2  # a category's codes for no level, and for every level's share
+
 
 class Transform(NamedTuple):
-    """log(1 + x), then standardisation, each only if asked for; or else unit length."""
+    """Columns become features, a category one for each level. Those become points by log(1 + x)
+    and standardisation, each only if asked for; or else by scaling to unit length.
+    """
 
-    log: bool = False
+    log: bool | tuple[int, ...] = False  # for all the columns, or for these
     mean: Floats | None = None
     deviation: Floats | None = None
     unit: bool = False
+    globe: bool = False  # the columns are longitude and latitude, and the points have unit length
+    shares: tuple[Floats | None, ...] = ()  # if there are categories: each one's levels' shares
 
     @property
     def is_identity(self) -> bool:
-        return not (self.log or self.unit or self.mean is not None)
+        return not (self.log or self.unit or self.shares or self.mean is not None)
 
-    def apply(self, values: Array) -> Floats:
+    def starts(self, d: int) -> list[int]:
+        """Where each of d columns' features start, and then their number."""
+        counts = [1 if own is None else len(own) for own in self.shares] or [1] * d
+        return [0, *itertools.accumulate(counts)]
+
+    def width(self, d: int) -> int:
+        """That of the points of d columns."""
+        return 3 if self.globe else self.starts(d)[-1] if self.shares else d
+
+    @property
+    def logged(self) -> Any:
+        """An index of the features that take the log."""
+        if isinstance(self.log, bool):
+            return slice(None if self.log else 0)
+        starts = self.starts(self.log[-1] + 1)
+        return [starts[column] for column in self.log]
+
+    @property
+    def encoding(self) -> "Transform":
+        """The map from columns to features alone."""
+        return Transform(shares=self.shares)
+
+    def encode(self, values: Array) -> Array:
+        if not self.shares:
+            return values
+        starts, rows = self.starts(0), np.arange(len(values))
+        features = np.zeros((len(values), starts[-1]))
+        for start, column, shares in zip(starts, values.T, self.shares, strict=False):
+            if shares is None:
+                features[:, start] = column
+                continue
+            own, is_level = features[:, start : start + len(shares)], column >= 0
+            own[rows[is_level], column[is_level].astype(np.intp)] = 1
+            own[column == AVERAGE], own[np.isnan(column)] = shares, np.nan
+        return features
+
+    def to_points(self, features: Array) -> Floats:
+        if self.globe:
+            return on_the_globe(features)
         if self.unit:
-            return unit_rows(values)
-        result: Floats = np.array(values, np.float64, order="C")
+            return unit_rows(features)
+        result: Floats = np.array(features, np.float64, order="C")
         with np.errstate(all="ignore"):  # missing and weightless rows may hold anything
-            if self.log:
+            if self.log is True:
                 np.log1p(result, out=result)
+            elif self.log:
+                result[..., self.logged] = np.log1p(result[..., self.logged])
             if self.mean is not None and self.deviation is not None:
                 result -= self.mean
                 result /= self.deviation
         return result
 
+    def apply(self, values: Array) -> Floats:
+        return self.to_points(self.encode(values))
+
     def undo(self, points: Floats) -> Floats:
-        """Map points back, all but their length."""
+        """Map points back to features, all but their length."""
+        if self.globe:
+            x, y, z = points.T
+            return np.column_stack(
+                [np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))]
+            )
         if self.mean is not None and self.deviation is not None:
             points = points * self.deviation + self.mean
-        return np.expm1(points) if self.log else points
+        if self.log:
+            points = points.copy()
+            points[..., self.logged] = np.expm1(points[..., self.logged])
+        return points
+
+
+@np.errstate(invalid="ignore")
+def on_the_globe(degrees: Array) -> Floats:
+    """Unit vectors, the same for every spelling of one place."""
+    east, north = np.asarray(degrees, np.float64).T
+    east, is_off = (
+        np.radians(east - 360 * np.floor((east + 180) / 360)),
+        (np.abs(north) > 90) | (np.abs(east) > 360),
+    )
+    ring = np.where(np.abs(north) == 90, 0.0, np.cos(np.radians(north)))
+    height = np.where(is_off, np.nan, np.sin(np.radians(north)))
+    return np.column_stack([ring * np.cos(east), ring * np.sin(east), height])
 
 
 @kernel

@@ -158,7 +158,7 @@ def test_predict_and_init(run):
         ("cluster clean.csv -k 9", "k=9"),
         ("cluster absent.csv -k 2", "absent.csv"),
         ("cluster clean.csv -k 2 --columns prise", "nearest names are 'price'"),
-        ("cluster clean.csv -k 2 --columns town", "'Ås'"),
+        ("breaks clean.csv -k 2 --column town", "numbers or times, not 'town'"),
         ("cluster clean.csv -k 2 --effort most", "'most'"),
         ("cluster clean.csv -k 2 --missing raise", "row 3 (line 4), column 'price' is missing"),
         ("cluster clean.csv -k 1 --missing raise -c area,price", "pass --missing skip"),

@@ -193,7 +193,7 @@ def test_ambiguous_dates(run):
 @pytest.mark.parametrize("name", ["t.parquet", "t.jsonl", "t.npy", "parts", "o'dd [1].parquet"])
 def test_other_formats(run, name, large, monkeypatch):
     monkeypatch.setattr(binary_input, "LARGE_CELLS", 1 if large else 10**6)
-    monkeypatch.setattr(binary_input, "PIECE_CELLS", 40)
+    monkeypatch.setattr("keenmeans.cli.parts.PIECE_CELLS", 8)
     frame = pd.read_csv("clean.csv", dtype={"code": str})
     Path("parts").mkdir()
     for path, rows in (

@@ -72,7 +72,7 @@ def test_times(make):
     assert fit.predict([datetime.date(2024, 5, 1)]).tolist() == [1]
     with pytest.raises(TypeError, match="fitted on times"):
         fit.predict([3.0])
-    with pytest.raises(TypeError, match="'when' holds times"):
+    with pytest.warns(UserWarning, match="times count in seconds"):
         km.cluster(make({"when": times, "x": [1, 2, 3, 4]}), 2)
 
 

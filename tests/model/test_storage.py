@@ -59,7 +59,9 @@ def test_files_of_format_1_keep_opening(ending):
     assert table.summary().to_dict()["traits"][1] == ["high y", "high x"]
 
 
-@pytest.mark.parametrize("name", ["format-1-column.json", "format-1-table.json"])
+@pytest.mark.parametrize(
+    "name", ["format-1-column.json", "format-1-table.json", "format-2-table.json"]
+)
 def test_any_damaged_field_is_reported(name, tmp_path):
     fields, path = json.loads((MODELS / name).read_text()), tmp_path / "model.json"
     for field in fields:
@@ -72,7 +74,7 @@ def test_any_damaged_field_is_reported(name, tmp_path):
     path.write_text(json.dumps(fields)[:-30])
     with pytest.raises(ValueError, match="damaged"):
         km.load(path)
-    path.write_text(json.dumps(fields | {"version": 2}))
+    path.write_text(json.dumps(fields | {"version": 3}))
     with pytest.raises(ValueError, match="upgrade keenmeans"):
         km.load(path)
 

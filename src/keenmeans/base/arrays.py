@@ -55,3 +55,8 @@ def summed(parts: Sequence[Array]) -> Array:
         with np.errstate(all="ignore"):
             whole += part
     return whole
+
+
+def tally_by(labels: Array, weights: Array | None, k: int = 0) -> Floats:
+    """The sum of the weights, or the count, for each label."""
+    return np.bincount(labels, weights, k).astype(np.float64, copy=False)

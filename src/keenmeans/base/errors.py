@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-Kind = TypeVar("Kind")
+PartType = TypeVar("PartType")
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -43,7 +43,9 @@ class InputError(ValueError):
         super().__init__("".join(map(str, parts)))
         self.parts = parts
 
-    def respelt(self, kind: type[Kind], spell: Callable[[Kind], str | Cell]) -> "InputError":
+    def respelt(
+        self, kind: type[PartType], spell: Callable[[PartType], str | Cell]
+    ) -> "InputError":
         return InputError(*(spell(p) if isinstance(p, kind) else p for p in self.parts))
 
 

@@ -31,14 +31,16 @@ def main(arguments: list[str] | None = None) -> None:
     except (ValueError, TypeError, ImportError) as error:
         _fail(error, 1)
     except MemoryError:
-        _fail("out of memory; a Parquet or .npy file is worked through in chunks", 1)
+        _fail("out of memory; convert the input to Parquet, which is read in smaller parts", 1)
     except Exception as error:
         if hasattr(error, "format_message"):  # a usage error, whose class Typer keeps private
             _fail(f"{error.format_message()} See --help.", 2)
         if isinstance(error.__cause__, KeyboardInterrupt) or "interrupted" in str(error).lower():
             sys.exit(130)
-        if "duckdb" in type(error).__module__:
-            _fail(str(error).splitlines()[0], 1)
+        if "pyarrow" in type(error).__module__:
+            _fail(
+                f"the input has a column of a type that cannot be handled ({str(error)[:100]})", 1
+            )
         raise
     if status:
         sys.exit(status)

@@ -2,12 +2,47 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from .. import __version__
+from .flags import (
+    COLUMN_FLAGS,
+    Balance,
+    Columns,
+    Decimal,
+    Effort,
+    Encoding,
+    Exclude,
+    File,
+    HeaderRow,
+    Json,
+    K,
+    Log,
+    LogColumns,
+    MaxSize,
+    MinSize,
+    Missing,
+    ModelColumns,
+    ModelFile,
+    Na,
+    Names,
+    ObjectiveName,
+    Output,
+    Plot,
+    Report,
+    Save,
+    Scale,
+    Seed,
+    Separator,
+    SheetName,
+    ShowProfile,
+    Stability,
+    Threads,
+    Weights,
+)
 from .settings import Outputs, Picking
 from .tables.reading_options import Reading
 
@@ -17,50 +52,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_FORMATS = "CSV or TSV (gzipped too), Parquet, JSON Lines, .npy, a folder of Parquet or .npy files"
-File = Annotated[str, Argument(metavar="FILE", help=f"{_FORMATS}, or - for standard input.")]
-_COLUMNS = "--columns", "--column", "-c"
-Columns = Annotated[
-    list[str] | None,
-    Option(*_COLUMNS, metavar="A,B", help="The columns to use; by default, all numeric."),
-]
-Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Columns to leave out.")]
-Weights = Annotated[str | None, Option(metavar="COLUMN", help="The column of row weights.")]
-Scale = Annotated[
-    bool | None,
-    Option("--scale/--no-scale", help="Standardise the columns, so that units do not matter."),
-]
-Log = Annotated[
-    bool | None,
-    Option("--log/--no-log", help="Take log(1 + x) first, for money, counts and populations."),
-]
-_OBJECTIVES = "squared (the default) or cosine; for one column also absolute, kl or itakura-saito."
-ObjectiveName = Annotated[str | None, Option(metavar="NAME", help=_OBJECTIVES)]
-Effort = Annotated[str, Option(metavar="LEVEL", help="fast, default or thorough.")]
-Seed = Annotated[int, Option(metavar="N", help="The seed of the search.")]
-Threads = Annotated[
-    int | None, Option(metavar="N", help="Threads to use. By default, all that the process may.")
-]
-_OUTPUT = "Write the rows with their cluster here; - is standard output."
-Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help=_OUTPUT)]
-Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model, as .json or .npz.")]
-Plot = Annotated[Path | None, Option(metavar="IMAGE", help="Draw a picture: .png, .svg or .pdf.")]
-Json = Annotated[bool, Option("--json", help="Print JSON in place of the summary.")]
-_SEPARATOR = "The character between cells, or tab, space or none. Detected by default."
-Separator = Annotated[str | None, Option("--separator", "--sep", metavar="CHAR", help=_SEPARATOR)]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, . or , Detected by default.")
-]
-Encoding = Annotated[
-    str, Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
-]
-_HEADER_ROW = "The line of the column names, or 0 for none. Detected by default."
-HeaderRow = Annotated[int | None, Option(metavar="LINE", min=0, help=_HEADER_ROW)]
-Na = Annotated[
-    list[str] | None,
-    Option(metavar="WORD", help="A further word that means missing. May be repeated."),
-]
 
 
 def _examples(*lines: str) -> str:
@@ -87,16 +78,28 @@ def root(
     """k-means for tables: the proven optimum on one column, a better answer sooner on several."""
 
 
+def _limits(balance: bool, min_size: str | None, max_size: str | None) -> dict[str, Any]:
+    limits: dict[str, Any] = {"balance": balance}
+    for name, text in ("min_size", min_size), ("max_size", max_size):
+        try:
+            sizes = [float(size) for size in text.split(",")] if text else [None]
+        except ValueError:
+            raise ValueError(f"--{name.replace('_', '-')} must be numbers, not {text!r}") from None
+        limits[name] = sizes if len(sizes) > 1 else sizes[0]
+    return limits
+
+
 @app.command(
     epilog=_examples(
-        "keenmeans cluster customers.csv -k 4 --scale -o segments.csv --plot segments.png",
+        "keenmeans cluster customers.csv -k 4 --scale -o segments.xlsx --report segments.html",
         "keenmeans cluster sales.csv -k auto --columns price --by region",
+        "keenmeans cluster stops.csv -k 12 -c lon,lat --objective geographic --balance",
         "echo 1 2 8 9 10 | keenmeans cluster - -k 2",
     )
 )
 def cluster(
     file: File,
-    k: Annotated[str, Option("-k", metavar="K", help="The number of clusters, or auto.")],
+    k: K,
     columns: Columns = None,
     exclude: Exclude = None,
     weights: Weights = None,
@@ -106,8 +109,12 @@ def cluster(
     ] = None,
     scale: Scale = None,
     log: Log = None,
+    log_columns: LogColumns = None,
     objective: ObjectiveName = None,
     effort: Effort = "default",
+    balance: Balance = False,
+    min_size: MinSize = None,
+    max_size: MaxSize = None,
     init: Annotated[
         Path | None,
         Option(
@@ -115,15 +122,18 @@ def cluster(
             help="Iterate from this model's centres, under its objective, log and scale.",
         ),
     ] = None,
-    missing: Annotated[
-        str, Option(metavar="RULE", help="skip rows with a missing value, or raise an error.")
-    ] = "skip",
+    missing: Missing = "skip",
     seed: Seed = 0,
     threads: Threads = None,
+    names: Names = None,
     output: Output = None,
     save: Save = None,
     plot: Plot = None,
+    report: Report = None,
+    profile: ShowProfile = False,
+    stability: Stability = False,
     as_json: Json = False,
+    sheet: SheetName = None,
     separator: Separator = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -134,30 +144,42 @@ def cluster(
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na)
-    options = partial(read_options, objective, effort, scale, log, missing, seed, threads, None)
-    picking, outputs = Picking(columns, exclude, weights, by), Outputs(as_json, output, save, plot)
-    commands.cluster(reading, picking, k, options, init, outputs)
+    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    chosen = objective, effort, scale, log_columns or log, missing, seed, threads, None
+    options = partial(read_options, *chosen, **_limits(balance, min_size, max_size))
+    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
+    commands.cluster(reading, Picking(columns, exclude, weights, by), k, options, init, outputs)
 
 
-@app.command(epilog=_examples("keenmeans breaks towns.csv --column population -k 5 --log --round"))
+@app.command(
+    epilog=_examples("keenmeans breaks towns.csv --column population -k 5 --log --digits 1")
+)
 def breaks(
     file: File,
-    k: Annotated[int, Option("-k", metavar="K", help="The number of classes.")],
+    k: K,
     column: Annotated[
-        str | None, Option(*_COLUMNS, metavar="NAME", help="The column, if there are several.")
+        str | None, Option(*COLUMN_FLAGS, metavar="NAME", help="The column, if there are several.")
     ] = None,
     rounded: Annotated[
         bool, Option("--round", help="Use the roundest numbers that keep the classes.")
     ] = False,
+    digits: Annotated[
+        int | None, Option(metavar="N", help="Use the best breaks of at most N significant digits.")
+    ] = None,
     weights: Weights = None,
     scale: Scale = None,
     log: Log = None,
+    balance: Balance = False,
+    min_size: MinSize = None,
+    max_size: MaxSize = None,
     threads: Threads = None,
+    names: Names = None,
     output: Output = None,
     save: Save = None,
     plot: Plot = None,
+    report: Report = None,
     as_json: Json = False,
+    sheet: SheetName = None,
     separator: Separator = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -168,15 +190,16 @@ def breaks(
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na)
-    options = read_options(scale=scale, log=log, missing="skip", threads=threads)
+    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    limits = _limits(balance, min_size, max_size)
+    options = read_options(scale=scale, log=log, missing="skip", threads=threads, **limits)
     picking = Picking(None if column is None else [column], weights=weights)
-    commands.breaks(reading, picking, k, rounded, options, Outputs(as_json, output, save, plot))
+    outputs = Outputs(as_json, output, save, plot, report, names=names)
+    commands.breaks(reading, picking, k, rounded, digits, options, outputs)
 
 
 @app.command(
-    "choose-k",
-    epilog=_examples("keenmeans choose-k customers.csv --scale --max-k 15 --plot scores.png"),
+    "choose-k", epilog=_examples("keenmeans choose-k customers.csv --scale --max-k 15 --stability")
 )
 def choose_k(
     file: File,
@@ -187,12 +210,16 @@ def choose_k(
     weights: Weights = None,
     scale: Scale = None,
     log: Log = None,
+    log_columns: LogColumns = None,
     objective: ObjectiveName = None,
     effort: Effort = "default",
+    missing: Missing = "skip",
     seed: Seed = 0,
     threads: Threads = None,
     plot: Plot = None,
+    stability: Stability = False,
     as_json: Json = False,
+    sheet: SheetName = None,
     separator: Separator = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -205,31 +232,37 @@ def choose_k(
 
     if min_k > max_k:
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
-    reading = Reading(file, separator, decimal, encoding, header_row, na)
-    options = read_options(objective, effort, scale, log, "skip", seed, threads)
-    picking, outputs = Picking(columns, exclude, weights), Outputs(as_json, plot=plot)
+    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    options = read_options(objective, effort, scale, log_columns or log, missing, seed, threads)
+    picking, outputs = (
+        Picking(columns, exclude, weights),
+        Outputs(as_json, plot=plot, stability=stability),
+    )
     commands.choose_k(reading, picking, range(min_k, max_k + 1), options, outputs)
 
 
 @app.command(
     epilog=_examples(
-        "keenmeans cluster customers.csv -k 4 --save segments.json",
-        "keenmeans predict segments.json newcomers.csv -o labelled.csv",
+        "keenmeans cluster customers.csv -k 2 --save segments.json",
+        "keenmeans predict segments.json newcomers.csv --names Savers,Spenders -o labelled.csv",
     )
 )
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model that --save wrote.")],
+    model: ModelFile,
     file: File,
-    columns: Annotated[
-        list[str] | None,
-        Option(
-            *_COLUMNS, metavar="A,B", help="The columns in the model's order, if named otherwise."
-        ),
-    ] = None,
+    columns: ModelColumns = None,
     threads: Threads = None,
+    names: Names = None,
     output: Output = None,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", help="Save the model with its --names.")
+    ] = None,
     plot: Plot = None,
+    report: Report = None,
+    profile: ShowProfile = False,
+    stability: Stability = False,
     as_json: Json = False,
+    sheet: SheetName = None,
     separator: Separator = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -237,10 +270,60 @@ def predict(
     na: Na = None,
 ) -> None:
     """Label a table's rows with a saved model."""
+    from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na)
-    commands.predict(model, reading, Picking(columns), threads, Outputs(as_json, output, plot=plot))
+    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
+    commands.predict(model, reading, Picking(columns), read_options(threads=threads), outputs)
+
+
+@app.command(
+    epilog=_examples("keenmeans update segments.json today.csv --decay 0.98 -o labelled.csv")
+)
+def update(
+    model: ModelFile,
+    file: File,
+    columns: ModelColumns = None,
+    weights: Weights = None,
+    decay: Annotated[
+        float, Option(metavar="SHARE", help="What the old rows' weight is multiplied by.")
+    ] = 1.0,
+    threads: Threads = None,
+    output: Output = None,
+    save: Annotated[
+        Path | None, Option(metavar="MODEL", help="Save here, and leave MODEL as it is.")
+    ] = None,
+    as_json: Json = False,
+    sheet: SheetName = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8",
+    header_row: HeaderRow = None,
+    na: Na = None,
+) -> None:
+    """Take new rows into a saved model, whose clusters keep their numbers."""
+    from ..fit.options import read_options
+    from . import commands
+
+    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    picking, outputs = Picking(columns, weights=weights), Outputs(as_json, output, save)
+    commands.update(model, reading, picking, decay, read_options(threads=threads), outputs)
+
+
+@app.command(epilog=_examples("keenmeans sql segments.json customers --dialect postgres"))
+def sql(
+    model: ModelFile,
+    table: Annotated[str, Argument(metavar="TABLE", help="The table's name in the database.")],
+    dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
+    schema: Annotated[str | None, Option(metavar="NAME", help="The table's schema.")] = None,
+    columns: ModelColumns = None,
+    label: Annotated[str, Option(metavar="NAME", help="The name of the new column.")] = "cluster",
+) -> None:
+    """Print a query that labels a database's rows as predict would."""
+    from . import commands
+
+    commands.sql(model, table, schema, dialect, columns, label)
 
 
 @app.command(epilog=_examples("keenmeans warmup"))

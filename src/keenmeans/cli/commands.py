@@ -1,110 +1,35 @@
 """What each command does, once its options are read."""
 
-import contextlib
+import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ..api import cluster_dataset
-from ..base.arrays import Array
-from ..base.checks import positive_integer
-from ..base.errors import Cell, InputError
-from ..base.extras import needing
-from ..base.files import replacing
+from ..api import classes_of, cluster_dataset
+from ..choice import choose_among
 from ..data.spec import Spec
-from ..data.table import Table
 from ..fit.dataset import Dataset
+from ..fit.means import with_means
 from ..fit.options import Options
-from ..model.models import CutModel
+from ..fit.updating import updated
+from ..model.models import CutModel, Model
 from ..model.queries import NewRows
 from ..model.storage import load_model
-from ..native.cores import thread_count
 from ..native.threads import spans
-from ..present.legends import breaks_of
-from ..present.text import printable, text_table
-from ..result import Clustering, load
-from ..selection.choice import choose_among
+from ..present.sql import select_for
+from ..present.summary import outlier_hints
+from ..present.text import cluster_names, printable, text_table
+from ..result import Clustering
+from ..selection.ranges import DEFAULT_KS
 from . import reports
-from .messages import say
-from .picking import Picked, groups_of, pick
+from .groups import cluster_groups
+from .picking import Picked
+from .running import opened, save_picture, write_outputs
 from .settings import Outputs, Picking
-from .tables.formats import open_sheet
 from .tables.reading_options import Reading
-from .tables.writing import refuse_to_overwrite, write_labelled
-
-IMAGE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
-MOST_GROUPS = 100_000
-
-
-@contextlib.contextmanager
-def _opened(
-    reading: Reading,
-    picking: Picking,
-    outputs: Outputs,
-    threads: int,
-    model: Path | None = None,
-    as_raster: bool = False,
-) -> Iterator[Picked]:
-    """Check the outputs and read the input. The library's messages then come out in its terms."""
-    refuse_to_overwrite([reading.path], [outputs.table, outputs.model, outputs.plot])
-    refuse_to_overwrite([model], [outputs.table, outputs.plot])
-    if outputs.plot and outputs.plot.suffix.lower() not in IMAGE_FORMATS:
-        endings = ", ".join(IMAGE_FORMATS)
-        raise ValueError(f"--plot needs a name that ends in one of {endings}, not {outputs.plot}")
-    if outputs.plot:
-        with needing("plot", "plotting"):
-            import matplotlib
-        matplotlib.use("agg")
-    with open_sheet(reading, threads, as_raster) as sheet, warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(message)
-        warnings.filterwarnings("ignore", "Glyph")
-        picked = pick(sheet, reading, picking, threads)
-        if sheet.parts is not None and picking.by is not None:
-            raise ValueError(
-                "--by needs the whole table in memory, and this one is worked through in chunks"
-            )
-        try:
-            yield picked
-        except InputError as error:
-
-            def locate(cell: Cell) -> str:
-                column = None if cell.column is None else picked.columns[cell.column]
-                return sheet.where(cell.row, column)
-
-            raise error.respelt(Cell, locate) from None
-
-
-def _save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
-    if path is not None:
-        with replacing(path) as draft:
-            draw().savefig(draft, format=path.suffix[1:].lower(), dpi=130)
-
-
-def _write_outputs(
-    outputs: Outputs, picked: Picked, fit: Clustering, legend: Sequence[str] = ()
-) -> None:
-    def draw() -> Any:
-        from ..present.plots import plot_fit
-
-        return plot_fit(fit._model, _some_rows(picked), None, legend)
-
-    _save_picture(outputs.plot, draw)
-    if outputs.model is not None:
-        fit.save(outputs.model)
-    if outputs.table is not None:
-        write_labelled(picked.sheet, fit.labels, outputs.table)
-
-
-def _some_rows(picked: Picked) -> Table:
-    """The rows, or an even sample if they are too many to load."""
-    sheet, header = picked.sheet, picked.source.header
-    step = sheet.rows * len(picked.columns) // 2**22 + 1
-    parts = [part.read(picked.columns)[::step].copy() for part in sheet.parts or ()]
-    return header._replace(values=np.concatenate(parts)) if parts else header
 
 
 def _read_k(text: str) -> int | None:
@@ -116,47 +41,25 @@ def _read_k(text: str) -> int | None:
     return int(text)
 
 
-def _in_group(error: ValueError, title: str, rows: Array) -> InputError:
-    parts = error.parts if isinstance(error, InputError) else [str(error)]
-    titled = InputError(f"in the group {title}: ", *parts)
-    return titled.respelt(Cell, lambda cell: cell._replace(row=int(rows[cell.row])))
-
-
-def _cluster_groups(
-    picked: Picked,
-    by: str,
-    k: int | None,
-    options: Options,
-    init: Clustering | None,
-    outputs: Outputs,
-) -> None:
-    sheet, table, groups = picked.sheet, picked.source.header, groups_of(picked.sheet, by)
-    every_weight = picked.source.whole().weights
-    if len(groups) > MOST_GROUPS:
-        raise ValueError(
-            f"--by {by} makes {len(groups):,} groups; at most {MOST_GROUPS:,} are allowed"
+def _named(fit: Clustering, outputs: Outputs) -> Clustering:
+    """A name may hold a comma if each is given alone."""
+    names = outputs.names
+    return (
+        fit
+        if not names
+        else fit.named(
+            map(str.strip, names[0].split(",") if len(names) == 1 and fit.k > 1 else names)
         )
-    labels, texts, fields = np.full(sheet.rows, -1, np.int32), [], []
-    for name, rows in groups:
-        values = table.values[rows]
-        weights = None if every_weight is None else every_weight[rows]
-        present = ~np.isnan(values).any(axis=1)
-        title = f"{sheet.names[sheet.find(by)]} = {printable(name) or '(empty)'}"
-        if not (present.any() and (weights is None or weights[present].any())):
-            texts.append(f"{title}: no complete rows")
-            continue
-        dataset = Dataset(table._replace(values=values), weights, options)
-        try:
-            fit = cluster_dataset(dataset, k and min(k, int(present.sum())), init)
-        except ValueError as error:
-            raise _in_group(error, title, rows) from None
-        model, labels[rows] = fit._model, fit.labels
-        texts.append(f"{title}: {fit.summary()}")
-        fields.append({"group": name, **reports.fit_fields(model)})
-    if outputs.table is not None:
-        write_labelled(sheet, labels, outputs.table)
-    about = {"by": sheet.names[sheet.find(by)], "groups": fields}
-    reports.report(outputs, picked, int(np.count_nonzero(labels >= 0)), "\n\n".join(texts), about)
+    )
+
+
+def _dataset(picked: Picked, options: Options, earlier: Spec | None = None) -> Dataset:
+    if isinstance(options.log, tuple):
+        options = options._replace(
+            log=tuple(picked.sheet.names[i] for i in picked.sheet.find_all(list(options.log)))
+        )
+    aside = picked.cells.aside if picked.cells.aside.any() and picked.source.in_memory else None
+    return Dataset(picked.source, None, options, earlier=earlier, aside=aside)
 
 
 def cluster(
@@ -167,53 +70,83 @@ def cluster(
     init: Path | None,
     outputs: Outputs,
 ) -> None:
-    k, earlier = _read_k(k_text), None if init is None else load(init)
-    options = options_after(None if earlier is None else earlier._model.spec)
-    if picking.by is not None and (outputs.model or outputs.plot):
+    k, earlier = _read_k(k_text), None if init is None else Clustering(load_model(init), None)
+    spec = None if earlier is None else earlier._model.spec
+    options, wanted = options_after(spec), spec.wanted if spec and spec.transform.shares else None
+    if picking.by is not None and any(outputs[2:]):
         raise ValueError(
-            "--by makes a model for each group, so it cannot be combined with --save or --plot"
+            "--by makes a model for each group, so of the outputs it takes only -o and --json"
         )
-    with _opened(reading, picking, outputs, options.threads, init) as picked:
+    if wanted:
+        picking = picking._replace(columns=picking.columns or list(wanted.names or ()))
+    picking = picking._replace(is_imputed=options.missing == "impute")
+    with opened(reading, picking, outputs, options.threads, init, wanted) as picked:
         if picking.by is not None:
-            return _cluster_groups(picked, picking.by, k, options, earlier, outputs)
-        dataset = Dataset(picked.source, None, options)
-        fit = cluster_dataset(dataset, k, earlier, outputs.table is not None)
-        _write_outputs(outputs, picked, fit)
+            return cluster_groups(picked, picking.by, k, options, earlier, outputs)
+        dataset = _dataset(picked, options, spec)
+        fit = _named(cluster_dataset(dataset, k, earlier, outputs.table is not None), outputs)
+        text, fields = write_outputs(outputs, picked, dataset.source, fit, options)
         hints = reports.hints(fit._model, picked, picking.columns is not None)
-        text, fields = str(fit.summary()), reports.fit_fields(fit._model)
-        return reports.report(outputs, picked, fit.sizes.sum(), text, fields, hints)
+        return reports.report(
+            outputs,
+            picked,
+            fit.sizes.sum(),
+            f"{fit.summary()}{text}",
+            reports.fit_fields(fit._model) | fields,
+            hints,
+        )
 
 
 def breaks(
-    reading: Reading, picking: Picking, k: int, rounded: bool, options: Options, outputs: Outputs
+    reading: Reading,
+    picking: Picking,
+    k_text: str,
+    rounded: bool,
+    digits: int | None,
+    options: Options,
+    outputs: Outputs,
 ) -> None:
-    positive_integer("-k", k)
-    as_raster = picking.columns is None and picking.weights is None
-    with _opened(reading, picking, outputs, options.threads, as_raster=as_raster) as picked:
-        if len(picked.columns) > 1:
-            names = ", ".join(repr(picked.sheet.names[i]) for i in picked.columns[:20])
-            raise ValueError(f"breaks takes one column; pass --column with one of {names}")
-        dataset = Dataset(picked.source, None, options)
-        fit = cluster_dataset(dataset, k, None, outputs.table is not None)
-        model = fit._model
-        assert isinstance(model, CutModel)
-        edges = breaks_of(model, rounded)
-        if rounded:  # so that new values are classed as the legend says
-            fit = Clustering(replace(model, limits=np.append(edges[1:-1], np.inf)), fit._labels)
-        text, fields, ranges = reports.legend(model, edges.tolist(), rounded)
-        _write_outputs(outputs, picked, fit, ranges)
-        fields |= reports.fit_fields(fit._model)
-        hints = reports.hints(fit._model, picked, True)
-        reports.report(outputs, picked._replace(left_out={}), fit.sizes.sum(), text, fields, hints)
+    k, as_raster = _read_k(k_text), picking.columns is None and picking.weights is None
+    with opened(reading, picking, outputs, options.threads, as_raster=as_raster) as picked:
+        dataset, verdict = _dataset(picked, options), None
+        if not dataset.is_exact:
+            names = ", ".join(
+                repr(picked.sheet.names[i]) for i in list(dict.fromkeys(picked.columns))[:20]
+            )
+            raise ValueError(
+                f"breaks takes one column of numbers or times, not {names}; pass --column"
+            )
+        if k is None:
+            k = (verdict := choose_among(dataset, DEFAULT_KS, None)._verdict).k
+        model, labels, edges = classes_of(dataset, k, rounded, digits, outputs.table is not None)
+        fit, is_rounded = (
+            _named(Clustering(with_means(model, dataset.source, labels), labels, verdict), outputs),
+            rounded or digits is not None,
+        )
+        assert isinstance(fit._model, CutModel)
+        text, fields = reports.legend(fit._model, edges, is_rounded)
+        write_outputs(outputs, picked, dataset.source, fit, options, edges if is_rounded else None)
+        hints = outlier_hints(model) + reports.hints(model, picked, True)
+        reports.report(
+            outputs,
+            picked._replace(left_out={}),
+            fit.sizes.sum(),
+            text,
+            fields | reports.fit_fields(fit._model),
+            hints,
+        )
 
 
 def choose_k(
     reading: Reading, picking: Picking, ks: range, options: Options, outputs: Outputs
 ) -> None:
-    with _opened(reading, picking, outputs, options.threads) as picked:
+    with opened(
+        reading, picking._replace(is_imputed=options.missing == "impute"), outputs, options.threads
+    ) as picked:
+        dataset = _dataset(picked, options)
         warnings.simplefilter("ignore", UserWarning)  # the report has the same notes
-        choice = choose_among(Dataset(picked.source, None, options), ks, None)
-        _save_picture(outputs.plot, choice.plot)
+        choice = choose_among(dataset, ks, None, outputs.stability)
+        save_picture(outputs.plot, choice.plot)
         model = choice[choice.k]._model
         hints = reports.hints(model, picked, picking.columns is not None)
         fields = {
@@ -222,22 +155,76 @@ def choose_k(
         reports.report(outputs, picked, model.sizes.sum(), str(choice), fields, hints)
 
 
+def _for_model(picking: Picking, spec: Spec) -> Picking:
+    columns = picking.columns or (None if spec.columns is None else list(spec.columns))
+    return picking._replace(columns=columns, is_imputed=spec.fill is not None)
+
+
+def _skipping(model: Model) -> Model:
+    """Rows with a missing value get no label, unless the model imputes."""
+    return (
+        model
+        if model.spec.fill is not None
+        else replace(model, spec=model.spec._replace(missing="skip"))
+    )
+
+
 def predict(
-    path: Path, reading: Reading, picking: Picking, threads: int | None, outputs: Outputs
+    path: Path, reading: Reading, picking: Picking, options: Options, outputs: Outputs
 ) -> None:
-    model, threads = load_model(path), thread_count(threads)
-    model = replace(model, spec=model.spec._replace(missing="skip"))
-    if picking.columns is None and model.spec.columns is not None:
-        picking = Picking(list(model.spec.columns))
-    with _opened(reading, picking, outputs, threads, path) as picked:
-        fit = Clustering(model, labels := NewRows(model, picked.source, threads).labels())
-        _write_outputs(outputs, picked, fit)
-        parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
+    saved = _named(Clustering(load_model(path), None), outputs)
+    model = _skipping(saved._model)
+    with opened(
+        reading, _for_model(picking, model.spec), outputs, options.threads, path, model.spec.wanted
+    ) as picked:
+        labels = NewRows(model, picked.source, options.threads).labels()
+        labels[np.flatnonzero(picked.cells.aside)] = -1
+        fit, parts = (
+            Clustering(model, labels),
+            (labels[span] + 1 for span in spans(len(labels), 2**22)),
+        )
+        more, fields = write_outputs(
+            outputs._replace(model=None), picked, picked.source, fit, options
+        )
+        if outputs.model:
+            saved.save(outputs.model)
         sizes = np.sum([np.bincount(part, minlength=fit.k + 1) for part in parts], axis=0)[1:]
         if picked.source.in_memory:
             text = str(fit.summary(picked.source))
         else:
-            counts = "new size", [f"{size:,}" for size in sizes]
-            text = text_table([("cluster", [str(j) for j in range(fit.k)]), counts])
+            text = text_table(
+                [("cluster", cluster_names(model)), ("new size", [f"{size:,}" for size in sizes])]
+            )
         picked = picked if outputs.as_json else picked._replace(left_out={})
-        reports.report(outputs, picked, sizes.sum(), text, {"k": fit.k, "sizes": sizes.tolist()})
+        fields |= {"k": fit.k, "sizes": sizes.tolist()} | (
+            {"names": list(model.names)} if model.names else {}
+        )
+        reports.report(outputs, picked, sizes.sum(), text + more, fields)
+
+
+def update(
+    path: Path, reading: Reading, picking: Picking, decay: float, options: Options, outputs: Outputs
+) -> None:
+    old, target = load_model(path), outputs.model or path
+    outputs = outputs._replace(model=target)
+    with opened(
+        reading, _for_model(picking, old.spec), outputs, options.threads, path, old.spec.wanted
+    ) as picked:
+        model, labels = updated(_skipping(old), picked.source, None, decay, options.threads)
+        fit = Clustering(replace(model, spec=old.spec), labels)
+        write_outputs(outputs, picked._replace(left_out={}), picked.source, fit, options)
+        used, note = fit.sizes.sum() - old.sizes.sum(), f"The model is saved in {target}."
+        picked = picked if outputs.as_json else picked._replace(left_out={})
+        reports.report(outputs, picked, used, str(fit.summary()), reports.fit_fields(model), [note])
+
+
+def sql(
+    path: Path, table: str, schema: str | None, dialect: str, columns: list[str] | None, label: str
+) -> None:
+    names = columns and [name for text in columns for name in text.split(",")]
+    query = select_for(
+        load_model(path), [schema, table] if schema else table, dialect, names, label
+    )
+    if sys.stdout.isatty():
+        query = "\n".join(map(printable, query.split("\n")))
+    print(f"{query};")

@@ -8,7 +8,8 @@ from ..present.text import printable
 
 def _flag(setting: Setting) -> str:
     flag = f"--{setting.option.replace('_', '-')}"
-    return flag if setting.value is True else f"{flag} {setting.value}"
+    value = ",".join(map(str, setting.value)) if isinstance(setting.value, list) else setting.value
+    return flag if value is True else f"{flag} {value}"
 
 
 def say(message: object, prefix: str = "") -> None:

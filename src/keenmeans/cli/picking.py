@@ -1,94 +1,64 @@
 """Choosing a sheet's columns, and turning them into data for the library."""
 
+import contextlib
+import itertools
 import re
-from functools import cached_property
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from pyarrow import compute as pc
 
-from ..base.arrays import Array, plain
+from ..base.arrays import Array, exact_float, plain, rows_by_label
 from ..base.errors import warn
-from ..data.frames import side_by_side
-from ..data.sources import ArraySource, LocalSource, Piece, Source
-from ..data.spec import Place
-from ..data.table import Table
+from ..data.columns import Column, table_of
+from ..data.sources import ArraySource, Source
+from ..data.table import Kind, Table, Wanted
+from ..native.threads import parallel_map
+from .parts import PartSource, without_missing_weights
 from .settings import Picking
+from .tables.asides import set_notes_aside, set_totals_aside
+from .tables.cell_text import texts_of
 from .tables.cells import CellReader
 from .tables.reading_options import Reading
 from .tables.sheet import Sheet
+from .tables.spellings import BLANKS
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)|.*[a-z](ID|Id)"
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)")
+_CODE_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|key|code|zip|zipcode|postcode|plz|fips|geoid|phone|sku|ean|isbn))|.*[a-z](ID|Id)"
 )
-MOST_FOOTNOTES = 10
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_ROLES = "weights", "groups"
 
 
 class Picked(NamedTuple):
-    sheet: Sheet
+    cells: CellReader
     source: Source
-    columns: list[int]
+    columns: list[int]  # the sheet's, for each of the source's
     left_out: dict[str, str]  # each with the reason
     sample: Array  # some rows, for hints
 
-
-class PartSource(LocalSource):
-    def __init__(
-        self, sheet: Sheet, header: Table, columns: list[int], weights: int | None, threads: int
-    ) -> None:
-        assert sheet.parts is not None
-        ends = list(accumulate(part.rows for part in sheet.parts))
-        self.header, self.weighted, self.threads = header, weights is not None, threads
-        self.parts = dict(zip(ends, sheet.parts, strict=True))
-        self.columns = columns
-        self.weights = weights
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        return [slice(end - part.rows, end) for end, part in self.parts.items()]
-
-    def read(self, span: slice) -> Piece:
-        part = self.parts[span.stop]
-        values, weights = part.read(self.columns), None
-        if self.weights is not None:
-            values, weights = _without_missing_weights(values, part.read([self.weights])[:, 0])
-        return Piece(values, weights, Place(span.start))
+    @property
+    def sheet(self) -> Sheet:
+        return self.cells.sheet
 
 
-def _without_missing_weights(values: Array, weights: Array) -> tuple[Array, Array]:
-    """Make a row missing if its weight is."""
-    missing = np.isnan(weights)
-    if not missing.any():
-        return values, weights
-    return np.where(missing[:, None], np.nan, values), np.where(missing, 0.0, weights)
-
-
-def _numbers_rows(name: str, values: Array) -> bool:
-    """Whether a column counts the rows, or has distinct whole numbers under a name such as id."""
-    if len(values) < 3 or not np.isfinite(values[0]) or values[0] % 1:
-        return False
-    if np.array_equal(values[:3], values[0] + np.arange(3)) and (np.diff(values) == 1).all():
-        return bool(values[0] in (0, 1) or len(values) >= 10 or _ID_NAME.fullmatch(name))
-    head = values[:1000]
-    if not np.isfinite(head).all() or (head % 1).any() or len(np.unique(head)) < len(head):
-        return False
-    if _ID_NAME.fullmatch(name):
-        return True
-    return len(values) >= 20 and bool((np.diff(np.sort(values)) == 1).all())
-
-
-def _total_row(sheet: Sheet, values: Array) -> int | None:
-    """A row at the end that calls itself a total and adds up the others, as a spreadsheet's may."""
-    start = max(sheet.rows - MOST_FOOTNOTES, 0)
-    filled = np.flatnonzero(~np.isnan(values[start:]).all(axis=1))
-    if sheet.kind != "text" or not len(filled) or (row := start + int(filled[-1])) < 2:
+def _why_no_measure(name: str, values: Array) -> str | None:
+    """For whole numbers that count the rows or name things."""
+    head = values[:1000][np.isfinite(values[:1000])]
+    if values.ndim > 1 or not len(head) or (head % 1).any():
         return None
-    cells = sheet.one(f"FROM sheet WHERE rowid = {row}")
-    if not any(_TOTAL.fullmatch(cell.strip()) for cell in cells if cell):
+    if _CODE_NAME.fullmatch(name):
+        return "identifiers"
+    values = values[np.isfinite(values)]
+    if len(head) < 3 or len(np.unique(head)) < len(head):
         return None
-    adds_up = np.isclose(np.nansum(values[:row], axis=0), values[row], rtol=0.01, atol=0).any()
-    return row if adds_up else None
+    if _ID_NAME.fullmatch(name) or (
+        (np.diff(values) == 1).all() and (values[0] in (0, 1) or len(values) >= 10)
+    ):
+        return "row numbers"
+    return "row numbers" if len(values) >= 20 and (np.diff(np.sort(values)) == 1).all() else None
 
 
 def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: str) -> None:
@@ -97,101 +67,223 @@ def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: s
         raise ValueError(f"{sheet.where(row, columns[f])} is {values[row, f]:g}; {rule}")
 
 
-def _unwanted(sheet: Sheet, cells: CellReader, picking: Picking) -> dict[int, str]:
+def _unwanted(cells: CellReader, picking: Picking) -> dict[int, str]:
     """The columns that their names and types leave out, each with the reason."""
-    every = range(len(sheet.names))
+    sheet, every = cells.sheet, range(cells.sheet.width)
+    roles = {
+        sheet.find(name): role
+        for name, role in zip((picking.weights, picking.by), _ROLES, strict=True)
+        if name is not None
+    }
     excluded = dict.fromkeys(sheet.find_all(picking.exclude), "excluded")
     if picking.columns is not None:
-        asked = sheet.find_all(picking.columns)
-        return {i: "not asked for" for i in every if i not in asked} | excluded
+        asked = set(sheet.find_all(picking.columns))
+        return {i: roles.get(i, "not asked for") for i in every if i not in asked} | excluded
     if len(every) == 1:
         return excluded
-    roles = (picking.weights, "weights"), (picking.by, "groups")
-    reasons = {sheet.find(name): role for name, role in roles if name is not None} | excluded
+    reasons = roles | excluded
     reasons |= {i: why for i in every if i not in reasons and (why := cells.why_not_numeric(i))}
-    codes = [i for i in cells.texts if i not in reasons and cells.census(i).padded]
-    if len(codes) + len(reasons) < len(every):
-        reasons |= dict.fromkeys(codes, "codes with leading zeros")
-    return reasons
+    if len(reasons) == len(every):
+        return {i: why for i, why in reasons.items() if why != "vectors"}
+    labels = {i: "codes with leading zeros" for i in every if cells.has_leading_zeros(i)}
+    labels |= dict.fromkeys(sheet.index, "a dataframe's index")
+    if sheet.header and not sheet.header[0].strip() and all(map(str.strip, sheet.header[1:2])):
+        labels[0] = "row names"
+    return labels | reasons if len(labels | reasons) < len(every) else reasons
 
 
-def _require_numbers(sheet: Sheet, cells: CellReader, columns: list[int]) -> None:
-    for i in columns:
-        present = f"SELECT c{i}::VARCHAR FROM sheet WHERE {cells.text(i)} IS NOT NULL LIMIT 1"
-        if (kind := cells.why_not_numeric(i)) and (example := sheet.one(present)):
-            found = f"{kind}, such as {example[0][:60]!r}"
-            raise ValueError(f"column {sheet.names[i]!r} holds {found}; it must be numbers")
-
-
-def _read_columns(sheet: Sheet, cells: CellReader, columns: list[int]) -> tuple[list[Array], bool]:
-    """The values, of a large input's first part only, and whether they are times."""
-    may_be_times = len(columns) == 1 and sheet.parts is None and cells.why_not_numeric(columns[0])
-    if may_be_times and (times := cells.times(columns[0])) is not None:
-        return [times], True
-    _require_numbers(sheet, cells, columns)
-    return list(sheet.parts[0].read(columns).T) if sheet.parts else cells.numbers(columns), False
-
-
-def _note_sparse_columns(sheet: Sheet, found: dict[int, Array]) -> None:
+def _note_sparse_columns(found: Iterable[Column]) -> None:
     """Name the columns that alone would cost most of the rows."""
-    shares = {i: float(np.isnan(values).mean()) for i, values in found.items()}
-    for i, share in shares.items():
+    shares = {name: float(np.isnan(values).mean()) for name, values, _ in found}
+    for name, share in shares.items():
         if share > 0.5 and min(shares.values()) < 0.5:
             warn(
-                f"column {sheet.names[i]!r} is missing in {share:.0%} of the rows, "
-                "which are skipped; --exclude it to keep them"
+                f"column {name!r} is missing in {share:.0%} of the rows, which are skipped; --exclude it to keep them"
             )
 
 
-def pick(sheet: Sheet, reading: Reading, picking: Picking, threads: int) -> Picked:
-    cells, names = CellReader(sheet, reading), sheet.names
-    left_out = _unwanted(sheet, cells, picking)
-    columns = [i for i in sheet.find_all(picking.columns) or range(len(names)) if i not in left_out]
-    if not columns:
+def _read(
+    cells: CellReader, kinds: dict[int, Kind | None], known: CellReader, threads: int
+) -> list[Column]:
+    """These columns, with the rows that are no data set aside. `known` tells numbers from text."""
+    sheet = cells.sheet
+
+    def read() -> list[Column]:
+        return parallel_map(
+            lambda i: cells.column(i, kinds[i]), list(kinds), threads if cells.rows > 10_000 else 1
+        )
+
+    if not sheet.is_typed_by_hand:
+        return read()
+    numeric = [
+        i
+        for i, kind in kinds.items()
+        if kind == "" or (kind is None and not known.why_not_numeric(i))
+    ]
+    set_notes_aside(cells, numeric)
+    columns = read()
+    labels = [
+        i
+        for i in range(min(sheet.width, 8))
+        if known.is_text(i) and known.why_not_numeric(i) == "text"
+    ]
+    measures = [own.values for i, own in zip(kinds, columns, strict=True) if i in numeric][:16]
+    if not (labels and measures) or (sheet.is_large and cells.first + cells.rows < sheet.rows):
+        return columns
+    return read() if set_totals_aside(cells, np.column_stack(measures), labels) else columns
+
+
+def pick(
+    sheet: Sheet,
+    reading: Reading,
+    picking: Picking,
+    scratch: Path,
+    threads: int,
+    wanted: Wanted | None = None,
+) -> Picked:
+    """`wanted` has the kinds of a model's columns, in the order of those to pick."""
+    cells, names = CellReader(sheet, reading, dict(enumerate(sheet.table.columns))), sheet.names
+    if picking.columns is None and cells.rows > 10_000:
+        parallel_map(cells.why_not_numeric, range(sheet.width), threads)
+    left_out = _unwanted(cells, picking)
+    chosen = [i for i in sheet.find_all(picking.columns) or range(sheet.width) if i not in left_out]
+    if not chosen:
+        reasons = ", ".join(f"{names[i]!r} ({why})" for i, why in sorted(left_out.items())[:12])
         raise ValueError(
-            f"there are no numeric columns to use among {', '.join(map(repr, names[:20]))}; "
+            f"there are no numeric columns to use among {reasons}; "
             "if the table was misread, pass --separator, --decimal or --header-row"
         )
-    series, time = _read_columns(sheet, cells, columns)
-    found = dict(zip(columns, series, strict=True))
+    kinds: dict[int, Kind | None] = dict.fromkeys(chosen)
+    if wanted is not None:
+        fitted = dict(zip(wanted.names or (), wanted.kinds or (), strict=False))
+        by_place = wanted.kinds if wanted.kinds and len(wanted.kinds) == len(chosen) else None
+        kinds = {
+            i: by_place[at] if by_place else fitted.get(names[i], "") for at, i in enumerate(chosen)
+        }
+    weight = None if picking.weights is None else sheet.find(picking.weights)
+    found = dict(zip(kinds, _read(cells, kinds, cells, threads), strict=True))
     if picking.columns is None and sheet.kind != "npy":
-        counting = [i for i in columns if _numbers_rows(names[i], found[i])]
-        left_out |= dict.fromkeys(counting if counting != columns else (), "row numbers")
-        found = {i: values for i, values in found.items() if i not in left_out}
-    _note_sparse_columns(sheet, found)
-    columns, values = list(found), side_by_side(list(found.values()), len(series[0]), threads)
-    table = Table(values, False, tuple(names[i] for i in columns), time)
-    sample = values[:: len(values) // 10_000 + 1]
+        counting = {
+            i: why for i, own in found.items() if (why := _why_no_measure(names[i], own.values))
+        }
+        left_out |= counting if len(counting) < len(found) else {}
+        found = {i: column for i, column in found.items() if i not in left_out}
+        if isinstance(next(iter(found.values())).kind, tuple):
+            raise ValueError(f"there are no numeric columns to use: {names[0]!r} holds text")
+    wanted = Wanted(
+        tuple(names[i] for i in found), tuple(kinds[i] or "" for i in found) if wanted else ()
+    )
+    table = table_of(list(found.values()), cells.rows, wanted, threads)
+    if not picking.is_imputed and len(found) > 1:
+        _note_sparse_columns(found.values())
     unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
-    reasons = {
-        names[i]: why for i, why in sorted(left_out.items()) if why != "empty" or i not in unnamed
+    reasons_by_name = {
+        names[i]: why
+        for i, why in sorted(left_out.items())
+        if why not in _ROLES and (why != "empty" or i not in unnamed)
     }
-    weight_column = None if picking.weights is None else sheet.find(picking.weights)
-    _require_numbers(sheet, cells, [] if weight_column is None else [weight_column])
-    if sheet.parts is not None:
-        header = table._replace(values=values[:0])
-        source = PartSource(sheet, header, columns, weight_column, threads)
-        return Picked(sheet, source, columns, reasons, sample)
-    _refuse(sheet, values, columns, np.isinf(values), "values must be finite")
-    if (total := _total_row(sheet, values)) is not None:
-        values[total] = np.nan
-        sheet.notes.append(f"Row {total + 1} is a total of the others, so it was skipped.")
-    if weight_column is None:
-        return Picked(sheet, ArraySource(table, None, threads), columns, reasons, sample)
-    values, weights = _without_missing_weights(values, cells.numbers([weight_column])[0])
+    columns = [i for i, own in found.items() for _ in range(own.values.size // cells.rows)]
+    if sheet.is_large:
+        source: Source = _in_parts(cells, table, found, weight, wanted, scratch, threads)
+    else:
+        source = _in_memory(cells, table, columns, weight, threads)
+    return Picked(
+        cells, source, columns, reasons_by_name, table.values[:: cells.rows // 10_000 + 1]
+    )
+
+
+def _in_memory(
+    cells: CellReader, table: Table, columns: list[int], weight: int | None, threads: int
+) -> Source:
+    _refuse(cells.sheet, table.values, columns, np.isinf(table.values), "values must be finite")
+    if weight is None:
+        return ArraySource(table, None, threads)
+    values, weights = without_missing_weights(table.values, _weights(cells, weight))
     bad = (weights < 0) | np.isinf(weights)
-    _refuse(
-        sheet, weights[:, None], [weight_column], bad, "weights must be finite and not negative"
+    _refuse(cells.sheet, weights[:, None], [weight], bad, "weights must be finite and not negative")
+    return ArraySource(table._replace(values=values), plain(weights), threads)
+
+
+def _weights(cells: CellReader, i: int) -> Array:
+    name, values, kind = cells.column(i, "")
+    if kind or values.ndim > 1:
+        raise ValueError(
+            f"column {name!r} holds {cells.why_not_numeric(i)}; weights must be numbers"
+        )
+    return values
+
+
+def _in_parts(
+    first: CellReader,
+    header: Table,
+    found: dict[int, Column],
+    weight: int | None,
+    wanted: Wanted,
+    scratch: Path,
+    threads: int,
+) -> Source:
+    sheet, kinds = first.sheet, dict[int, Kind | None]({i: own.kind for i, own in found.items()})
+    columns, noted = [*found, *([] if weight is None else [weight])], list(sheet.notes)
+
+    def convert(table: Any, start: int) -> Array:
+        numbers = range(sheet.width) if sheet.is_typed_by_hand else columns
+        cells = CellReader(
+            sheet, first.reading, dict(zip(numbers, table.columns, strict=True)), start, first
+        )
+        values: Array = table_of(_read(cells, kinds, first, 1), cells.rows, wanted, 1).values
+        if values.shape[1] != (d := header.values.shape[1]) and np.isnan(values).all():
+            values = np.full((cells.rows, d), np.nan)
+        if values.shape[1] != d:
+            raise ValueError(f"from {sheet.where(start, None)} on, the vectors have another length")
+        return values if weight is None else np.column_stack([values, _weights(cells, weight)])
+
+    empty = header._replace(values=header.values[:0].astype(exact_float(header.values.dtype)))
+    source = PartSource(
+        sheet,
+        empty,
+        columns,
+        weight is not None,
+        convert,
+        scratch,
+        threads,
+        not first.missing_numbers,
     )
-    table = table._replace(values=values)
-    return Picked(sheet, ArraySource(table, plain(weights), threads), columns, reasons, sample)
+    sheet.notes = noted + sorted(set(sheet.notes) - set(noted))[:5]
+    return source
 
 
-def groups_of(sheet: Sheet, name: str) -> list[tuple[str, Array]]:
+def described_columns(picked: Picked) -> list[Column]:
+    """Every column that a profile can show."""
+    cells, columns = picked.cells, []
+    for i, name in enumerate(picked.sheet.names):
+        is_label = picked.left_out.get(name) in (
+            "identifiers",
+            "row numbers",
+            "row names",
+            "a dataframe's index",
+        )
+        with contextlib.suppress(ValueError, TypeError):
+            column = (
+                cells.levels(i)
+                if cells.has_leading_zeros(i) and i not in picked.columns
+                else cells.column(i)
+            )
+            is_label |= (
+                i not in picked.columns
+                and column.kind == ""
+                and bool(_why_no_measure(name, column.values))
+            )
+            columns += [] if is_label or column.values.ndim > 1 else [column]
+    return columns
+
+
+def groups_of(cells: CellReader, name: str) -> list[tuple[str, Array]]:
     """Each value of a column, in order of appearance, and its rows. Empty cells are a group too."""
-    text = f"coalesce(trim(c{sheet.find(name)}::VARCHAR), '')"
-    found = sheet.arrays(
-        f"SELECT name, list(position ORDER BY position) FROM (SELECT {text} AS name, "
-        "row_number() OVER () - 1 AS position FROM sheet) GROUP BY name ORDER BY min(position)"
-    )
-    return [(str(value), np.asarray(rows)) for value, rows in zip(*found, strict=True)]
+    texts = pc.utf8_trim(texts_of(cells.cells[cells.sheet.find(name)]), BLANKS)
+    levels = pc.unique(texts)
+    codes = pc.index_in(texts, levels).to_numpy()
+    rows, ends = rows_by_label(codes, len(levels)), [0, *np.cumsum(np.bincount(codes)).tolist()]
+    return [
+        (level, rows[a:b])
+        for level, (a, b) in zip(levels.to_pylist(), itertools.pairwise(ends), strict=True)
+    ]

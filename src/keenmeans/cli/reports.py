@@ -1,7 +1,7 @@
 """What the commands print, as text and as JSON."""
 
 import json
-import math
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -9,15 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Floats
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
-from ..present.text import plain_value, printable, shown_values, text_table
+from ..present.legends import class_ranges
+from ..present.summary import goodness_of_fit, size_columns
+from ..present.text import feature_kinds, feature_names, plain_value, text_table, wrapped
 from .picking import Picked
 from .settings import Outputs
+from .tables.cell_text import jsonable
 
 DOMINANT = 0.9  # the share of the variance, or of the rows, that earns a hint
 MOST_CODES = 6
 MOST_NAMES = 24
+_EAST = re.compile(r"(?<![a-z])(lon|lng|long)(?![a-z])|longitude", re.IGNORECASE)
+_NORTH = re.compile(r"(?<![a-z])lat(?![a-z])|latitude", re.IGNORECASE)
 
 
 def _listed(names: list[str]) -> str:
@@ -26,10 +32,23 @@ def _listed(names: list[str]) -> str:
     )
 
 
+def _as_place(names: Sequence[str]) -> list[str] | None:
+    """The two names with the longitude first, if they are those of a longitude and a latitude."""
+    for east, north in names, names[::-1]:
+        if _EAST.search(east) and _NORTH.search(north):
+            return [east, north]
+    return None
+
+
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
-    if spec.objective == SQUARED and not spec.time:
+    if len(names) == 2 and not spec.objective.globe and (order := _as_place(names)):
+        option = f"--objective geographic --columns {shlex.quote(','.join(order))}"
+        return [f"Hint: these look like places on the globe; if so, pass {option}"]
+    if spec.transform.shares and spec.transform.mean is None and len(names) > 1:
+        return ["Hint: categories count for little beside large numbers; try --scale."]
+    if spec.objective == SQUARED and not spec.time and not spec.transform.shares:
         if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.mean is None:
             variances = model.spreads(model.scatter)[1]
             if variances.max() > DOMINANT * variances.sum():
@@ -43,7 +62,7 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
             found.append(f"Hint: {hint}; if the values are skewed, try --log.")
     codes = []
     for name, column in zip(
-        names, sample.T if len(names) > 1 and not chosen_by_user else (), strict=False
+        names, sample.T if 1 < len(names) < 200 and not chosen_by_user else (), strict=False
     ):
         levels = np.unique(column[~np.isnan(column)])
         if 1 < len(levels) <= min(MOST_CODES, len(column) / 10) and not (levels % 1).any():
@@ -56,47 +75,54 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
 
 
 def fit_fields(model: Model) -> dict[str, Any]:
-    time = model.spec.time
-    return {
-        "k": len(model.sizes),
+    kinds, weights = feature_kinds(model), model.weights.tolist()
+
+    def listed(table: Floats) -> list[list[Any]]:
+        return (
+            [list(map(plain_value, row, kinds)) for row in table.tolist()]
+            if any(kinds)
+            else list(table.tolist())
+        )
+
+    fields = {
+        "k": model.k,
         "cost": model.cost,
         "optimal": bool(model.optimal),
         "converged": bool(model.converged),
         "sizes": model.sizes.tolist(),
-        "centers": [[plain_value(value, time) for value in center] for center in model.centers],
+        "weights": weights,
+        "weight_shares": [weight / whole for whole in [sum(weights)] for weight in weights],
+        "centers": listed(model.centers),
+    }
+    fields |= {} if model.means is None else {"means": listed(model.means)}
+    fields |= {"features": feature_names(model)} if model.spec.transform.shares else {}
+    return fields | ({"names": list(model.names)} if model.names else {})
+
+
+def legend(model: CutModel, edges: Floats, rounded: bool) -> tuple[str, dict[str, Any]]:
+    """The classes as text and as fields."""
+    (_, names), (_, counts), *shares = ((title, texts[:-1]) for title, texts in size_columns(model))
+    starts, ends = class_ranges(model, edges if rounded else None)
+    table = text_table(
+        [("class", names), ("from", starts), ("to", ends), ("count", counts), *shares]
+    )
+    fit, after = goodness_of_fit(model), " (after log)" * bool(model.spec.transform.log)
+    breaks = [plain_value(edge, model.spec.time) for edge in edges]
+    return f"{table}\n\nGoodness of variance fit{after}: {fit:.4f}", {
+        "breaks": breaks,
+        "counts": model.sizes.tolist(),
+        "gvf": fit,
     }
 
 
-def legend(
-    model: CutModel, edges: list[float], rounded: bool
-) -> tuple[str, dict[str, Any], list[str]]:
-    """The classes as text, as fields, and each one's range in words."""
-    lows, highs, time, sizes = model.lows, model.highs, model.spec.time, model.sizes
-    variance = float(model.spreads(model.costs[:, None])[1][0])
-    fit = 1 - float(model.cost / model.weights.sum()) / variance if variance else 1.0
-    ends = [*edges[:-1], *edges[1:]] if rounded else [*lows.tolist(), *highs.tolist()]
-    texts = shown_values(ends, True) if time else [f"{end:,.15g}" for end in ends]
-    columns = [
-        ("class", [str(j) for j in range(len(sizes))]),
-        ("from", texts[: len(sizes)]),
-        ("to", texts[len(sizes) :]),
-        ("count", [f"{size:,}" for size in sizes]),
-        ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
-    ]
-    after = " (after log)" * model.spec.transform.log
-    text = f"{text_table(columns)}\n\nGoodness of variance fit{after}: {fit:.4f}"
-    breaks = [plain_value(edge, time) for edge in edges]
-    ranges = list(map("{} to {}".format, texts[: model.k], texts[model.k :]))
-    return text, {"breaks": breaks, "counts": sizes.tolist(), "gvf": fit}, ranges
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no infinity or NaN, so those become null."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def input_lines(picked: Picked, used: int) -> list[str]:
+    """What became of the input, of whose rows so many were `used`."""
+    sheet, lines = picked.sheet, []
+    if left_out := [f"{name} ({why})" for name, why in picked.left_out.items()]:
+        lines.append(f"Left out: {_listed(left_out)}")
+    if (missing := sheet.rows - int(used) - int(picked.cells.aside.sum())) > 0:
+        lines.append(f"Skipped {missing:,} of {sheet.rows:,} rows for missing values.")
+    return lines + sheet.notes
 
 
 def report(
@@ -107,20 +133,24 @@ def report(
     fields: dict[str, Any],
     tips: Sequence[str] = (),
 ) -> None:
-    """Print a result, and what became of the input, of whose rows so many were `used`."""
-    sheet = picked.sheet
-    names, skipped = [sheet.names[i] for i in picked.columns], sheet.rows - int(used)
-    lines = [f"Columns used: {_listed(names)}"]
-    if left_out := [f"{name} ({why})" for name, why in picked.left_out.items()]:
-        lines.append(f"Left out: {_listed(left_out)}")
-    if skipped:
-        lines.append(f"Skipped {skipped:,} of {sheet.rows:,} rows for missing values.")
-    fields |= {"columns": names, "left_out": list(picked.left_out)}
-    fields |= {"rows": sheet.rows, "skipped": skipped}
-    stream = sys.stderr if outputs.table == "-" else sys.stdout
+    """Print a result, and what became of the input."""
+    sheet, stream = picked.sheet, sys.stderr if outputs.table == "-" else sys.stdout
+    names = [sheet.names[i] for i in dict.fromkeys(picked.columns)]
     if outputs.as_json:
-        print(json.dumps(_strict(fields)), file=stream)
+        notes = list(dict.fromkeys([*fields.get("notes", ()), *sheet.notes, *sheet.warnings]))
+        fields |= {"columns": names, "left_out": list(picked.left_out), "reasons": picked.left_out}
+        fields |= {
+            "rows": sheet.rows,
+            "skipped": sheet.rows - int(used),
+            "notes": notes,
+            "hints": list(tips),
+        }
+        try:
+            print(json.dumps(fields, allow_nan=False), file=stream)
+        except ValueError:
+            print(json.dumps(jsonable(fields)), file=stream)
         return
-    whole = "\n".join([text, "", *map(printable, [*lines, *sheet.notes, *tips])])
+    lines = [f"Columns used: {_listed(names)}", *input_lines(picked, used), *tips]
+    whole = "\n".join([text, "", *(wrapped(line, "  ") for line in lines)])
     encoding = stream.encoding or "utf-8"
     print(whole.encode(encoding, "backslashreplace").decode(encoding), file=stream)

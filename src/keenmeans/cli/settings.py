@@ -11,6 +11,7 @@ class Picking(NamedTuple):
     exclude: list[str] | None = None
     weights: str | None = None
     by: str | None = None
+    is_imputed: bool = False
 
 
 class Outputs(NamedTuple):
@@ -18,3 +19,7 @@ class Outputs(NamedTuple):
     table: str | None = None
     model: Path | None = None
     plot: Path | None = None
+    report: Path | None = None
+    profile: bool = False
+    stability: bool = False
+    names: list[str] | None = None

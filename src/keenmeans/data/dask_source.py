@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import dask
@@ -11,20 +12,29 @@ import dask.array
 import numpy as np
 
 from ..base.arrays import Labels
+from ..base.errors import InputError
 from ..native.threads import Result
 from .reading import read_table
 from .sources import Piece, Source
 from .spec import Place
-from .table import pick_columns
+from .table import Table, Wanted, pick_columns
 from .weights import read_weights, weight_array
 
 FAN_IN = 8
 
 
 def _on_piece(
-    function: Callable[[Piece], Result], place: Place, chunk: Any, weights: Any = None
+    function: Callable[[Piece], Result],
+    wanted: Wanted,
+    d: int,
+    place: Place,
+    chunk: Any,
+    weights: Any = None,
 ) -> Result:
-    values = read_table(chunk).values
+    values = read_table(chunk, wanted).values
+    if values.shape[1] != d and not np.isnan(values).all():
+        raise InputError(place.row(0), f" starts a chunk with {values.shape[1]} columns, not {d}")
+    values = values if values.shape[1] == d else np.full((len(values), d), np.nan)
     return function(Piece(values, read_weights(weights, len(values), place), place))
 
 
@@ -32,9 +42,23 @@ def _merge(merge: Callable[[Sequence[Result]], Result], *parts: Result) -> Resul
     return merge(parts)
 
 
-def _row_counts(data: Any) -> list[float]:
+def _row_counts(data: Any, chunks: list[Any]) -> list[float]:
     """The rows in each chunk; NaN where only computing it would tell."""
-    return list(data.chunks[0]) if hasattr(data, "chunks") else [math.nan] * data.npartitions
+    return list(data.chunks[0]) if hasattr(data, "chunks") else [math.nan] * len(chunks)
+
+
+def _lengths(chunks: list[Any]) -> list[float]:
+    return list(dask.compute(*map(dask.delayed(len), chunks)))
+
+
+def _header(frame: Any, wanted: Wanted) -> Table:
+    """Only rows can tell the length of a column's vectors."""
+    dtypes = frame.dtypes if frame.ndim == 2 else [frame.dtype]
+    if all(dtype.kind != "O" for dtype in dtypes):
+        return read_table(frame._meta, wanted)
+    heads = (dask.delayed(methodcaller("head", 100))(chunk).compute() for chunk in _chunks(frame))
+    table = read_table(next((head for head in heads if len(head)), frame._meta), wanted)
+    return table._replace(values=table.values[:0])
 
 
 def _chunks(data: Any) -> list[Any]:
@@ -66,7 +90,7 @@ def flattened(raster: Any, weights: Any) -> tuple[Any, Any]:
 
 
 class DaskSource(Source):
-    def __init__(self, data: Any, weights: Any, wanted: tuple[str, ...] | None) -> None:
+    def __init__(self, data: Any, weights: Any, wanted: Wanted) -> None:
         if data.ndim not in (1, 2):
             raise ValueError(f"data must have shape (n,) or (n, d), not {data.shape}")
         if hasattr(data, "chunks"):
@@ -78,39 +102,44 @@ class DaskSource(Source):
             self.header = read_table(np.empty((0, *data.shape[1:]), data.dtype))
         else:
             if data.ndim == 2:
-                data = data[
-                    [data.columns[i] for i in pick_columns([str(c) for c in data.columns], wanted)]
-                ]
-            self.header = read_table(data._meta)
-        self.counts, self.weighted = _row_counts(data), weights is not None
-        self.arguments = [(chunk,) for chunk in _chunks(data)]
-        if weights is not None:
-            pairs = zip(self.arguments, self._weight_chunks(data, weights), strict=True)
-            self.arguments = [(*chunk, weight) for chunk, weight in pairs]
+                picked = pick_columns([str(name) for name in data.columns], wanted.names)
+                data = data[[data.columns[i] for i in picked]]
+            self.header = _header(data, wanted)
+        # Dask fuses partitions as it sees fit, so only the chunks themselves tell their number.
+        chunks, self.wanted, self.weighted = _chunks(data), wanted, weights is not None
+        self.counts = _row_counts(data, chunks)
+        others = [] if weights is None else [self._weight_chunks(chunks, weights)]
+        self.arguments = list(zip(chunks, *others, strict=True))
 
-    def _weight_chunks(self, data: Any, weights: Any) -> list[Any]:
+    def _weight_chunks(self, chunks: list[Any], weights: Any) -> list[Any]:
         if not dask.is_dask_collection(weights):
             weights = dask.array.from_array(weight_array(weights), chunks=-1)
-            if math.isnan(sum(self.counts)):
-                self.counts = list(dask.compute(*map(dask.delayed(len), _chunks(data))))
-        n, given = sum(self.counts), sum(_row_counts(weights)) if weights.ndim == 1 else -1
-        if given == -1 or (n != given and not math.isnan(n + given)):
+        if weights.ndim == 1:
+            own = _chunks(weights)
+            counts = _row_counts(weights, own)
+            self.counts = _lengths(chunks) if math.isnan(sum(self.counts)) else self.counts
+            counts = _lengths(own) if math.isnan(sum(counts)) else counts
+        if weights.ndim != 1 or sum(counts) != sum(self.counts):
+            found = (sum(counts),) if weights.ndim == 1 else weights.shape
             raise ValueError(
-                f"weights must have shape ({n},), one for each row, not {weights.shape}"
+                f"weights must have shape ({sum(self.counts)},), one for each row, not {found}"
             )
-        chunks = _chunks(weights.rechunk((tuple(self.counts),)) if n == given else weights)
-        if len(chunks) != len(self.counts):
-            raise ValueError(
-                f"weights have {len(chunks)} chunks and the data {len(self.counts)}; "
-                "where chunk sizes are unknown, they must be chunked alike"
-            )
-        return chunks
+        arrays = [dask.delayed(weight_array)(chunk).astype(np.float64) for chunk in own]
+        joined = dask.array.concatenate(
+            [
+                dask.array.from_delayed(array, (n,), np.float64)
+                for array, n in zip(arrays, counts, strict=True)
+            ]
+        )
+        return own if counts == self.counts else _chunks(joined.rechunk((tuple(self.counts),)))
 
     def _tasks(self, function: Callable[[Piece], Any]) -> list[Any]:
         starts = np.cumsum([0, *self.counts[:-1]])
         places = [Place(0, i) if math.isnan(at) else Place(int(at)) for i, at in enumerate(starts)]
         # As one opaque value, the function and what it carries enter the graph only once.
-        shared = dask.delayed(partial(_on_piece, function), traverse=False)
+        shared = dask.delayed(
+            partial(_on_piece, function, self.wanted, self.header.values.shape[1]), traverse=False
+        )
         return [shared(place, *chunk) for place, chunk in zip(places, self.arguments, strict=True)]
 
     def fold(

@@ -8,9 +8,9 @@ from ..transform import Transform
 from .reading import read_table
 from .rows import DenseRows, Rows
 from .sources import ArraySource, Source
-from .sparse_rows import SparseRows
-from .table import Table, is_dask
-from .weights import read_weights, row_weights
+from .sparse_rows import SparseRows, dense_rows
+from .table import Table, Wanted, is_dask, is_sparse
+from .weights import check_alignment, read_weights, row_weights
 
 LARGE_FILE = 1 << 26  # bytes; a smaller mapped file is treated as an array
 
@@ -20,11 +20,7 @@ def is_large_file(data: Any) -> bool:
 
 
 def open_data(
-    data: Any,
-    weights: Any,
-    threads: int,
-    wanted: tuple[str, ...] | None = None,
-    any_shape: bool = False,
+    data: Any, weights: Any, threads: int, wanted: Wanted | None = None, any_shape: bool = False
 ) -> Source:
     if isinstance(data, Source):
         return data
@@ -33,8 +29,9 @@ def open_data(
 
         if any_shape and hasattr(data, "chunks") and data.ndim > 1:
             data, weights = flattened(data, weights)
-        return DaskSource(data, weights, wanted)
+        return DaskSource(data, weights, wanted or Wanted())
     if not is_large_file(data):
+        check_alignment(data, weights)
         table = read_table(data, wanted, any_shape, threads)
         return ArraySource(
             table, read_weights(weights, table.values.shape[0], None, threads), threads
@@ -51,4 +48,6 @@ def open_data(
 
 
 def rows_of(values: Any, transform: Transform, threads: int) -> Rows:
+    if transform.globe and is_sparse(values):
+        values = dense_rows(values)
     return (DenseRows if isinstance(values, np.ndarray) else SparseRows)(values, transform, threads)

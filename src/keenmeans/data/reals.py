@@ -3,16 +3,50 @@
 import array
 import collections
 import datetime
+import itertools
 import numbers
 from collections.abc import Iterator, Sequence, Set, ValuesView
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, Floats
+from ..base.arrays import Array, Floats, exact_float
 from ..base.errors import warn
+from ..base.times import kind_of
 
 _NULL_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+_TIMES, _DURATIONS = (datetime.date, np.datetime64), (datetime.timedelta, np.timedelta64)
+
+
+def _is_tensor_type(kind: type) -> bool:
+    return hasattr(kind, "detach") and hasattr(kind, "requires_grad")
+
+
+def _is_vector_type(kind: type) -> bool:
+    return issubclass(kind, np.ndarray | list | tuple) or _is_tensor_type(kind)
+
+
+def _hides_values(data: Any) -> bool:
+    """Whether a list holds, at any depth, arrays that NumPy would misread or refuse."""
+    if not isinstance(data, list | tuple) or not data or not _is_vector_type(type(data[0])):
+        return False
+    kinds = set(map(type, data))
+    return _hides_values(data[0]) or any(
+        issubclass(kind, np.ma.MaskedArray) or _is_tensor_type(kind) for kind in kinds
+    )
+
+
+def _from_tensor(tensor: Any, name: str) -> Any:
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{name} is a tensor on {tensor.device}; move it with .cpu() first")
+    tensor = tensor.detach()
+    is_narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks most
+    return (tensor.float() if is_narrow else tensor).numpy()
+
+
+def _is_narrow_number(dtype: Any) -> bool:
+    """Whether it is one that a library adds to NumPy's own, such as bfloat16."""
+    return bool(isinstance(dtype, np.dtype) and dtype.isbuiltin == 2 and np.can_cast(dtype, "f4"))
 
 
 def warn_of_merged_integers(values: Array, name: str) -> None:
@@ -30,30 +64,58 @@ def warn_of_merged_integers(values: Array, name: str) -> None:
                 return
 
 
-def _as_time(item: Any, name: str) -> Any:
-    if isinstance(item, datetime.datetime) and item.tzinfo:
+def common_length(lengths: Array, present: Array, name: str) -> int:
+    """That of the vectors that are present."""
+    width = int(lengths[np.argmax(present)]) if present.any() else 1
+    if len(odd := np.flatnonzero(present & ((lengths != width) | (lengths == 0)))):
+        found = f"row {odd[0]} has {lengths[odd[0]]}" + f" and the first has {width}" * bool(width)
+        raise ValueError(f"{name} must have the same number of values in every row, but {found}")
+    return width
+
+
+def with_gaps(vectors: Array, present: Array) -> Array:
+    """The vectors, with rows of NaN where none is present."""
+    if present.all():
+        return vectors
+    table = np.full((len(present), vectors.shape[1]), np.nan, exact_float(vectors.dtype))
+    table[present] = vectors
+    return table
+
+
+def _from_vectors(items: list[Any], name: str) -> Array:
+    lengths = np.array([len(item) if hasattr(item, "__len__") else -1 for item in items])
+    present = np.array([not (type(item) is float and item != item) for item in items])
+    common_length(np.abs(lengths), present, name)
+    return with_gaps(real_array(list(itertools.compress(items, present)), name), present)
+
+
+def _as_time(item: Any, kinds: Any, name: str) -> Any:
+    if isinstance(item, datetime.datetime) and item.tzinfo and kinds is _TIMES:
         return item.astimezone(datetime.UTC).replace(tzinfo=None)
-    if isinstance(item, datetime.date | np.datetime64):
+    if isinstance(item, kinds):
         return item
     if isinstance(item, float) and np.isnan(item):
         return None
-    raise TypeError(f"{name} mixes times with other values, such as {item!r}")
+    mixed = "times" if kinds is _TIMES else "durations"
+    raise TypeError(f"{name} mixes {mixed} with other values, such as {item!r}")
 
 
 def _from_objects(values: Array, name: str) -> Array:
-    """Numbers or times from Python objects."""
+    """Numbers, times, durations or vectors from Python objects."""
     items = values.ravel().tolist()
     kinds = set(map(type, items))
     nulls = {kind for kind in kinds if kind.__name__ in _NULL_TYPES}
     if nulls:
         items = [np.nan if type(item) in nulls else item for item in items]
-    if any(issubclass(kind, datetime.date | np.datetime64) for kind in kinds - nulls):
-        times = [_as_time(item, name) for item in items]
-        return np.array(times, "datetime64[us]").reshape(values.shape)
+    for times, dtype in (_TIMES, "datetime64[us]"), (_DURATIONS, "timedelta64[us]"):
+        if any(issubclass(kind, times) for kind in kinds - nulls):
+            return np.array([_as_time(x, times, name) for x in items], dtype).reshape(values.shape)
+    if values.ndim == 1 and any(map(_is_vector_type, kinds - nulls)):
+        return _from_vectors(items, name)
     for kind in kinds - nulls:
         if not issubclass(kind, numbers.Real | np.bool_) and kind.__name__ != "Decimal":
             example = next(item for item in items if type(item) is kind)
-            raise TypeError(f"{name} must be real numbers, not {example!r}")
+            raise TypeError(f"{name} must be real numbers, not {repr(example)[:60]}")
     try:
         floats = np.array(items, np.float64).reshape(values.shape)
     except OverflowError:
@@ -67,18 +129,29 @@ def _from_objects(values: Array, name: str) -> Array:
 
 def real_array(data: Any, name: str = "data") -> Array:
     """An array of a real dtype, with NaN where an entry is null or masked. Times pass through."""
-    if isinstance(data, Iterator | Set | ValuesView):
+    if isinstance(data, Iterator):
+        first = list(itertools.islice(data, 1))
+        if first and len(getattr(first[0], "shape", ())) > 1:
+            advice = "add each to a keenmeans.Stream, starting again from the first"
+            raise TypeError(f"{name} yields batches of shape {first[0].shape}, not rows; {advice}")
+        data = [*first, *data]
+    elif isinstance(data, Set | ValuesView):
         data = list(data)
+    if _is_tensor_type(type(data)):
+        data = _from_tensor(data, name)
+    elif _hides_values(data):
+        data = [real_array(part, name) for part in data]
     try:
         values = np.asarray(data)
     except ValueError as error:
         raise ValueError(
             f"{name} must have the same number of values in every row: {error}"
         ) from None
+    values = values.astype(np.float32) if _is_narrow_number(values.dtype) else values
     mask = np.ma.getmaskarray(data) if hasattr(data, "_mask") and np.ma.is_masked(data) else None
     if values.dtype.kind == "O":
         values = _from_objects(values if mask is None else np.where(mask, np.nan, values), name)
-    elif values.dtype.kind not in "biufM":
+    elif values.dtype.kind not in "biufMm":
         if isinstance(data, Sequence) and not isinstance(data, str | bytes):
             _from_objects(np.asarray(data, object), name)  # finds the entry that is not a number
         quotable = values.size and values.dtype.kind != "V"
@@ -90,7 +163,7 @@ def real_array(data: Any, name: str = "data") -> Array:
         with np.errstate(over="ignore"):
             values = values.astype(np.float64)
     if mask is not None:
-        blank = np.datetime64("NaT", "us") if values.dtype.kind == "M" else np.float32(np.nan)
+        blank = values.dtype.type("NaT", "us") if kind_of(values) else np.float32(np.nan)
         values = np.where(mask, blank, values)
     return values
 
@@ -112,5 +185,7 @@ def from_long_list(items: list[Any]) -> Floats | None:
 
 
 def unmasked(data: Any) -> Any:
-    """Masked entries as NaN, for libraries that would read the values under the mask."""
-    return real_array(data) if isinstance(data, np.ma.MaskedArray) else data
+    """Plain numbers, for libraries that would read the values under a mask, or refuse a tensor."""
+    is_foreign = _is_tensor_type(type(data)) or _is_narrow_number(getattr(data, "dtype", None))
+    is_masked = isinstance(data, np.ma.MaskedArray) or _hides_values(data)
+    return real_array(data) if is_foreign or is_masked else data

@@ -18,7 +18,7 @@ class Rows(ABC):
     """An (n, d) table seen through a transform."""
 
     def __init__(self, values: Any, transform: Transform, threads: int) -> None:
-        self.n, self.d = values.shape
+        self.n, self.d = values.shape[0], transform.width(values.shape[1])
         self.values, self.transform, self.threads = values, transform, threads
         self.copying_threads = threads if self.n * self.d > 2 * CHUNK_CELLS else 1
         self.ready: Array | None = None  # all the rows as `read` gives them, if that costs little
@@ -55,16 +55,19 @@ class DenseRows(Rows):
         super().__init__(values, transform, threads)
         self.dtype = exact_float(values.dtype)
         flags = values.flags
-        self.is_native = values.dtype == self.dtype and flags.c_contiguous and flags.aligned
-        if self.is_native and transform.is_identity:
+        is_native = values.dtype == self.dtype and flags.c_contiguous and flags.aligned
+        self.only_scaled = (
+            is_native and transform.unit and not (transform.globe or transform.shares)
+        )
+        if is_native and transform.is_identity:
             self.ready = frozen(values)
-        elif values.size <= CHUNK_CELLS:
+        elif self.n * self.d <= CHUNK_CELLS:
             self.ready = self.read(slice(None))
 
     def held(self) -> "DenseRows":
         """For many passes in no order: with the rows converted once, unless they are large."""
-        if self.ready is None and self.values.size <= MOST_HELD:
-            ready = np.empty(self.values.shape, self.read(slice(0)).dtype)
+        if self.ready is None and self.n * self.d <= MOST_HELD:
+            ready = np.empty((self.n, self.d), self.read(slice(0)).dtype)
             self.each_chunk(lambda span: np.copyto(ready[span], self.read(span)), self.n)
             self.ready = frozen(ready)
         return self
@@ -73,7 +76,7 @@ class DenseRows(Rows):
         source = self.values if self.ready is None else self.ready
         if isinstance(which, slice):
             chunk = source[which]
-        elif self.ready is None and self.is_native and self.transform.unit:
+        elif self.ready is None and self.only_scaled:
             return frozen(unit_rows(source, which))  # which spares a copy
         else:
             chunk = source.take(which, axis=0) if source.flags.c_contiguous else source[which]

@@ -5,19 +5,41 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, Floats
 from ..base.errors import Cell, InputError, Setting
+from ..base.times import in_words
 from ..objectives import DIVERGENCE_RANGE, SQUARED, Objective
 from ..transform import Transform
+from .table import Kind, Table, Wanted, is_sparse
 
 
 class Spec(NamedTuple):
     objective: Objective = SQUARED
-    missing: str = "raise"  # or "skip", or "refuse" for an interface that cannot skip
+    missing: str = "raise"  # or "skip", "impute", or "refuse" for an interface that cannot skip
     transform: Transform = Transform()
     flat: bool = True  # the input had shape (n,)
     columns: tuple[str, ...] | None = None
-    time: bool = False  # values are seconds since 1970 in UTC
+    kinds: tuple[Kind, ...] = ()  # as in `Table`
+    fill: Floats | None = None  # what each column's missing cells get, under "impute"
+
+    @property
+    def time(self) -> str:
+        """TIME or DURATION if the only column is that."""
+        return self.kinds[0] if len(self.kinds) == 1 and isinstance(self.kinds[0], str) else ""
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.columns, self.kinds)
+
+    def filled(self, values: Any) -> Any:
+        """The rows with any missing cells imputed."""
+        if self.fill is None:
+            return values
+        if is_sparse(values):
+            data = np.where(np.isnan(values.data), self.fill[values.indices], values.data)
+            return type(values)((data, values.indices, values.indptr), values.shape)
+        holes = np.isnan(values)
+        return np.where(holes, self.fill, values) if holes.any() else values
 
 
 class Place(NamedTuple):
@@ -50,12 +72,17 @@ def check_values(values: Array, spec: Spec, locate: Callable[[int], Cell]) -> bo
     objective, holed = spec.objective, values.dtype.kind == "f" and not np.isfinite(values).all()
     if holed:
         refuse(np.isinf(values), "; values must be finite")
-    if holed and spec.missing != "skip":
+    if holed and spec.missing not in ("skip", "impute"):
         advice = "; pass ", Setting("missing", "skip"), " to leave such rows out"
         refuse(np.isnan(values), *(advice if spec.missing == "raise" else ()))
-    if spec.transform.log:
+    if log := spec.transform.log:
         rule = " takes log(1 + x), so values must be above -1"
-        refuse(values <= -1, "; ", Setting("log", True), rule)
+        is_logged = np.isin(np.arange(values.shape[-1]), log) if isinstance(log, tuple) else True
+        refuse((values <= -1) & is_logged, "; ", Setting("log", True), rule)
+    if objective.globe:
+        rule = "; latitudes run from -90 to 90, and follow longitudes: are the columns swapped?"
+        refuse(np.abs(values) > [np.inf, 90], rule)
+        refuse(np.abs(values) > 360, "; longitudes are in degrees, from -360 to 360")
     if objective.divergence:
         (low, high), wide = DIVERGENCE_RANGE, values.astype(np.float64)
         outside = ((wide < low) | (wide > high)) & ((wide != 0) | (not objective.takes_zero))
@@ -74,7 +101,20 @@ def find_missing(values: Array, spec: Spec, place: Place) -> Array | None:
     """Check (n, d) rows against the spec. Returns which of them are missing, or None if none is."""
     d = values.shape[1]
     holed = check_values(values, spec, lambda at: place.cell(at // d, at % d, spec))
-    if spec.objective.spherical:
+    if spec.objective.spherical and not spec.objective.globe:
         check_directions(values.any(axis=1), spec, place)
     missing: Array | None = np.logical_or.reduce(np.isnan(values), axis=1) if holed else None
     return missing
+
+
+def check_columns(header: Table, spec: Spec, d: int, subject: str) -> None:
+    """Refuse data whose columns are not the d of the spec."""
+    if header.values.shape[1] != d:
+        hint = "; pass a single row as [row]" if header.flat else ""
+        raise ValueError(f"{subject} {d} columns, but the data has {header.values.shape[1]}{hint}")
+    if header.kinds != spec.kinds:
+        pairs = enumerate(zip(spec.kinds or [""] * d, header.kinds or [""] * d, strict=True))
+        f, kinds = next((f, pair) for f, pair in pairs if pair[0] != pair[1])
+        fitted, given = (in_words(k) if isinstance(k, str) else "categories" for k in kinds)
+        column = f" in column {spec.columns[f]!r}" if spec.columns and d > 1 else ""
+        raise TypeError(f"{subject} {fitted}{column}, but the data holds {given}")

@@ -1,7 +1,13 @@
 """Input as plain numbers, and what is known of its columns."""
 
+import re
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple, TypeAlias
+
+# "" for numbers, TIME or DURATION for seconds, or a category's levels, whose values are codes.
+Kind: TypeAlias = str | tuple[Any, ...]
+_PART = re.compile(r"(.*)\[\d+\]", re.DOTALL)  # of a column of vectors
 
 
 class Table(NamedTuple):
@@ -10,7 +16,19 @@ class Table(NamedTuple):
     values: Any
     flat: bool = False
     columns: tuple[str, ...] | None = None
-    time: bool = False
+    kinds: tuple[Kind, ...] = ()  # each column's, unless all are numbers
+
+
+class Wanted(NamedTuple):
+    """The columns to read. Without `kinds`, any that hold no numbers are categories."""
+
+    names: tuple[str, ...] | None = None
+    kinds: tuple[Kind, ...] | None = ()
+
+
+def whole_name(name: str, names: Collection[str]) -> str:
+    """The column among `names` that has this name, or whose vectors have a part of this name."""
+    return part[1] if name not in names and (part := _PART.fullmatch(name)) else name
 
 
 def is_sparse(data: Any) -> bool:
@@ -21,12 +39,17 @@ def is_dask(data: Any) -> bool:
     return hasattr(type(data), "__dask_graph__") and type(data).__module__.startswith("dask")
 
 
-def pick_columns(names: list[str], wanted: tuple[str, ...] | None) -> list[int]:
+def pick_columns(
+    names: list[str], wanted: tuple[str, ...] | None, role: str = "fitted"
+) -> list[int]:
     """Where the wanted columns are among `names`; all of them if none is wanted."""
     if wanted is None:
         return list(range(len(names)))
-    absent = [name for name in wanted if name not in names]
-    if absent:
-        listed = ", ".join(map(repr, absent))
-        raise ValueError(f"the data lacks the fitted column{'s' * (len(absent) > 1)} {listed}")
-    return [names.index(name) for name in wanted]
+    places = {name: i for i, name in reversed(list(enumerate(names)))}
+    wholes = list(dict.fromkeys(whole_name(name, places) for name in wanted))
+    if absent := [name for name in wholes if name not in places]:
+        lacking = f"column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent[:20]))}"
+        raise ValueError(
+            f"the data lacks the {role} {lacking}; it has {', '.join(map(repr, names[:20]))}"
+        )
+    return [places[name] for name in wholes]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, plain
 from ..base.errors import InputError
+from ..base.times import in_words, kind_of
 from ..native.threads import each_span
 from .reading import read_table
 from .reals import real_array
@@ -22,13 +23,34 @@ def check_weight_values(weights: Floats, place: Place, threads: int = 1) -> None
 
 
 def weight_array(weights: Any) -> Array:
-    if not isinstance(weights, np.ndarray | list | tuple | range) and hasattr(weights, "dtype"):
-        table = read_table(weights) if np.ndim(weights) == 1 else None
-        weights = weights if table is None else table.values[:, 0]
-    values = real_array(weights, "weights")
-    if values.dtype.kind == "M":
-        raise TypeError(f"weights must be real numbers, not of dtype {values.dtype}")
+    is_series = not isinstance(weights, np.ndarray) and len(getattr(weights, "shape", ())) == 1
+    table = read_table(weights) if is_series or hasattr(weights, "null_count") else None
+    values = real_array(weights, "weights") if table is None else table.values[:, 0]
+    if kind := kind_of(values) or (table and table.kinds and table.kinds[0]):
+        raise TypeError(f"weights must be real numbers, not {in_words(str(kind))}")
     return values
+
+
+def check_alignment(data: Any, weights: Any) -> None:
+    """Weights go by position, which is not what pandas' users expect of a shuffled series."""
+    rows, own = getattr(data, "index", None), getattr(weights, "index", None)
+    if (
+        not (hasattr(rows, "equals") and hasattr(own, "equals"))
+        or is_dask(data)
+        or is_dask(weights)
+    ):
+        return
+    assert rows is not None and own is not None
+    if (
+        len(rows) == len(own)
+        and not rows.equals(own)
+        and own.isin(rows).all()
+        and rows.isin(own).all()
+    ):
+        raise ValueError(
+            "weights have the data's index in another order; pass weights.loc[data.index] to "
+            "match them by index, or weights.to_numpy() to match them by position"
+        )
 
 
 def row_weights(weights: Any, n: int) -> Array:

@@ -33,8 +33,19 @@ def checked_rows(estimator: Any, X: Any, reset: bool, **options: Any) -> Any:
         or "feature_names_in_" in fields
         or not (reset or X.shape[1] == fields["n_features_in_"])
     ):
+        refuse_times(X if hasattr(X, "shape") else np.asarray(X[:1] if isinstance(X, list) else 0))
         return validation.validate_data(
             estimator, unmasked(X), reset=reset, ensure_all_finite=False, **options
         )
     estimator.n_features_in_ = X.shape[1]
     return X
+
+
+def refuse_times(X: Any) -> None:
+    """scikit-learn would take their ticks for numbers, whatever their unit, and NaT too."""
+    dtypes = getattr(X, "dtypes", None)
+    for dtype in dtypes if hasattr(dtypes, "__iter__") else [getattr(X, "dtype", None)]:  # type: ignore[union-attr]
+        if getattr(dtype, "kind", "") in ("M", "m") or str(dtype).startswith(("Date", "Duration")):
+            raise TypeError(
+                f"X holds {dtype} values; turn them into numbers, or use keenmeans.cluster"
+            )

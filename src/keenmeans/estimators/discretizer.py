@@ -9,7 +9,7 @@ from ..base.arrays import Array, Floats, plain
 from ..base.checks import positive_integer
 from ..base.errors import warn
 from ..base.extras import needing
-from ..data.weights import read_weights
+from ..data.weights import check_alignment, read_weights
 from ..exact.classes import label_values
 from ..fit.dataset import Dataset
 from ..fit.options import read_options
@@ -75,6 +75,7 @@ class KMeansDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, self._parameter_constraints)
+        check_alignment(X, sample_weight)
         X = self._checked(X, reset=True)
         n, d = X.shape
         options = read_options(missing="skip", threads=1 if d > 1 else None)

@@ -10,10 +10,10 @@ from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..data.opening import is_large_file
 from ..data.table import is_dask
-from ..data.weights import read_weights
-from ..fit.dataset import Dataset
+from ..data.weights import check_alignment, read_weights
+from ..fit.dataset import Dataset, start_from
 from ..fit.options import EFFORTS, read_options
-from ..fit.routes import fit_dataset, warn_of_restarts
+from ..fit.routes import fit_dataset, fit_freely, warn_of_missed_limits, warn_of_restarts
 from ..lloyd.loop import Stopping
 from ..model.models import CentreModel, Model
 from ..model.queries import NewRows
@@ -26,13 +26,20 @@ with needing("sklearn", "keenmeans.KMeans"):
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils import check_random_state
     from sklearn.utils._param_validation import Interval, StrOptions
+    from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, validate_data
 
+    from .batches import Batches
     from .checking import check_parameters, checked_rows
 
 THOROUGH_FROM = 5  # restarts asked for
 RANDOM_STARTS = 10
+_RESULTS = "_model", "cluster_centers_", "inertia_", "n_iter_", "labels_"
 _MIXINS = base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.ClusterMixin
+
+
+def _is_unlimited(estimator: "KMeans") -> bool:
+    return not estimator.balance and estimator.min_size is None and estimator.max_size is None
 
 
 class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
@@ -41,7 +48,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     With init="k-means++" it runs `keenmeans.cluster`: exact on one feature, and otherwise the
     search at `effort`, which `n_init` of 5 or more raises to "thorough". With init="random", an
     array or a callable, it runs Lloyd's iteration under `n_init`, `max_iter` and `tol`.
-    `random_state=None` repeats. `copy_x` and `algorithm` change nothing.
+    `random_state=None` repeats. `copy_x` and `algorithm` change nothing. `partial_fit` adds a
+    batch to a `keenmeans.Stream`, which is fitted when a result is next read.
 
     >>> KMeans(2).fit([[1, 2], [2, 1], [8, 9], [9, 8]]).cluster_centers_.tolist()
     [[1.5, 1.5], [8.5, 8.5]]
@@ -59,6 +67,9 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         "algorithm": [StrOptions({"lloyd", "elkan"})],
         "effort": [StrOptions(set(EFFORTS))],
         "objective": [StrOptions(set(OBJECTIVES))],
+        "balance": ["boolean"],
+        "min_size": [numbers.Real, "array-like", None],
+        "max_size": [numbers.Real, "array-like", None],
     }
 
     def __init__(
@@ -75,6 +86,9 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         algorithm: str = "lloyd",
         effort: str = "default",
         objective: str = "squared",
+        balance: bool = False,
+        min_size: Any = None,
+        max_size: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -87,6 +101,9 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         self.algorithm = algorithm
         self.effort = effort
         self.objective = objective
+        self.balance = balance
+        self.min_size = min_size
+        self.max_size = max_size
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -102,20 +119,21 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             validate_data(self, header, reset=reset, skip_check_array=True)
         return X
 
+    def _settings(self) -> dict[str, Any]:
+        """The parameters as options of `cluster`."""
+        seed: Any = self.random_state or 0
+        restarts = 0 if isinstance(self.n_init, str) else self.n_init
+        return {
+            "effort": "thorough" if restarts >= THOROUGH_FROM else self.effort,
+            "seed": seed if isinstance(seed, numbers.Integral) else seed.randint(2**31),
+            "progress": bool(self.verbose) or None,
+        } | {name: getattr(self, name) for name in ("objective", "balance", "min_size", "max_size")}
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, self._parameter_constraints)
+        check_alignment(X, sample_weight)
         X, k = self._checked(X, reset=True), int(self.n_clusters)
-        seed: Any = self.random_state or 0
-        seed = seed if isinstance(seed, numbers.Integral) else seed.randint(2**31)
-        restarts = 0 if isinstance(self.n_init, str) else self.n_init
-        effort = "thorough" if restarts >= THOROUGH_FROM else self.effort
-        options = read_options(
-            self.objective,
-            effort,
-            seed=seed,
-            threads=threads_for(X, None),
-            progress=bool(self.verbose) or None,
-        )
+        options = read_options(**self._settings(), threads=threads_for(X, None))
         dataset = Dataset(X, _per_row(sample_weight, X), options._replace(missing="refuse"))
         if dataset.source.in_memory and X.shape[0] < k:
             raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={k}.")
@@ -126,14 +144,48 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             )
         if not (isinstance(self.init, str) or callable(self.init)):
             warn_of_restarts(model)
-        found = model.k
-        if found < k:
-            message = f"Number of distinct clusters ({found}) found smaller than n_clusters ({k})."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.n_features_in_, self._n_features_out, self._model = dataset.d, k, model
-        self.cluster_centers_ = self._published(_float_type(dataset.source.header.values))
-        self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
+        warn_of_missed_limits(model, options.limits)
+        self.__dict__.pop("_batches", None)
+        self.n_features_in_, self._n_features_out = dataset.d, k
+        self._publish(model, _float_type(dataset.source.header.values))
         return self
+
+    def _publish(self, model: Model, dtype: Any) -> None:
+        if model.k < (k := self._n_features_out):
+            message = (
+                f"Number of distinct clusters ({model.k}) found smaller than n_clusters ({k})."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self._model = model
+        self.cluster_centers_ = self._published(dtype)
+        self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
+
+    @available_if(_is_unlimited)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch to all those before it, or to the clusters of `fit`."""
+        fields = self.__dict__
+        batches: Batches | None = fields.get("_batches")
+        if batches is None:
+            check_parameters(self, self._parameter_constraints)
+            init = None if isinstance(self.init, str) or callable(self.init) else self.init
+            batches = Batches(int(self.n_clusters), init, self._settings(), fields.get("_model"))
+        check_alignment(X, sample_weight)
+        X = self._checked(X, reset="_batches" not in fields and "_model" not in fields)
+        batches.add(X, _per_row(sample_weight, X))
+        self._batches, self._n_features_out = batches, batches.stream.k
+        for name in _RESULTS:
+            fields.pop(name, None)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        """The results of `partial_fit` are worked out when they are read."""
+        if name not in _RESULTS or "_batches" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name == "labels_":
+            self.labels_ = NewRows(self._model, self._batches.last, None).labels()
+        else:
+            self._publish(self._batches.model(), _float_type(self._batches.last))
+        return vars(self)[name]
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).labels_
@@ -149,7 +201,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"init={self.init!r} needs the data in memory; {advice}")
         chance, tolerance = check_random_state(self.random_state or 0), 0.0
         if self.tol:
-            whole = fit_dataset(dataset, 1, labelled=False)[0]
+            whole = fit_freely(dataset, 1, None)[0]
             variance = whole.cost / whole.weights.sum() / dataset.d
             tolerance = self.tol * float(np.nan_to_num(variance))
 
@@ -159,7 +211,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
                 weights = dataset.source.whole().weights
                 odds = np.ones(X.shape[0]) if weights is None else weights / weights.max() + 1e-300
                 centers = X[chance.choice(X.shape[0], size=k, replace=False, p=odds / odds.sum())]
-            start = dataset.start_from(centers, k)
+            start = start_from(centers, dataset.spec, dataset.d, k)
             return fit_dataset(
                 dataset, k, start._replace(stopping=Stopping(self.max_iter, shift=tolerance))
             )
@@ -183,16 +235,21 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
             points, unknown = centers.astype(np.float64), np.zeros(len(centers))
             totals = unknown.astype(np.int64), unknown, unknown
-            model = CentreModel(model.spec, points, points, *totals, False, True, 0, 0 * points)
+            placed = (
+                model.spec.transform.to_points(points) if model.spec.transform.globe else points
+            )
+            model = CentreModel(model.spec, points, placed, *totals, False, True, 0, 0 * placed)
         return NewRows(model, X, None)
 
     def predict(self, X: Any) -> Labels:
         return self._rows(X).labels()
 
     def transform(self, X: Any) -> Array:
-        """The Euclidean distance from each row to each of the `n_clusters` centres."""
+        """The Euclidean distance, or on the globe the km, from each row to each centre."""
         rows = self._rows(X)
         distances = rows.all_distances(_float_type(rows.source.header.values))
+        if self._model.spec.objective.globe:
+            distances = self._model.spec.objective.reported(distances)
         found = distances.shape[1]
         return distances if found >= self._n_features_out else distances[:, self._padded(found)]
 

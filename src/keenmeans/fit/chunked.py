@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.arrays import plain
 from ..base.errors import nothing_to_cluster
-from ..data.distinct import distinct_rows
+from ..data.distinct import Distinct, distinct_rows
 from ..data.rows import DenseRows
 from ..data.sources import PIECE_CELLS, Piece, Source
 from ..data.spec import Spec
@@ -15,8 +15,10 @@ from ..lloyd.chunked import ChunkedStep
 from ..lloyd.loop import Stopping, iterate
 from ..model.models import Model
 from ..native.progress import report_progress
-from ..search.coreset import Coreset, coreset_of, merge_coresets
-from .dataset import Dataset, standardising
+from ..search.coreset import Coreset, coreset_of, directed, merge_coresets
+from ..transform import Transform
+from .dataset import Dataset
+from .encoding import standardising
 from .options import Start
 from .several import centre_model, solve
 
@@ -32,17 +34,24 @@ def _condense(piece: Piece, spec: Spec, size: int, seed: int) -> Coreset:
     parts = [
         coreset_of(DenseRows(b.values, spec.transform, 1), b.weights, size, seed) for b in blocks
     ]
-    return merge_coresets(parts, 4 * size, seed, spec.transform.unit)
+    return merge_coresets(parts, 4 * size, seed)
 
 
 def _first_pass(source: Source, spec: Spec, size: int, seed: int) -> tuple[Coreset, ChunkedStep]:
     coreset: Coreset = source.fold(
         partial(_condense, spec=spec, size=size, seed=seed),
-        partial(merge_coresets, size=4 * size, seed=seed, spherical=spec.transform.unit),
+        partial(merge_coresets, size=4 * size, seed=seed),
     )
     if not len(coreset.points):
         raise nothing_to_cluster(coreset.rows)
     return coreset, ChunkedStep(source, spec, math.frexp(coreset.weights.max())[1])
+
+
+def distinct_cells(coreset: Coreset, spherical: bool, threads: int) -> Distinct:
+    points, weights = directed(coreset) if spherical else (coreset.points, coreset.weights)
+    return distinct_rows(
+        DenseRows(points, Transform(unit=spherical), threads).held(), plain(weights)
+    )
 
 
 def fit_chunks(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, None]:
@@ -54,10 +63,9 @@ def fit_chunks(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, No
         step.assign(coreset.points[:1].copy(), np.arange(1))
         spec = spec._replace(transform=standardising(spec.transform, step.moments()))
     coreset, step = _first_pass(source, spec, max(FEWEST_CELLS, cells * k), options.seed)
-    rows = DenseRows(coreset.points, spec.objective.row_map(False), options.threads)
-    distinct = distinct_rows(rows, plain(coreset.weights))
+    distinct = distinct_cells(coreset, spec.transform.unit, options.threads)
     if start and k <= distinct.n:
-        centers, stopping = spec.transform.apply(start.centers), start.stopping
+        centers, stopping = spec.transform.to_points(start.centers), start.stopping
         solution = iterate(step, centers, stopping._replace(gain=ROUNDING), True)
     else:
         centers = solve(distinct, k, None, options)[0].centers

@@ -15,18 +15,18 @@ from ..data.spec import Spec
 from ..exact.classes import label_values, widen_ranges
 from ..model.models import CutModel
 from ..objectives import SQUARED
-from .column_solvers import Classes
+from .column_solvers import Classes, solve_in_chunks, solve_in_memory
 from .dataset import Dataset
 
 Solver: TypeAlias = Callable[[Source, Spec, int], Classes]
 
 
-def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
+def measure_classes(piece: Piece, spec: Spec, limits: Floats, in_points: bool = True) -> Floats:
     """Each class's range of weighty values before the transform, and its number of rows."""
     found = np.repeat([[np.inf], [-np.inf], [0.0]], len(limits), axis=1)
     for _, _, rows, weights in piece.blocks(spec):
         values, labels = plain(rows[:, 0]), np.empty(len(rows), np.int32)
-        points = plain(spec.transform.apply(values)) if spec.transform.log else values
+        points = plain(spec.transform.apply(values)) if spec.transform.log and in_points else values
         label_values(points, limits, labels)
         found[2] += np.bincount(labels, minlength=len(limits))
         if weights is not None:
@@ -35,23 +35,24 @@ def _measure_classes(piece: Piece, spec: Spec, limits: Floats) -> Floats:
     return found
 
 
-def _merge_measures(parts: Sequence[Floats]) -> Floats:
+def merge_measures(parts: Sequence[Floats]) -> Floats:
     lows, highs, sizes = np.stack(parts, axis=1)
     return np.array([lows.min(axis=0), highs.max(axis=0), sizes.sum(axis=0)])
 
 
 def _in_own_units(model: CutModel, source: Source) -> CutModel:
     """Count each class's rows, and undo any log, by one more pass."""
-    measure = partial(_measure_classes, spec=model.spec, limits=model.limits)
-    (lows, highs, sizes), undo = source.fold(measure, _merge_measures), model.spec.transform.undo
+    measure = partial(measure_classes, spec=model.spec, limits=model.limits)
+    (lows, highs, sizes), undo = source.fold(measure, merge_measures), model.spec.transform.undo
     limits = np.clip(undo(model.limits), highs, np.append(np.nextafter(lows[1:], -np.inf), np.inf))
     centers = np.clip(undo(model.points), lows[:, None], highs[:, None])
     sizes = sizes.astype(np.int64)
     return replace(model, centers=centers, sizes=sizes, lows=lows, highs=highs, limits=limits)
 
 
-def _mean_and_variance(model: CutModel, source: Source, solve: Solver) -> tuple[float, float]:
+def _mean_and_variance(model: CutModel, source: Source) -> tuple[float, float]:
     if source.weighted or model.spec.objective != SQUARED:
+        solve = solve_in_memory if source.in_memory else solve_in_chunks
         if source.in_memory and (weights := source.whole().weights) is not None:
             source = ArraySource(source.header, weights / weights.max(), 1)  # lest they overflow
         spec = model.spec._replace(objective=SQUARED)
@@ -60,8 +61,9 @@ def _mean_and_variance(model: CutModel, source: Source, solve: Solver) -> tuple[
     return float(model.points[0, 0] - offsets[0, 0]), float(variances[0])
 
 
-def _standardised(model: CutModel, mean: float, variance: float) -> CutModel:
+def standardised_column(model: CutModel, dataset: Dataset) -> CutModel:
     """Scaling one column moves no cut, so only the costs and the remembered transform change."""
+    mean, variance = _mean_and_variance(model, dataset.source)
     if not variance < np.inf or (variance < 1e-300 and model.k > 1):
         cause = f" cannot standardise a column whose variance, {variance}, is beyond float64"
         raise InputError(Setting("scale", True), cause)
@@ -80,5 +82,5 @@ def fit_column(dataset: Dataset, k: int, solve: Solver) -> CutModel:
     if sizes is None or spec.transform.log:
         model = _in_own_units(model, source)
     if dataset.options.scale:
-        model = _standardised(model, *_mean_and_variance(model, source, solve))
+        model = standardised_column(model, dataset)
     return model

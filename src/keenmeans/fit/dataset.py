@@ -5,37 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import plain
-from ..base.errors import InputError, Setting, nothing_to_cluster
+from ..base.arrays import Array, plain
+from ..base.errors import InputError, Setting, nothing_to_cluster, warn
+from ..base.times import DURATION, TIME, in_words
 from ..data.distinct import Distinct, distinct_rows
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
+from ..data.sources import ArraySource
 from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
-from ..data.table import is_sparse
+from ..data.table import Table, Wanted, is_sparse
 from ..lloyd.dense import DenseStep
 from ..lloyd.in_memory import MemoryStep
-from ..lloyd.moments import Moments
 from ..lloyd.sparse import SparseStep
 from ..objectives import SQUARED
 from ..search.starting import Lead
-from ..transform import Transform
+from .encoding import column_means, logged_columns, settle_levels, standardising
 from .options import Options, Start
 
 MOST_ROWS = 2**31 - 1
-
-
-def standardising(transform: Transform, whole: Moments) -> Transform:
-    """Add standardisation, given the moments of all the rows as one cluster."""
-    deviation = np.sqrt(whole.errors[0] / whole.weights[0])
-    if not np.all((deviation < 1e140) & ((deviation > 1e-140) | (whole.offsets[0] == 0))):
-        raise InputError(
-            Setting("scale", True),
-            " cannot standardise a column whose spread is beyond 1e140 or below 1e-140: "
-            f"the standard deviations run from {deviation.min()} to {deviation.max()}",
-        )
-    deviation = np.where(deviation > 0, deviation, 1.0)
-    return transform._replace(mean=whole.centers(False)[0], deviation=deviation)
 
 
 def step_for(distinct: Distinct, from_afar: bool = False, lead: Lead | None = None) -> MemoryStep:
@@ -45,56 +33,131 @@ def step_for(distinct: Distinct, from_afar: bool = False, lead: Lead | None = No
     return DenseStep(distinct, from_afar, lead and lead.copy, lead and lead.hamerly)
 
 
+def spec_for(header: Table, options: Options) -> Spec:
+    """Check that the options suit these columns."""
+    objective, d = options.objective, header.values.shape[1]
+    if options.columns and header.columns is None:
+        raise InputError(
+            Setting("columns", list(options.columns)), " needs data whose columns have names"
+        )
+    if objective.globe and d != 2:
+        raise InputError(objective.setting, f" needs two columns, longitude then latitude, not {d}")
+    if not objective.lloyd and d > 1:
+        raise InputError(objective.setting, f" needs one column, not {d}")
+    for kind in header.kinds:
+        if kind != "" and not (objective.power and (objective.lloyd or isinstance(kind, str))):
+            held = in_words(kind) if isinstance(kind, str) else "categories"
+            raise InputError(f"{held} cannot be clustered with ", objective.setting)
+    if not options.scale and len(set(header.kinds)) > 1 and {TIME, DURATION} & set(header.kinds):
+        warn("times count in seconds, which will outweigh the other columns unless you scale them")
+    transform = objective.row_map(logged_columns(header, options.log))
+    return Spec(objective, options.missing, transform, header.flat, header.columns, header.kinds)
+
+
+def start_from(centers: Any, spec: Spec, d: int, k: int) -> Start:
+    """Checked starting centres, in the data's own units."""
+    if not spec.objective.lloyd:
+        cause = ", which is always solved exactly; leave init out, or pass "
+        raise InputError(
+            "init cannot be combined with ", spec.objective.setting, cause, SQUARED.setting
+        )
+    try:
+        values, _, columns, kinds = read_table(centers, spec.wanted)
+        if (spec.time and kinds != spec.kinds) or (kinds and not spec.kinds):
+            raise TypeError(f"it must hold {in_words(spec.time)}, as the data does")
+        values = dense_rows(values) if is_sparse(values) else values
+        values = spec.transform.encode(values) if columns else values
+        if values.shape != (shape := (k, spec.transform.starts(d)[-1])):
+            raise ValueError(f"k centres must have shape {shape}, not {values.shape}")
+        rules = Spec() if spec.transform.shares else spec
+        if find_missing(values, rules._replace(missing="skip"), Place()) is not None:
+            raise ValueError("it has a missing value (NaN)")
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"init is not usable: {error}") from None
+    return Start(plain(values))
+
+
 class Dataset:
-    def __init__(self, data: Any, weights: Any, options: Options, any_shape: bool = False) -> None:
-        self.source = source = open_data(data, weights, options.threads, any_shape=any_shape)
-        self.options, objective = options, options.objective
-        (n, self.d), (_, flat, columns, time) = source.header.values.shape, source.header
+    def __init__(
+        self,
+        data: Any,
+        weights: Any,
+        options: Options,
+        any_shape: bool = False,
+        earlier: Spec | None = None,
+        aside: Array | None = None,
+    ) -> None:
+        """An `earlier` model lends its columns and their levels, if it has categories.
+
+        Rows that are `aside` are missing, and stay so whatever the options say.
+        """
+        wanted = Wanted(options.columns, None if options.columns else ())
+        earlier = earlier if earlier and earlier.transform.shares else None
+        self.source = source = open_data(
+            data, weights, options.threads, earlier.wanted if earlier else wanted, any_shape
+        )
+        self.options, header = options, source.header
+        n, self.d = header.values.shape
         if not self.d or (source.in_memory and not n):
-            shape = (n,) if flat else (n, self.d)
+            shape = (n,) if header.flat else (n, self.d)
             raise ValueError(f"there is nothing to cluster: the data has shape {shape}")
-        if not objective.lloyd and self.d > 1:
-            raise InputError(objective.setting, f" needs one column, not {self.d}")
-        if not objective.lloyd and not source.in_memory:
-            needs = " needs all the data in memory, not chunked or mapped from a large file"
-            raise InputError(objective.setting, needs)
-        if time and (options.log or not objective.power):
-            option = Setting("log", True) if options.log else objective.setting
-            raise InputError("times cannot be clustered with ", option)
         if source.in_memory and n > MOST_ROWS:
             advice = "use a memmap or Dask"
             raise ValueError(
                 f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; {advice}"
             )
-        transform = objective.row_map(options.log)
-        self.spec = Spec(objective, options.missing, transform, flat, columns, time)
+        self.spec = spec_for(header, options)
         self.narrowing: Narrowing | None = None  # set with `distinct`
+        has_levels = any(isinstance(kind, tuple) for kind in header.kinds)
+        if not source.in_memory:
+            self._refuse_chunks(has_levels)
+        elif has_levels or options.missing == "impute":
+            self._encode(has_levels, earlier)
+        if aside is not None:
+            table, weights = self.source.header, self.source.whole().weights
+            if options.missing == "raise":
+                find_missing(
+                    np.where(aside[:, None], table.values[np.argmin(aside)], table.values),
+                    self.spec,
+                    Place(),
+                )
+            table = table._replace(values=np.where(aside[:, None], np.nan, table.values))
+            self.source, self.spec = (
+                ArraySource(table, weights, options.threads),
+                self.spec._replace(missing="skip" if self.spec.fill is None else "impute"),
+            )
+
+    def _refuse_chunks(self, has_levels: bool) -> None:
+        options = self.options
+        for what in (
+            not options.objective.lloyd and options.objective.setting,
+            options.limits and options.limits.setting,
+            options.missing == "impute" and Setting("missing", "impute"),
+            has_levels and "a category",
+        ):
+            if what:
+                raise InputError(
+                    what, " needs all the data in memory, not chunked or mapped from a large file"
+                )
+
+    def _encode(self, has_levels: bool, earlier: Spec | None) -> None:
+        table, weights, spec = self.source.header, self.source.whole().weights, self.spec
+        if has_levels:
+            table, shares = (
+                (table, earlier.transform.shares) if earlier else settle_levels(table, weights)
+            )
+            spec = spec._replace(
+                transform=spec.transform._replace(shares=shares), kinds=table.kinds, flat=False
+            )
+        if spec.missing == "impute":
+            spec = spec._replace(fill=column_means(table, weights))
+        table = table._replace(values=spec.filled(table.values))
+        self.source, self.spec = ArraySource(table, weights, self.options.threads), spec
 
     @property
     def is_exact(self) -> bool:
-        return self.d == 1 and self.spec.objective.exact
-
-    def start_from(self, centers: Any, k: int) -> Start:
-        """Checked starting centres, in the data's own units."""
-        if not self.spec.objective.lloyd:
-            cause = ", which is always solved exactly; leave init out, or pass "
-            raise InputError(
-                "init cannot be combined with ", self.spec.objective.setting, cause, SQUARED.setting
-            )
-        try:
-            values, _, _, time = read_table(centers, self.spec.columns)
-            if time != self.spec.time:
-                wanted = "times" if self.spec.time else "numbers"
-                raise TypeError(f"it must hold {wanted}, as the data does")
-            if values.shape != (k, self.d):
-                raise ValueError(f"k centres must have shape {(k, self.d)}, not {values.shape}")
-            values = dense_rows(values) if is_sparse(values) else values
-            if find_missing(values, self.spec._replace(missing="skip"), Place()) is not None:
-                raise ValueError("it has a missing value (NaN)")
-        except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"init is not usable: {error}") from None
-        return Start(plain(values))
+        return self.d == 1 and self.spec.objective.exact and not self.spec.transform.shares
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -105,7 +168,9 @@ class Dataset:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         if weights is not None and not weights.any():
             raise nothing_to_cluster(rows.n - (0 if missing is None else int(missing.sum())))
-        values, self.narrowing = narrowed(values)
+        values, self.narrowing = (
+            (rows.values, None) if self.options.limits else narrowed(rows.values)
+        )
         rows = rows_of(values, self.spec.transform, threads) if self.narrowing else rows
         distinct = distinct_rows(rows, weights)
         if not self.options.scale:

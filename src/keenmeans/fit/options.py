@@ -1,5 +1,6 @@
 """The options of a fit, checked once and kept as plain values."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..base.arrays import Floats
@@ -9,6 +10,7 @@ from ..data.spec import Spec
 from ..lloyd.loop import Stopping
 from ..native.cores import thread_count
 from ..objectives import OBJECTIVES, Objective
+from .limits import Limits, read_limits
 
 EFFORTS = ("fast", "default", "thorough")
 
@@ -24,11 +26,20 @@ class Options(NamedTuple):
     objective: Objective
     effort: str
     scale: bool
-    log: bool
+    log: bool | tuple[str, ...]
     missing: str
     seed: int
     threads: int
     progress: bool | None
+    columns: tuple[str, ...] | None = None
+    limits: Limits | None = None
+
+
+def _names(option: str, given: Any) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+    if not names or len(set(names := tuple(map(str, names)))) < len(names):
+        raise ValueError(f"{option} must name one or more different columns, not {given!r}")
+    return names
 
 
 def read_options(
@@ -41,22 +52,42 @@ def read_options(
     threads: Any = None,
     progress: Any = None,
     earlier: Spec | None = None,
+    columns: Any = None,
+    balance: Any = False,
+    min_size: Any = None,
+    max_size: Any = None,
 ) -> Options:
     """An objective, scale or log of None is that of the `earlier` model, or else the default."""
     earlier = earlier or Spec()
     objective = earlier.objective.name if objective is None else objective
     one_of("objective", objective, OBJECTIVES)
     one_of("effort", effort, EFFORTS)
-    one_of("missing", missing, ("raise", "skip"))
+    one_of("missing", missing, ("raise", "skip", "impute"))
     one_of("scale", scale, (True, False, None))
-    one_of("log", log, (True, False, None))
+    if isinstance(log, str | list | tuple | set):
+        log = _names("log", log) if log else False
+    else:
+        one_of("log", log, (True, False, None))
+        log = log if log is None else bool(log)
     one_of("progress", progress, (True, False, None))
     record = OBJECTIVES[objective]
     if record.power:
         scale = earlier.transform.mean is not None if scale is None else scale
-        log = earlier.transform.log if log is None else log
+        if log is None and isinstance(log := earlier.transform.log, tuple):
+            log = tuple((earlier.columns or ())[i] for i in log) or True
     if (scale or log) and not record.power:
         option, advice = Setting("scale" if scale else "log", True), "; transform the data first"
         raise InputError(option, " cannot be combined with ", record.setting, advice)
     seed, threads = positive_integer("seed", seed, least=0) % 2**63, thread_count(threads)
-    return Options(record, effort, bool(scale), bool(log), missing, seed, threads, progress)
+    columns = None if columns is None else _names("columns", columns)
+    if (limits := read_limits(balance, min_size, max_size)) and not (record.lloyd or record.power):
+        raise InputError(limits.setting, " cannot be combined with ", record.setting)
+    chosen = record, effort, bool(scale), log or False, missing
+    return Options(*chosen, seed, threads, progress, columns, limits)
+
+
+def on_points(options: Options) -> Options:
+    """For rows that have been through the transform."""
+    return options._replace(
+        objective=options.objective.on_points, scale=False, log=False, missing="raise", columns=None
+    )

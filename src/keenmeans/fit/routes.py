@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..base.errors import warn
 from ..model.models import CentreModel, CutModel, Model
 from ..native.progress import progress_bar
@@ -11,6 +13,8 @@ from .chunked import fit_chunks
 from .column import fit_column
 from .column_solvers import solve_in_chunks, solve_in_memory
 from .dataset import Dataset
+from .limited import fit_limited, is_within
+from .limits import Limits
 from .options import Start
 from .several import fit_rows
 
@@ -30,17 +34,20 @@ def _check_k(k: int, rows: int) -> None:
         raise ValueError(f"k={k} is more than the number of rows, {rows}")
 
 
+def fit_freely(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Any]:
+    method = "exact" if dataset.is_exact and start is None else "lloyd"
+    return ROUTES[method, "memory" if dataset.source.in_memory else "chunks"](dataset, k, start)
+
+
 def fit_dataset(
     dataset: Dataset, k: int, start: Start | None = None, labelled: bool = True
 ) -> tuple[Model, Any]:
     """The model and, if `labelled` or they come free, the labels."""
-    source = dataset.source
+    source, fit = dataset.source, partial(fit_freely, dataset, k, start)
     if source.in_memory:
         _check_k(k, source.header.values.shape[0])
-    method = "exact" if dataset.is_exact and start is None else "lloyd"
-    route = ROUTES[method, "memory" if source.in_memory else "chunks"]
     with progress_bar(dataset.options.progress):
-        model, labels = route(dataset, k, start)
+        model, labels = fit_limited(dataset, k, start, fit) if dataset.options.limits else fit()
     if model.k < k:
         _check_k(k, int(model.sizes.sum()))
     if labels is not None or not labelled:
@@ -57,12 +64,28 @@ def warn_of_restarts(model: Model) -> None:
         warn(f"{subject} left with no rows, and started afresh away from init")
 
 
-def warn_about(model: Model, k: int) -> None:
+def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
+    if limits is None or model.bounds is None:
+        return
+    stated = np.broadcast_arrays(
+        0 if limits.least is None else limits.least,
+        np.inf if limits.most is None else limits.most,
+        model.weights,
+    )
+    if not is_within(model.weights, np.array(stated[:2])):
+        held = f"{model.weights.min():,.10g} to {model.weights.max():,.10g}"
+        warn(
+            f"the clusters hold {held}, which misses a size limit, as a weighted row is never split"
+        )
+
+
+def warn_about(model: Model, k: int, limits: Limits | None = None) -> None:
     """Tell the user where the result is not what was asked for."""
     if model.k < k:
         warn(
             f"k={k} is more than the number of distinct rows, so there are only {model.k} clusters"
         )
     warn_of_restarts(model)
+    warn_of_missed_limits(model, limits)
     if not model.converged:
         warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

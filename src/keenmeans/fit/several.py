@@ -60,6 +60,15 @@ def centre_model(spec: Spec, solution: Solution, sizes: Array, exponent: int) ->
     )
 
 
+def label_weightless(model: CentreModel, labels: Labels, dataset: Dataset) -> tuple[Model, Labels]:
+    """Label and count the rows that took no part, in place."""
+    if model.sizes.sum() < len(labels):
+        piece = Piece(dataset.distinct.rows.values[labels < 0], None, Place())
+        labels[labels < 0] = found = model.label(piece, dataset.options.threads)
+        model.sizes += np.bincount(found + 1, minlength=model.k + 1)[1:]
+    return model, labels
+
+
 def fit_rows(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Labels]:
     distinct, narrowing = dataset.distinct, dataset.narrowing
     transform = narrow = distinct.rows.transform
@@ -67,16 +76,13 @@ def fit_rows(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Labe
         mean, deviation = narrowing.widen(narrow.mean), narrowing.widen(narrow.deviation, 1.0)
         transform = narrow._replace(mean=mean, deviation=deviation)
     if start:
-        points = transform.apply(start.centers)
+        points = transform.to_points(start.centers)
         start = start._replace(centers=narrowing.narrow_points(points) if narrowing else points)
     solution, own = solve(distinct, k, start, dataset.options)
     labels, sizes = distinct.spread(own, np.argsort(solution.order).astype(np.int32))
     spec = dataset.spec._replace(transform=narrow)
     model = centre_model(spec, solution, sizes, distinct.exponent)
-    if sizes.sum() < len(labels):  # some rows are missing or weightless
-        piece = Piece(distinct.rows.values[labels < 0], None, Place())
-        labels[labels < 0] = found = model.label(piece, dataset.options.threads)
-        sizes += np.bincount(found + 1, minlength=model.k + 1)[1:]
+    label_weightless(model, labels, dataset)
     if narrowing:
         points = narrowing.widen(model.points)
         centers = points if model.centers is model.points else narrowing.widen(model.centers)

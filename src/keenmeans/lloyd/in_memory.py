@@ -70,6 +70,7 @@ class MemoryStep(Step):
         if self.measured is None:
             members = np.full(self.k, -1, np.int32)
             heaviest_members(self.distinct.weights, self.heaviest, self.labels, members)
+            members = np.maximum(members, 0)  # any row will do for an empty cluster
             anchors = self.distinct.read(members).astype(np.float64, copy=False)
             self.measured = measure_moments(partial(self.sums_around, members, anchors), anchors)
         return self.measured

@@ -4,12 +4,15 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
+from ..base.times import TIME
 from ..data.spec import Place, find_missing
 from .models import CutModel, Model
 
 
 def _centers_match_points(model: Model) -> bool:
     transform, centers = model.spec.transform, model.centers
+    if transform.globe:
+        return np.allclose(transform.to_points(centers), model.points, atol=1e-7)
     if transform.unit and not np.allclose(np.square(centers).sum(axis=1), 1):
         return False
     if transform.is_identity:
@@ -23,7 +26,8 @@ def _centers_match_points(model: Model) -> bool:
 
 def _class_contradiction(model: CutModel) -> str | None:
     lows, highs, limits, centers = model.lows, model.highs, model.limits[:-1], model.centers[:, 0]
-    if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & (limits < lows[1:]))):
+    is_below = np.less if model.bounds is None else np.less_equal  # limits may part equal values
+    if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & is_below(limits, lows[1:]))):
         return "its classes are out of order"
     if np.any((centers < lows) | (centers > highs)):
         return "a centre is outside its class"
@@ -43,9 +47,9 @@ def contradiction_in(model: Model, errors: Floats) -> str | None:
     if not (objective.exact if isinstance(model, CutModel) else objective.lloyd):
         having = "has" if isinstance(model, CutModel) else "lacks"
         return f"it {having} 'limits', which does not go with the objective {objective.name!r}"
-    if not objective.power and (transform.log or transform.mean is not None or time):
+    if not objective.power and (transform.log or transform.mean is not None or model.spec.kinds):
         return f"'log', 'mean' and 'time' do not go with the objective {objective.name!r}"
-    if time and transform.log:
+    if time == TIME and transform.log:
         return "'log' does not go with 'time'"
     if not _centers_match_points(model):
         return "'centers' are not the 'points' mapped back, or for cosine not of unit length"

@@ -1,7 +1,7 @@
 """What a fit knows, apart from its labels: cuts in one column, or centres in any number."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from ..data.sparse_rows import Narrowing
 from ..data.spec import Place, Spec
 from ..distance.assigner import Assigner, placed
 from ..distance.euclidean import least_columns, own_distances
+from ..distance.prices import LiftedRows, priced_assigner
 from ..distance.shortlist import ROW_BLOCK
 from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
 
@@ -32,6 +33,10 @@ class Model(ABC):
     optimal: bool
     converged: bool
     steps: int
+    _: KW_ONLY
+    means: Floats | None = None  # plain ones, like `centers`, if those are something else
+    names: tuple[str, ...] | None = None  # of the clusters
+    bounds: Floats | None = None  # (2, k) limits on the weights, as shares of their sum
 
     @property
     def k(self) -> int:
@@ -41,19 +46,27 @@ class Model(ABC):
     def cost(self) -> float:
         return float(sum(self.costs.tolist()))  # Python's sum overflows to inf without a warning
 
+    @property
+    def d(self) -> int:
+        """The number of columns that rows have."""
+        return len(self.spec.transform.shares) or self.centers.shape[1]
+
     @cached_property
     def assigner(self) -> Assigner:
         return Assigner(self.points)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "assigner"}
+        return {name: value for name, value in vars(self).items() if "assigner" not in name}
 
     @abstractmethod
     def label(self, piece: Piece) -> Labels:
         """Check a piece's rows and label them, the missing with -1."""
 
     def predict(self, source: Source, threads: int) -> Any:
-        return source.label(self.label)
+        return source.label(self.label if self.spec.fill is None else self._label_filled)
+
+    def _label_filled(self, piece: Piece) -> Labels:
+        return self.label(piece._replace(values=self.spec.filled(piece.values)))
 
     def predict_few(self, values: Array, top: int | None, measured: bool) -> Any:
         """What `predict` gives for a few rows, by a short cut, or None if that takes more care."""
@@ -137,11 +150,12 @@ class CutModel(Model):
 
 @dataclass(eq=False)
 class CentreModel(Model):
-    """Each row belongs to the first of its nearest points."""
+    """Each row belongs to the first of its nearest points, counting any prices."""
 
     narrow_scatter: Floats
     restarted: tuple[int, ...] = ()  # clusters that did not keep to their start; it is not saved
     narrowing: Narrowing | None = None
+    prices: Floats | None = None  # added to squared distances, to keep to size limits
 
     @property
     def scatter(self) -> Floats:
@@ -151,7 +165,14 @@ class CentreModel(Model):
     def top(self, rows: Rows, count: int) -> Labels:
         if self.spec.objective.divergence:
             return super().top(rows, count)
+        if self.prices is not None:
+            return self.priced_assigner.ranked(LiftedRows(rows), count)
         return self.assigner.ranked(rows, count)
+
+    @cached_property
+    def priced_assigner(self) -> Assigner:
+        assert self.prices is not None
+        return priced_assigner(self.points, self.prices)
 
     def label(self, piece: Piece, threads: int = 1) -> Labels:
         return self.checked_top(
@@ -161,7 +182,8 @@ class CentreModel(Model):
     @cached_property
     def few(self) -> int:
         """The most rows for which one call on one thread is the quickest way."""
-        if self.spec.time or self.spec.objective.divergence:
+        objective = self.spec.objective
+        if self.spec.kinds or objective.divergence or objective.globe or self.prices is not None:
             return 0
         return min(ROW_BLOCK, (1 << 26) // self.points.size + 1)
 
@@ -188,4 +210,8 @@ class CentreModel(Model):
         return labels.reshape(shape), self.spec.objective.reported(distances.reshape(shape))
 
     def predict(self, source: Source, threads: int) -> Any:
-        return self.label(source.whole(), threads) if source.in_memory else source.label(self.label)
+        return (
+            self.label(source.whole(), threads)
+            if source.in_memory
+            else super().predict(source, threads)
+        )

@@ -7,7 +7,8 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..data.opening import open_data, rows_of
 from ..data.rows import Rows
-from ..data.spec import Place
+from ..data.sources import ArraySource
+from ..data.spec import Place, check_columns
 from ..data.table import Table
 from ..native.cores import thread_count, threads_for
 from .models import Model
@@ -16,23 +17,15 @@ from .models import Model
 class NewRows:
     """Rows that have the model's columns. All but `labels` needs them in memory."""
 
-    def __init__(self, model: Model, data: Any, threads: int | None) -> None:
-        self.model, self.threads, d = (
-            model,
-            thread_count(threads_for(data, threads)),
-            model.centers.shape[1],
-        )
+    def __init__(self, model: Model, data: Any, threads: int | None, weights: Any = None) -> None:
+        self.model, self.threads, spec = model, thread_count(threads_for(data, threads)), model.spec
         if isinstance(data, list | tuple) and not data:
-            data = Table(np.empty((0, d)), time=model.spec.time)
-        self.source = open_data(data, None, self.threads, model.spec.columns)
-        header = self.source.header
-        if header.values.shape[1] != d:
-            hint = "; pass a single row as [row]" if header.flat else ""
-            found = f"{header.values.shape[1]}{hint}"
-            raise ValueError(f"the model was fitted on {d} columns, but the data has {found}")
-        if header.time != model.spec.time:
-            fitted, given = ("times", "numbers") if model.spec.time else ("numbers", "times")
-            raise TypeError(f"the model was fitted on {fitted}, but the data holds {given}")
+            data = Table(np.empty((0, model.d)), kinds=spec.kinds)
+        self.source = source = open_data(data, weights, self.threads, spec.wanted)
+        check_columns(source.header, spec, model.d, "the model was fitted on")
+        if spec.fill is not None and source.in_memory:
+            table = source.header._replace(values=spec.filled(source.header.values))
+            self.source = ArraySource(table, source.whole().weights, self.threads)
 
     @property
     def rows(self) -> Rows:

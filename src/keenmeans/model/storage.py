@@ -1,158 +1,160 @@
-"""Models as JSON or as .npz. docs/model-format.md describes the format."""
+"""Models as fields. docs/model-format.md describes the format."""
 
-import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, Floats
 from ..base.checks import one_of, positive_integer
-from ..base.files import replacing
+from ..base.times import DURATION, TIME
 from ..data.spec import Spec
+from ..data.table import Kind
 from ..objectives import OBJECTIVES
-from .archive import check_size, read_archive, write_archive
 from .consistency import contradiction_in
+from .fields import MODEL_FORMAT, numbers_in, optional_numbers, read_fields, texts_in, write_fields
 from .models import CentreModel, CutModel, Model
 
-FORMAT, VERSION = "keenmeans model", 1
 _CUT_FIELDS = "lows", "highs", "limits"
 
 
-def _listed(values: Any) -> Any:
-    """Nested lists. JSON has no infinity, so a cost beyond float64 is the string "inf"."""
-    if not isinstance(values, np.ndarray):
-        return values
-    return np.where(np.isinf(values), "inf", values.astype(object)).tolist()
-
-
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    spec = model.spec
-    fields = {
-        "format": FORMAT,
-        "version": VERSION,
+def spec_fields(spec: Spec) -> dict[str, Any]:
+    transform = spec.transform
+    return {
         "objective": spec.objective.name,
         "missing": spec.missing,
         "columns": spec.columns,
         "flat": spec.flat,
-        "time": spec.time,
-        "log": spec.transform.log,
-        "mean": spec.transform.mean,
-        "deviation": spec.transform.deviation,
+        "kinds": spec.kinds,
+        "shares": [None if own is None else own.tolist() for own in transform.shares],
+        "fill": spec.fill,
+        "log": transform.log,
+        "mean": transform.mean,
+        "deviation": transform.deviation,
+    }
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    spec = model.spec
+    fields = spec_fields(spec) | {
         "optimal": bool(model.optimal),
         "converged": bool(model.converged),
         "steps": model.steps,
+        "names": model.names,
         "sizes": model.sizes,
         "weights": model.weights,
         "costs": model.costs,
+        "bounds": model.bounds,
         "centers": model.centers,
+        "means": model.means,
         "points": None if spec.transform.is_identity else model.points,
     }
     own: tuple[Array | None, ...] = ()
     if isinstance(model, CutModel):
-        own = model.costs[:, None], model.lows, model.highs, model.limits[:-1]
+        own = model.costs[:, None], None, model.lows, model.highs, model.limits[:-1]
     elif isinstance(model, CentreModel):
-        own = model.scatter * spec.objective.scatter_share, None, None, None
-    fields |= zip(("errors", *_CUT_FIELDS), own, strict=True)
-    with replacing(path) as draft:
-        if Path(path).suffix.lower() == ".npz":
-            return write_archive(fields, draft)
-        lines = [f'  "{name}": {json.dumps(_listed(value))}' for name, value in fields.items()]
-        check_size(draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8"))
-    return None
+        own = model.scatter * spec.objective.scatter_share, model.prices, None, None, None
+    write_fields(
+        MODEL_FORMAT, fields | dict(zip(("errors", "prices", *_CUT_FIELDS), own, strict=True)), path
+    )
 
 
-def _numbers(
-    fields: dict[str, Any], name: str, shape: tuple[int, ...], total: bool = False
-) -> Floats:
-    """A field of this shape. A `total` is not negative, but unlike the rest may be infinite."""
-    items = fields[name]
-    if isinstance(items, np.ndarray):
-        are_numbers = items.dtype.kind in "if"
-    else:
-        items = np.array(items, object)
-        are_numbers = all(type(x) in (int, float) or x == "inf" for x in items.flat)
-    if items.shape != shape or not are_numbers:
-        raise ValueError(f"{name!r} must be numbers of shape {shape}")
-    values: Floats = np.ascontiguousarray(items, np.float64)
-    if not np.all(values >= 0 if total else np.isfinite(values)):
-        raise ValueError(f"{name!r} has a value that is out of range")
-    return values
+def _read_kinds(fields: dict[str, Any]) -> tuple[tuple[Kind, ...], tuple[Floats | None, ...]]:
+    if type(fields["kinds"]) is not list or type(fields["shares"]) is not list:
+        raise ValueError("'kinds' and 'shares' must be lists")
+    kinds, shares = list[Kind](), list[Floats | None]()
+    for kind, own in zip(
+        fields["kinds"], fields["shares"] or [None] * len(fields["kinds"]), strict=True
+    ):
+        if type(kind) is list and kind and all(type(x) in (str, bool, int, float) for x in kind):
+            kinds.append(tuple(kind))
+            shares.append(numbers_in({"shares": own}, "shares", (len(kind),)))
+        else:
+            one_of("a column's kind", kind, ("", TIME, DURATION))
+            kinds.append(kind)
+            shares.append(None)
+    if fields["shares"] and not kinds:
+        raise ValueError("it has 'shares', but no categories")
+    return tuple(kinds), tuple(shares) if any(own is not None for own in shares) else ()
 
 
-def _read_spec(fields: dict[str, Any], d: int) -> Spec:
+def read_spec(fields: dict[str, Any], features: int) -> Spec:
     one_of("objective", fields["objective"], OBJECTIVES)
-    one_of("missing", fields["missing"], ("raise", "skip"))
-    for flag in ("flat", "time", "log", "optimal", "converged"):
-        one_of(flag, fields[flag], (True, False))
-    columns = fields["columns"]
-    if columns is not None and (type(columns) is not list or [*map(type, columns)] != [str] * d):
-        raise ValueError(f"'columns' must be {d} names")
-    objective = OBJECTIVES[fields["objective"]]
-    transform = objective.row_map(fields["log"])
+    one_of("missing", fields["missing"], ("raise", "skip", "impute"))
+    one_of("flat", fields["flat"], (True, False))
+    (kinds, shares), log, objective = (
+        _read_kinds(fields),
+        fields["log"],
+        OBJECTIVES[fields["objective"]],
+    )
+    d = len(kinds) or features
+    if type(log) is list and log and all(type(f) is int and 0 <= f < d for f in log):
+        log = tuple(sorted(set(log)))
+    else:
+        one_of("log", log, (True, False))
+    transform = objective.row_map(log)._replace(shares=shares)
+    if transform.starts(d)[-1] != features or (objective.globe and d != 2):
+        raise ValueError(f"its centres have {features} values, which do not go with its columns")
     if fields["mean"] is not None or fields["deviation"] is not None:
-        deviation = _numbers(fields, "deviation", (d,))
+        deviation = numbers_in(fields, "deviation", (features,))
         if deviation.min() <= 0:
             raise ValueError("'deviation' must be positive")
-        transform = transform._replace(mean=_numbers(fields, "mean", (d,)), deviation=deviation)
-    if d > 1 and (fields["flat"] or fields["time"] or fields["limits"] is not None):
-        raise ValueError(f"it has {d} columns, but settings that are for one")
-    names = tuple(columns) if columns else None
-    return Spec(objective, fields["missing"], transform, fields["flat"], names, fields["time"])
+        transform = transform._replace(
+            mean=numbers_in(fields, "mean", (features,)), deviation=deviation
+        )
+    if features > 1 and (fields["flat"] or fields.get("limits") is not None):
+        raise ValueError(f"it has {features} columns, but settings that are for one")
+    fill = optional_numbers(fields, "fill", (d,))
+    if (fill is None) == (fields["missing"] == "impute"):
+        raise ValueError("'fill' does not go with 'missing'")
+    return Spec(
+        objective,
+        fields["missing"],
+        transform,
+        fields["flat"],
+        texts_in(fields, "columns", d),
+        kinds,
+        fill,
+    )
 
 
-def _read_model(fields: dict[str, Any]) -> Model:
-    k, d = len(fields["sizes"]), len(fields["centers"][0])
-    spec = _read_spec(fields, d)
-    centers = _numbers(fields, "centers", (k, max(d, 1)))
-    sizes = _numbers(fields, "sizes", (k,))
+def read_model(fields: dict[str, Any]) -> Model:
+    k, features = len(fields["sizes"]), len(fields["centers"][0])
+    spec = read_spec(fields, features)
+    centers, shape = (
+        numbers_in(fields, "centers", (k, max(features, 1))),
+        (k, 3 if spec.objective.globe else features),
+    )
+    sizes = numbers_in(fields, "sizes", (k,))
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
-    points = centers if spec.transform.is_identity else _numbers(fields, "points", (k, d))
-    weights, costs = (_numbers(fields, name, (k,), total=True) for name in ("weights", "costs"))
-    errors = _numbers(fields, "errors", (k, d), total=True)
+    points = centers if spec.transform.is_identity else numbers_in(fields, "points", shape)
+    weights, costs = (numbers_in(fields, name, (k,), total=True) for name in ("weights", "costs"))
+    errors = numbers_in(fields, "errors", shape, total=True)
     if spec.transform.is_identity and fields["points"] is not None:
         raise ValueError("it has 'points', but no transform")
+    for flag in "optimal", "converged":
+        one_of(flag, fields[flag], (True, False))
     ending = fields["optimal"], fields["converged"], positive_integer("'steps'", fields["steps"])
     shared = spec, centers, points, sizes.astype(np.int64), weights, costs, *ending
+    prices = optional_numbers(fields, "prices", (k,))
     if all(fields[name] is None for name in _CUT_FIELDS):
-        model: Model = CentreModel(*shared, errors / spec.objective.scatter_share)
+        model: Model = CentreModel(*shared, errors / spec.objective.scatter_share, prices=prices)
     else:
-        lows, highs = _numbers(fields, "lows", (k,)), _numbers(fields, "highs", (k,))
+        lows, highs = numbers_in(fields, "lows", (k,)), numbers_in(fields, "highs", (k,))
         model = CutModel(
-            *shared, lows, highs, np.append(_numbers(fields, "limits", (k - 1,)), np.inf)
+            *shared, lows, highs, np.append(numbers_in(fields, "limits", (k - 1,)), np.inf)
         )
+    model.means, model.names = (
+        optional_numbers(fields, "means", centers.shape),
+        texts_in(fields, "names", k),
+    )
+    model.bounds = optional_numbers(fields, "bounds", (2, k))
     if cause := contradiction_in(model, errors):
         raise ValueError(cause)
     return model
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    name = repr(os.fspath(path))
-    with open(path, "rb") as file:
-        try:
-            check_size(os.fstat(file.fileno()).st_size)
-            is_archive = file.peek(2).startswith(b"PK")
-            fields = read_archive(Path(path)) if is_archive else json.loads(file.read())
-        except (ValueError, RecursionError) as error:
-            cause = (
-                f"it is not valid JSON ({error})"
-                if isinstance(error, json.JSONDecodeError)
-                else error
-            )
-            raise ValueError(f"{name} is damaged or is not a keenmeans model: {cause}") from None
-    if not isinstance(fields, dict) or str(fields.get("format")) != FORMAT:
-        raise ValueError(f"{name} is not a keenmeans model")
-    version = fields.get("version")
-    if type(version) is int and version > VERSION:
-        cause = f"format version {version}, newer than this release reads ({VERSION})"
-        raise ValueError(f"{name} has {cause}; upgrade keenmeans")
-    try:
-        if version != VERSION:
-            raise ValueError(f"its format version is {version!r}")
-        return _read_model(fields)
-    except KeyError as error:
-        raise ValueError(f"{name} is damaged: it has no field {error}") from None
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
-        raise ValueError(f"{name} is damaged: {error}") from None
+    model: Model = read_fields(path, {MODEL_FORMAT: read_model})
+    return model

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats, Indices
+from ..fit.digits import rounded_up
 from ..model.models import CutModel
 from ..native.jit import inlined, kernel
 from ..native.vectors import Pointer, pointer
+from .text import shown_values
 
 _SECONDS = 86400, 21600, 3600, 900, 300, 60, 15, 5  # a day, six hours, and so on
 # Ever finer steps to round to, as a whole number and a power of ten.
@@ -89,5 +91,26 @@ def round_breaks(lows: Floats, highs: Floats, time: bool) -> Floats:
 def breaks_of(model: CutModel, rounded: bool) -> Floats:
     """The minimum and each class's maximum, or round numbers that part the values alike."""
     if rounded:
-        return round_breaks(model.lows, model.highs, model.spec.time)
+        return round_breaks(model.lows, model.highs, bool(model.spec.time))
     return np.concatenate([model.lows[:1], model.highs])
+
+
+def breaks_with_digits(model: CutModel, digits: int) -> Floats:
+    """The roundest numbers of at most so many digits that part the values alike."""
+    highs, lows = model.highs[:-1], model.lows[1:]
+    inner = roundest_between(highs, lows, highs / 2 + lows / 2, False)
+    inner = np.where(rounded_up(inner, digits) == inner, inner, model.limits[:-1])
+    start, stop = rounded_up(np.array([-model.lows[0], model.highs[-1]]), digits)
+    if len(inner) and -start == inner[0]:
+        start = rounded_up(np.nextafter([start], np.inf), digits)[0] if start else 1.0
+    return np.concatenate([[0.0 - start], inner, [stop]])
+
+
+def class_ranges(model: CutModel, edges: Floats | None) -> tuple[list[str], list[str]]:
+    """Where each class starts and ends, as text: at these edges, or else at its own values."""
+    ends = np.concatenate(
+        [model.lows, model.highs] if edges is None else [edges[:-1], edges[1:]]
+    ).tolist()
+    is_short = not model.spec.time and all(float(f"{end:.9g}") == end for end in ends)
+    texts = [f"{end:,.15g}" for end in ends] if is_short else shown_values(ends, model.spec.time)
+    return texts[: model.k], texts[model.k :]

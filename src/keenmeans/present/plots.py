@@ -1,25 +1,34 @@
 """Pictures of fits and of scores."""
 
+import io
+import math
 import textwrap
+import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
-from ..base.times import as_times
+from ..base.times import DURATION, TIME, as_times
 from ..data.opening import rows_of
 from ..data.sparse_rows import SparseRows
-from ..model.models import CentreModel, CutModel, Model
+from ..data.table import is_sparse
+from ..model.models import CutModel, Model
 from ..model.queries import NewRows
-from .summary import standard_scores, telling_columns
-from .text import column_names, printable
+from .colors import colors_of
+from .legends import class_ranges
+from .summary import outlying, standard_scores, telling_columns
+from .text import cluster_names, feature_names, shortened, shown_values
 
 with needing("plot", "plotting"):
-    from matplotlib import colormaps, dates, pyplot, ticker
+    from matplotlib import dates, pyplot, ticker
     from matplotlib.axes import Axes
+    from matplotlib.colors import to_rgba_array
     from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
 
 MOST_POINTS = 30_000
 MOST_PROFILE_COLUMNS = 16
@@ -30,27 +39,18 @@ DASHED: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 1}
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}  # a "$" in a name is just a "$"
 
 
-def _axes(ax: Axes | None, panels: int = 1) -> tuple[Figure, list[Axes]]:
+def _axes(
+    ax: Axes | None, panels: int = 1, new_figure: Any = pyplot.figure
+) -> tuple[Figure, list[Axes]]:
     if ax is not None:
         figure = ax.get_figure()
         assert figure is not None
         return figure.figure, [ax]
-    made, axes = pyplot.subplots(
-        1, panels, figsize=(2 + 5 * panels, 4.6), layout="constrained", squeeze=False
-    )
-    for each in axes[0]:
+    made = new_figure(figsize=(3 + 5 * panels, 4.8), layout="constrained")
+    axes = list(made.subplots(1, panels, squeeze=False)[0])
+    for each in axes:
         each.spines[["top", "right"]].set_visible(False)
-    return made, list(axes[0])
-
-
-def _colors(k: int) -> Array:
-    palette = colormaps["tab10" if k <= 10 else "tab20"]
-    return np.asarray(palette(np.arange(k) % palette.N))
-
-
-def _short(name: str) -> str:
-    name = printable(name)
-    return name if len(name) <= 32 else name[:31] + "…"
+    return made, axes
 
 
 def _log_axis(ax: Axes, axis: str) -> None:
@@ -66,44 +66,106 @@ def _log_axis(ax: Axes, axis: str) -> None:
         along.set_major_formatter(ticker.EngFormatter(sep=""))
 
 
-def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, name: str) -> None:
-    k, transform = model.k, model.spec.transform._replace(mean=None, deviation=None)
-    spaced = transform.apply(values)
-    edges = np.histogram_bin_edges(
-        spaced[[spaced.argmin(), spaced.argmax()]], min(BINS, 8 + int(2 * len(values) ** 0.5))
-    )
-    bins = ((spaced - edges[0]) / (edges[1] - edges[0])).astype(np.int64).clip(0, len(edges) - 2)
-    counts = np.bincount(bins * k + labels, minlength=(len(edges) - 1) * k)
-    stacked = counts.reshape(-1, k).cumsum(axis=1)
-    shown = as_times if model.spec.time else np.asarray
-    edges = shown(transform.undo(edges))
-    for j, color in reversed(list(enumerate(_colors(k)))):
-        ax.fill_between(edges, np.append(stacked[:, j], 0), step="post", color=color, linewidth=0)
-    ax.vlines(shown(model.limits[:-1]), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
+def _legend(ax: Axes, model: Model, labels: Labels, texts: Sequence[str]) -> None:
+    if model.k > MOST_NAMED_CLUSTERS:
+        return
+    sizes = np.bincount(labels + 1, minlength=model.k + 1)[1:]
+    texts = [f"{shortened(text, 44)} ({size:,})" for text, size in zip(texts, sizes, strict=True)]
+    handles = [Patch(color=color) for color in colors_of(model)]
+    for text in ax.legend(
+        handles, texts, title="cluster (rows)", ncols=1 + model.k // 17, **BESIDE
+    ).get_texts():
+        text.set(**VERBATIM)
+
+
+def _note_hidden(ax: Axes, count: int) -> None:
+    if count:
+        note = f"{count:,} outlying row{'s' * (count > 1)} not shown"
+        ax.text(1, 1, note, transform=ax.transAxes, ha="right", va="top", color="0.4", fontsize=8)
+
+
+def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks: Floats) -> None:
+    """Each class has bars of its own, so that none straddles a break."""
+    transform, time = model.spec.transform._replace(mean=None, deviation=None), model.spec.time
+    is_shown = ~outlying(model)[labels] | outlying(model)[labels].all()
+    _note_hidden(ax, int(np.count_nonzero(~is_shown)))
+    spaced, labels = transform.apply(values[is_shown]), labels[is_shown]
+    low, high = np.histogram_bin_edges(spaced[[spaced.argmin(), spaced.argmax()]], 1)
+    step = (high - low) / min(BINS, 8 + int(2 * len(spaced) ** 0.5))
+    ends = np.concatenate([[low], transform.apply(breaks).clip(low, high), [high]])
+    shown = partial(as_times, kind=TIME if time == TIME else "")
+    for j, color in enumerate(colors_of(model)):
+        if ends[j] < ends[j + 1] or (labels == j).any():
+            edges = np.linspace(
+                ends[j],
+                max(ends[j + 1], ends[j] + step / 20),
+                max(round((ends[j + 1] - ends[j]) / step), 1) + 1,
+            )
+            counts = np.histogram(spaced[labels == j].clip(edges[0], edges[-1]), edges)[0]
+            heights = counts * step / np.maximum(np.diff(edges), step / 3)
+            ax.fill_between(
+                shown(transform.undo(edges)),
+                np.append(heights, 0),
+                step="post",
+                color=color,
+                linewidth=0,
+            )
+    inside = breaks[(ends[1:-1] > low) & (ends[1:-1] < high)][:MOST_NAMED_CLUSTERS]
+    ax.vlines(shown(inside), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
+    texts = shown_values(inside.tolist(), time)
+    for place, text in zip(shown(inside), texts if len(texts) < 13 else (), strict=False):
+        ax.annotate(
+            text,
+            (place, 0.93),
+            (2, 0),
+            ax.get_xaxis_transform(),
+            "offset points",
+            rotation=90,
+            va="top",
+            fontsize=8,
+        )
     if transform.log:
         _log_axis(ax, "x")
-    if model.spec.time:
+    if time == TIME:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
-    ax.set_xlabel(name, **VERBATIM)
-    ax.set(ylabel="rows", ylim=(0, None))
-
-
-def _scatter(ax: Axes, points: Array, labels: Labels, centers: Array, names: Sequence[str]) -> None:
-    size = float(np.clip(12_000 / len(points), 1.5, 22))
-    x, y, colors = points[:, 0], points[:, 1], _colors(len(centers))[labels]
-    ax.scatter(x, y, s=size, c=colors, alpha=0.7, linewidths=0, rasterized=True)
-    named = len(centers) <= MOST_NAMED_CLUSTERS
-    ax.scatter(
-        centers[:, 0], centers[:, 1], s=190 if named else 14, c="white", edgecolors="0.15", zorder=3
+    ax.set_xlabel(
+        shortened(feature_names(model)[0], 32) + ", in seconds" * (time == DURATION), **VERBATIM
     )
-    for j, center in enumerate(centers if named else ()):
-        ax.annotate(str(j), center, ha="center", va="center_baseline", fontsize=8, zorder=4)
-    ax.set_xlabel(names[0], **VERBATIM)
-    ax.set_ylabel(names[1], **VERBATIM)
+    ax.set(ylabel="rows for each usual bar's width", ylim=(0, None))
 
 
-def _components(model: Model, values: Any) -> tuple[Floats, Floats]:
-    """Rows and centres on the first two principal components, by subspace iteration."""
+def _scatter(
+    ax: Axes, model: Model, points: Array, labels: Labels, centers: Array, names: Sequence[str]
+) -> None:
+    size, present = float(np.clip(12_000 / len(points), 1.5, 22)), np.unique(labels)
+    colors = to_rgba_array(colors_of(model))[labels]
+    ax.scatter(
+        points[:, 0], points[:, 1], s=size, c=colors, alpha=0.7, linewidths=0, rasterized=True
+    )
+    named = model.k <= MOST_NAMED_CLUSTERS
+    ax.scatter(*centers[present].T, s=190 if named else 14, c="white", edgecolors="0.15", zorder=3)  # type: ignore[misc]
+    for j in present if named else ():
+        ax.annotate(str(j), centers[j], ha="center", va="center_baseline", fontsize=8, zorder=4)
+    ax.set_xlabel(shortened(names[0], 48), **VERBATIM)
+    ax.set_ylabel(shortened(names[-1], 48), **VERBATIM)
+
+
+def _map(ax: Axes, model: Model, places: Array, labels: Labels, names: Sequence[str]) -> None:
+    """Cut at the widest gap in longitude, with a km as long across as up in the middle."""
+    easts = np.sort(places[:, 0] % 360)
+    start = easts[(np.diff(easts, append=easts[0] + 360).argmax() + 1) % len(easts)] - 1e-6
+    start -= 360 * (start > 180)
+    places, centers = (
+        np.column_stack([(p[:, 0] - start) % 360 + start, p[:, 1]]) for p in (places, model.centers)
+    )
+    _scatter(ax, model, places, labels, centers, names)
+    middle = (places[:, 1].min() + places[:, 1].max()) / 2
+    ax.set_aspect(1 / max(math.cos(math.radians(middle)), 0.05), "datalim")
+    ax.xaxis.set_major_formatter(lambda east, _: f"{(east + 180) % 360 - 180:.7g}")
+
+
+def _components(model: Model, values: Any) -> tuple[Floats, Floats, Floats]:
+    """Rows and centres on the first two principal components, and the variance's shares."""
     rows = rows_of(values, model.spec.transform, 1)
     dense = isinstance(values, np.ndarray)
     points: Any = (
@@ -117,21 +179,28 @@ def _components(model: Model, values: Any) -> tuple[Floats, Floats]:
     for _ in range(8):
         basis = np.linalg.qr(points.T @ (points @ basis - mean @ basis))[0]
     projected = points @ basis - mean @ basis
-    turn = np.linalg.eigh(projected.T @ projected)[1][:, :-3:-1]
-    return projected @ turn, (centers - mean) @ basis @ turn
+    spreads, turn = np.linalg.eigh(projected.T @ projected)
+    whole = (np.square(points) if dense else points.power(2)).sum() - rows.n * (mean @ mean)
+    pair = [-1, -min(2, len(spreads))]
+    return (
+        projected @ turn[:, pair],
+        (centers - mean) @ basis @ turn[:, pair],
+        spreads[pair] / (whole or 1),
+    )
 
 
-def _profile(ax: Axes, model: CentreModel, names: Sequence[str]) -> None:
-    scores = standard_scores(model)
-    columns, k = telling_columns(scores, MOST_PROFILE_COLUMNS), len(scores)
+def _profile(ax: Axes, model: Model, names: Sequence[str]) -> None:
+    scores, is_usual = standard_scores(model), ~outlying(model)
+    columns = telling_columns(scores[is_usual], MOST_PROFILE_COLUMNS)
     ax.axvline(0, color="0.8", linewidth=1)
-    for j, color in enumerate(_colors(k)):
-        ax.plot(scores[j, columns], range(len(columns)), marker="o", color=color, label=str(j))
-    ax.set_yticks(range(len(columns)), [names[f] for f in columns], **VERBATIM)
+    for j, color in enumerate(colors_of(model)):
+        if is_usual[j]:
+            ax.plot(scores[j, columns], range(len(columns)), marker="o", color=color)
+    ax.set_yticks(range(len(columns)), [shortened(names[f], 28) for f in columns], **VERBATIM)
     ax.invert_yaxis()
     ax.set_xlabel("centre, in standard deviations from the mean")
-    if k <= MOST_NAMED_CLUSTERS:
-        ax.legend(title="cluster", ncols=1 + k // 13, **BESIDE)
+    some = f", in the {len(columns)} most telling of {len(names):,}" * (len(columns) < len(names))
+    ax.set_title(f"Centres{some}", loc="left", fontsize="medium")
 
 
 def _thinned(labels: Labels, k: int) -> Array:
@@ -142,31 +211,77 @@ def _thinned(labels: Labels, k: int) -> Array:
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < odds[labels + 1])
 
 
-def plot_fit(model: Model, data: Any, ax: Axes | None, legend: Sequence[str] = ()) -> Figure:
-    rows, (k, d) = NewRows(model, data, None), model.centers.shape
-    values, labels = rows.rows.values, rows.labels()
-    if not (labels >= 0).any():
+def plot_fit(
+    model: Model,
+    data: Any,
+    ax: Axes | None,
+    edges: Floats | None = None,
+    new_figure: Any = pyplot.figure,
+) -> Figure:
+    """`edges` are the k + 1 breaks of one column that a legend shows."""
+    rows, names, spec = NewRows(model, data, None), feature_names(model), model.spec
+    values, every = rows.rows.values, rows.labels()
+    if not (placed := every >= 0).any():
         raise ValueError("there is nothing to plot: the data is empty or every row is missing")
-    names = [_short(name) for name in column_names(model.spec, d)]
-    figure, axes = _axes(ax, 2 if d > 2 else 1)
+    figure, axes = _axes(ax, 2 if len(names) > 2 else 1, new_figure)
+    noun, texts = (
+        ("class", "classes") if isinstance(model, CutModel) else ("cluster", "clusters"),
+        cluster_names(model),
+    )
+    axes[0].set_title(
+        f"{model.k} {noun[model.k > 1]} of {np.count_nonzero(placed):,} rows", loc="left"
+    )
     if isinstance(model, CutModel):
-        _histogram(axes[0], model, values[labels >= 0, 0], labels[labels >= 0], names[0])
-        if 0 < len(legend) <= MOST_NAMED_CLUSTERS:
-            axes[0].legend(axes[0].collections[k - 1 :: -1], legend, **BESIDE)
-        return figure
-    shown = _thinned(labels, k)
-    values, labels = values[shown], labels[shown]
-    if d > 2 or not isinstance(values, np.ndarray) or (model.spec.transform.unit and d == 2):
-        points, centers = _components(model, values)
-        _scatter(axes[0], points, labels, centers, [f"principal component {i}" for i in (1, 2)])
+        _histogram(
+            axes[0],
+            model,
+            values[placed, 0],
+            every[placed],
+            model.limits[:-1] if edges is None else edges[1:-1],
+        )
+        texts = [
+            f"{name}: {low} to {high}"
+            for name, low, high in zip(texts, *class_ranges(model, edges), strict=True)
+        ]
     else:
-        ends = [0, -1]
-        _scatter(axes[0], values[:, ends], labels, model.centers[:, ends], [names[0], names[-1]])
-        for axis in "xy" if model.spec.transform.log else ():
-            _log_axis(axes[0], axis)
-    if len(axes) > 1 and isinstance(model, CentreModel):
-        _profile(axes[1], model, names)
+        shown = _thinned(every, model.k)
+        if not (is_hidden := outlying(model)[every[shown]]).all():
+            shown = shown[~is_hidden]
+            _note_hidden(axes[0], int(np.count_nonzero(is_hidden)))
+        values, labels = values[shown], every[shown]
+        if spec.objective.globe:
+            _map(axes[0], model, values, labels, names)
+        elif (
+            len(names) > 2
+            or is_sparse(values)
+            or spec.transform.shares
+            or (spec.transform.unit and model.d == 2)
+        ):
+            points, centers, shares = _components(model, values)
+            titles = [
+                f"principal component {i + 1} ({share:.0%} of the variance)"
+                for i, share in enumerate(shares)
+            ]
+            _scatter(axes[0], model, points, labels, centers, titles)
+        else:
+            _scatter(axes[0], model, values[:, [0, -1]], labels, model.centers[:, [0, -1]], names)
+            for f, axis in (0, "x"), (model.d - 1, "y"):
+                if f in np.arange(model.d)[spec.transform.logged]:
+                    _log_axis(axes[0], axis)
+        if len(axes) > 1:
+            _profile(axes[1], model, names)
+    _legend(axes[-1], model, every, texts)
     return figure
+
+
+def picture_of(model: Model, data: Any) -> bytes:
+    """The plot as a PNG, with no window."""
+    with warnings.catch_warnings(), io.BytesIO() as image:
+        warnings.filterwarnings("ignore", "Glyph")
+        plot_fit(model, data, None, None, Figure).savefig(
+            image, format="png", dpi=120, metadata={"Software": None}
+        )
+        return image.getvalue()
 
 
 def plot_scores(

@@ -1,29 +1,115 @@
 """`Summary`: each cluster in a line."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..base.arrays import Array, Floats
+from ..base.times import DURATION, TIME
+from ..fit.means import are_means
 from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
-from .text import column_names, html_table, plain_value, shown_values, text_table
+from .text import (
+    cluster_names,
+    column_names,
+    feature_kinds,
+    feature_names,
+    html_table,
+    plain_value,
+    shortened,
+    shown_values,
+    text_table,
+    wrapped,
+)
 
-MOST_COLUMNS_SHOWN = 8
+MOST_COLUMNS_SHOWN = 12
 MOST_TRAITS = 3
 LEAST_TRAIT = 0.3  # standard deviations from the overall mean
+OUTLYING = 5  # standard deviations, for a cluster of under a hundredth of the rows
 
 
-def standard_scores(model: CentreModel) -> Floats:
-    """How many standard deviations each centre is from the overall mean, in each column."""
-    offsets, variances = model.spreads(model.scatter)
+def standard_scores(model: Model) -> Floats:
+    """How many standard deviations each centre is from the overall mean, in each feature."""
+    if model.spec.objective.globe or not model.spec.objective.lloyd:
+        return np.zeros(model.centers.shape)
+    offsets, variances = model.spreads(
+        model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
+    )
     with np.errstate(all="ignore"):
         return np.nan_to_num(offsets / np.sqrt(variances), posinf=0.0, neginf=0.0)
 
 
+def goodness_of_fit(model: Model) -> float:
+    """The share of one column's variance that lies between its classes."""
+    variance = float(model.spreads(model.costs[:, None])[1][0])
+    return 1 - float(model.cost / model.weights.sum()) / variance if variance else 1.0
+
+
+def outlying(model: Model) -> Array:
+    """Which clusters are a few rows far from all the others."""
+    is_few = model.sizes <= max(0.01 * model.sizes.sum(), 2) * (model.sizes.sum() >= 30)
+    is_few &= model.sizes * 10 * model.k < model.sizes.sum()
+    is_outlying: Array = (
+        is_few & (np.abs(standard_scores(model)).max(axis=1) > OUTLYING) if is_few.any() else is_few
+    )
+    return is_outlying
+
+
+def outlier_hints(model: Model) -> list[str]:
+    return [
+        f"Cluster {j} is {model.sizes[j]:,} outlying row{'s' * int(model.sizes[j] > 1)}; "
+        "check them, or take the log of skewed columns."
+        for j in np.flatnonzero(outlying(model))[:3].tolist()
+    ]
+
+
 def telling_columns(scores: Floats, most: int) -> Array:
     """The columns in which the centres differ most, in their own order."""
-    return np.sort(np.argsort(-np.square(scores).sum(axis=0), kind="stable")[:most])
+    return np.sort(np.argsort(-np.square(scores.clip(-3, 3)).sum(axis=0), kind="stable")[:most])
+
+
+def traits_of(model: Model, allowed: Array | None = None) -> list[list[str]]:
+    """For each cluster, the columns that set it apart, in words. Only the `allowed` ones count."""
+    scores, starts = standard_scores(model), model.spec.transform.starts(model.d)
+    names, kinds = column_names(model.spec, model.d), model.spec.kinds or [""] * model.d
+    strengths = np.abs(scores)
+    if model.spec.transform.shares:  # a level tells by being common
+        is_level = np.repeat([isinstance(kind, tuple) for kind in kinds], np.diff(starts))
+        strengths = np.maximum.reduceat(np.where(is_level, scores, strengths), starts[:-1], axis=1)
+    if allowed is not None:
+        strengths = strengths * np.isin(np.arange(model.d), allowed)
+
+    def trait(j: int, f: int) -> str:
+        if isinstance(kind := kinds[f], tuple):
+            level = int(scores[j, starts[f] : starts[f + 1]].argmax())
+            return f"{names[f]} {'mostly' if model.centers[j, starts[f] + level] > 0.5 else 'often'} {kind[level]}"
+        words = {TIME: ("early", "late"), DURATION: ("short", "long")}.get(kind, ("low", "high"))
+        return f"{words[int(scores[j, starts[f]] > 0)]} {names[f]}"
+
+    order = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_TRAITS].tolist()
+    return [
+        [trait(j, f) for f in own if strengths[j, f] >= LEAST_TRAIT] for j, own in enumerate(order)
+    ]
+
+
+def is_weighted(model: Model) -> bool:
+    return not np.array_equal(model.weights, model.sizes)
+
+
+def size_columns(model: Model) -> list[tuple[str, list[str]]]:
+    """Each cluster's name and size, and then those of all the rows."""
+    sizes, weights = (np.append(each, sum(each.tolist())) for each in (model.sizes, model.weights))
+    columns = [
+        ("cluster", [*cluster_names(model), "all"]),
+        ("size", [f"{size:,}" for size in sizes]),
+        ("share", [f"{share:.1%}" for share in sizes / sizes[-1]]),
+    ]
+    if is_weighted(model):
+        shares = [f"{weight / float(weights[-1]):.1%}" for weight in weights.tolist()]
+        columns += [("weight", shown_values(weights.tolist(), "", True)), ("weight share", shares)]
+    return columns
 
 
 class Summary:
@@ -31,85 +117,133 @@ class Summary:
 
     def __init__(self, model: Model, comparison: dict[str, Array]) -> None:
         self._model, self._comparison = model, comparison
-        self._names = column_names(model.spec, model.centers.shape[1])
-        self._scores = (
-            standard_scores(model) if isinstance(model, CentreModel) else np.zeros((1, 1))
+        self._means = model.centers if model.means is None else model.means
+        self._has_means = model.means is not None or are_means(model)
+
+    @cached_property
+    def _shown(self) -> Array:
+        model = self._model
+        starts = model.spec.transform.starts(model.d)[:-1]
+        return telling_columns(
+            np.maximum.reduceat(np.abs(standard_scores(model)), starts, axis=1), MOST_COLUMNS_SHOWN
         )
-
-    def _traits(self) -> list[list[str]]:
-        order = np.argsort(-np.abs(self._scores), axis=1, kind="stable")[:, :MOST_TRAITS]
-
-        def traits(scores: Floats, columns: Array) -> list[str]:
-            marked = columns[np.abs(scores[columns]) >= LEAST_TRAIT]
-            return [f"{'high' if scores[f] > 0 else 'low'} {self._names[f]}" for f in marked]
-
-        return list(map(traits, self._scores, order))
 
     def to_dict(self) -> dict[str, list[Any]]:
         """One list for each field, with one entry for each cluster, as `pandas.DataFrame` takes."""
-        model, time = self._model, self._model.spec.time
-        fields: dict[str, list[Any]] = {
-            "cluster": list(range(len(model.sizes))),
+        model, names, kinds = self._model, feature_names(self._model), feature_kinds(self._model)
+
+        def entries(table: Floats) -> list[Any]:
+            rows = [list(map(plain_value, row, kinds)) for row in table.tolist()]
+            return [
+                row[0] if isinstance(model, CutModel) else dict(zip(names, row, strict=True))
+                for row in rows
+            ]
+
+        fields: dict[str, list[Any]] = {"cluster": list(range(model.k))}
+        if model.names:
+            fields["name"] = list(model.names)
+        fields |= {
             "size": model.sizes.tolist(),
             "share": (model.sizes / model.sizes.sum()).tolist(),
+            "weight": model.weights.tolist(),
             "cost": model.costs.tolist(),
+            "center": entries(model.centers),
+            "mean": entries(self._means) if self._has_means else [None] * model.k,
         }
         if isinstance(model, CutModel):
-            columns = {"center": model.centers[:, 0], "min": model.lows, "max": model.highs}
-            for name, values in columns.items():
-                fields[name] = [plain_value(value, time) for value in values]
+            fields |= {"min": entries(model.lows[:, None]), "max": entries(model.highs[:, None])}
         else:
-            fields["center"] = [
-                dict(zip(self._names, center, strict=True)) for center in model.centers.tolist()
-            ]
-            fields["traits"] = self._traits()
+            fields["traits"] = traits_of(model)
         return fields | {name: values.tolist() for name, values in self._comparison.items()}
 
     def _caption(self) -> str:
-        model, k = self._model, len(self._model.sizes)
-        transform = model.spec.transform
-        steps = ["log"] * transform.log + ["scale"] * (transform.mean is not None)
+        model, transform = self._model, self._model.spec.transform
+        steps = ["log"] * bool(transform.log) + ["scale"] * (transform.mean is not None)
         return (
-            f"{k} cluster{'s' * (k > 1)} of {model.sizes.sum():,} rows, "
-            f"cost {shown_values([model.cost])[0]}"
+            f"{model.k} cluster{'s' * (model.k > 1)} of {model.sizes.sum():,} rows, "
+            f"cost {shown_values([model.cost])[0]}{' km²' * transform.globe}"
             + (f" after {' and '.join(steps)}" if steps else "")
             + (", proven optimal" if model.optimal else "")
         )
 
+    def _notes(self) -> list[str]:
+        model, notes = self._model, []
+        if not self._has_means:
+            notes.append("The values are centres, not plain means.")
+        if hidden := model.d - len(self._shown):
+            notes.append(
+                f"{hidden:,} of the {model.d:,} columns, which differ least, are not shown."
+            )
+        return notes + outlier_hints(model)
+
+    def _value_columns(self) -> Iterator[tuple[str, list[str]]]:
+        model, spec = self._model, self._model.spec
+        with np.errstate(all="ignore"):
+            overall = np.einsum("i,ij->j", model.weights / model.weights.sum(), self._means)
+        is_mean = self._has_means and not spec.objective.globe
+        table, starts = (
+            np.vstack([self._means, overall if is_mean else overall * np.nan]),
+            spec.transform.starts(model.d),
+        )
+        for f in self._shown:
+            name = (
+                column_names(spec, model.d)[f]
+                if spec.columns or not spec.flat
+                else "mean"
+                if is_mean
+                else "center"
+            )
+            values, kind = table[:, starts[f] : starts[f + 1]], spec.kinds[f] if spec.kinds else ""
+            if isinstance(kind, tuple):
+                yield (
+                    name,
+                    [f"{shortened(str(kind[row.argmax()]), 16)} {row.max():.0%}" for row in values],
+                )
+            elif spec.objective.globe:
+                yield name, [f"{value:.4f}" for value in values[:-1, 0]] + [""]
+            else:
+                yield (
+                    name,
+                    shown_values(values[:, 0].tolist(), kind, isinstance(model, CentreModel)),
+                )
+
     def _columns(self) -> list[tuple[str, list[str]]]:
-        model, time, sizes = self._model, self._model.spec.time, self._model.sizes
-        columns = [
-            ("cluster", [str(j) for j in range(len(sizes))]),
-            ("size", [f"{size:,}" for size in sizes]),
-            ("share", [f"{share:.1%}" for share in sizes / sizes.sum()]),
-        ]
-        for f in telling_columns(self._scores, MOST_COLUMNS_SHOWN):
-            name = "center" if model.spec.flat and not model.spec.columns else self._names[f]
-            columns.append((name, shown_values(model.centers[:, f].tolist(), time)))
+        model = self._model
+        columns = [*size_columns(model), *self._value_columns()]
         if isinstance(model, CutModel):
-            ends = shown_values([*model.lows.tolist(), *model.highs.tolist()], time)
-            columns += [("min", ends[: len(sizes)]), ("max", ends[len(sizes) :])]
-        columns.append(("cost", [shown_values([cost])[0] for cost in model.costs.tolist()]))
+            lows, highs = model.lows.tolist(), model.highs.tolist()
+            ends = shown_values([*lows, lows[0], *highs, highs[-1]], model.spec.time)
+            columns += [("min", ends[: model.k + 1]), ("max", ends[model.k + 1 :])]
+        columns.append(("cost", shown_values([*model.costs.tolist(), model.cost], "", True)))
         for name, values in self._comparison.items():
-            texts = [
-                f"{v:.1%}" if name == "new_share" else shown_values([v])[0] for v in values.tolist()
-            ]
-            columns.append((name.replace("_", " "), texts))
-        if isinstance(model, CentreModel):
-            columns.append(("set apart by", [", ".join(traits) for traits in self._traits()]))
+            texts = (
+                [f"{v:.1%}" for v in values]
+                if name == "new_share"
+                else shown_values(values.tolist(), "", True)
+            )
+            columns.append((name.replace("_", " "), [*texts, ""]))
         return columns
 
+    def _traits(self) -> list[str]:
+        is_told = isinstance(self._model, CentreModel)
+        return [", ".join(own) for own in traits_of(self._model, self._shown)] if is_told else []
+
     def __repr__(self) -> str:
-        columns = self._columns()
-        if isinstance(self._model, CutModel):
-            return f"{self._caption()}\n\n{text_table(columns)}"
-        # A table of its own for the words keeps the lines short enough for a terminal.
-        return "\n\n".join(
-            [self._caption(), text_table(columns[:-1]), text_table([columns[0], columns[-1]], [1])]
-        )
+        model = self._model
+        pairs = zip(cluster_names(model), self._traits(), strict=False)
+        traits = [wrapped(f"{name}: {words}", "   ") for name, words in pairs if words]
+        parts = [
+            [wrapped(self._caption())],
+            [text_table(self._columns(), [0] if model.names else [])],
+        ]
+        parts += [traits and ["Set apart by", *traits], list(map(wrapped, self._notes()))]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
-        return html_table(self._caption(), self._columns())
+        traits = [("set apart by", [*self._traits(), ""])] if any(self._traits()) else []
+        return html_table(
+            " ".join([self._caption() + ".", *self._notes()]), self._columns() + traits
+        )
 
 
 def summarise(model: Model, new_data: Any) -> Summary:

@@ -79,12 +79,15 @@ def _exchange(batches: MiniBatches, errors: Floats, utilities: Floats, others: L
     return np.array([gain for _, gain, _, _ in found])
 
 
-def _least_cost(cloud: Any, threads: int) -> float:
+def _least_cost(cloud: Any, k: int, threads: int) -> float:
     """The cost below which the cloud's rounding would matter."""
     if not isinstance(cloud, ByteCloud):
         return least_resolved(cloud, threads)
     # What a row lost is in no particular direction, so about 1 / √d of it tells in a product.
-    blur = np.einsum("i,i,i->", np.sqrt(cloud.norms), cloud.losses, cloud.weights)
+    blurs = np.sqrt(cloud.norms) * cloud.losses * cloud.weights
+    blur = blurs.sum()
+    if k * blurs.max() > blur:  # such rows can have clusters of their own
+        blur = np.partition(blurs, -k)[:-k].sum()
     return float(20 * blur / math.sqrt(cloud.d))
 
 
@@ -95,7 +98,7 @@ def anneal(
 
     To `finish` is to go on until next to nothing moves.
     """
-    n, least = cloud.n, _least_cost(cloud, threads)
+    n, least = cloud.n, _least_cost(cloud, k, threads)
     hottest = min(1 / max(FIRST_MEMORY * k, 512), MOST_GROWTH / (epochs * n), HOTTEST / n)
     size = min(max(BATCH, int(0.25 / hottest) // BATCH * BATCH), max(n // 16, 64))
     batches = MiniBatches(cloud, seeds, k, size, threads)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels
-from ..data.distinct import distinct_rows
-from ..data.rows import DenseRows
+from ..base.arrays import Floats, Labels, tally_by
+from ..data.distinct import Distinct, distinct_rows
+from ..data.rows import DenseRows, Rows
 from ..distance.cloud import Cloud, cloud_of_centers
 from ..distance.copies import least_resolved, working_copies
+from ..lloyd.moments import add_moments, moments_from_sums, new_sums
 from ..lloyd.sums import clusters_of
 from ..transform import Transform
 from .divide import divide
@@ -25,8 +26,15 @@ class Coreset(NamedTuple):
     """A condensed cloud in the rows' own coordinates, so that it can be merged with others."""
 
     rows: int  # that it stands for, whatever their weight
-    points: Floats
+    points: Floats  # the cells' means
     weights: Floats
+    sizes: Floats  # each cell's rows of positive weight
+    errors: Floats  # each cell's squared error in each column
+
+
+def joined(parts: Sequence[Coreset]) -> Coreset:
+    rows, *fields = zip(*parts, strict=True)
+    return Coreset(sum(rows), *map(np.concatenate, fields))
 
 
 def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
@@ -36,31 +44,97 @@ def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
     return bool(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum() > least_resolved(cloud))
 
 
-def coreset_of(rows: DenseRows, weights: Floats | None, size: int, seed: int) -> Coreset:
-    """At most `size` weighted points that stand for the rows."""
-    if not rows.n or (weights is not None and not weights.any()):
-        return Coreset(rows.n, np.empty((0, rows.d)), np.empty(0))
+def _cells(distinct: Distinct, size: int, seed: int) -> tuple[Labels, Floats]:
+    """Each distinct row's cell, and a point near each cell's mean."""
+    for cloud, coordinates, finest in working_copies(distinct):
+        cells, labels = condense_cloud(cloud, size, seed, distinct.rows.threads)
+        if finest or _is_resolved(cloud, cells, labels):
+            return labels, coordinates.leave(cells.points[: size * cloud.d].reshape(size, -1))
+    raise AssertionError("the last copy is the finest")
+
+
+def _condensed(
+    rows: Rows, weights: Floats | None, size: int, seed: int
+) -> tuple[Coreset, Distinct, Labels]:
     distinct = distinct_rows(rows, weights)
     if distinct.n <= size:
-        points, weights = distinct.read(slice(None)).astype(np.float64), distinct.weights
+        labels, points = (
+            np.arange(distinct.n, dtype=np.int32),
+            distinct.read(slice(None)).astype(np.float64),
+        )
+        masses, errors = distinct.weights, np.zeros(points.shape)
     else:
-        for cloud, coordinates, finest in working_copies(distinct):
-            cells, labels = condense_cloud(cloud, size, seed, rows.threads)
-            points = coordinates.leave(cells.points[: size * rows.d].reshape(size, -1))
-            if finest or _is_resolved(cloud, cells, labels):
-                break
-        weights = cells.weights
+        (labels, anchors), sums = _cells(distinct, size, seed), new_sums(size, rows.d)
+        for span in rows.chunks(distinct.n):
+            add_moments(
+                *rows.pick(distinct.picks[span]),
+                distinct.weights[span],
+                labels[span],
+                anchors,
+                1.0,
+                sums,
+            )
+        if not np.isfinite(sums).all():
+            raise ValueError(
+                "data in chunks must have squared distances that float64 can hold; rescale it"
+            )
+        moments = moments_from_sums(sums, anchors, 1.0)
+        points, masses, errors = moments.centers(False), moments.weights, moments.errors
     with np.errstate(over="ignore"):
-        weights = np.ldexp(weights, distinct.exponent)
-    if not np.isfinite(weights).all():
+        masses, errors = np.ldexp(masses, distinct.exponent), np.ldexp(errors, distinct.exponent)
+    if not np.isfinite(masses).all():
         raise ValueError("the weights of chunked data must have a sum that float64 can hold")
-    return Coreset(rows.n, points, weights)
+    return (
+        Coreset(rows.n, points, masses, tally_by(labels, np.diff(distinct.starts)), errors),
+        distinct,
+        labels,
+    )
 
 
-def merge_coresets(parts: Sequence[Coreset], size: int, seed: int, spherical: bool) -> Coreset:
-    points = np.concatenate([part.points for part in parts])
-    weights = np.concatenate([part.weights for part in parts])
-    if len(points) > size:
-        rows = DenseRows(points, Transform(unit=spherical), 1)
-        _, points, weights = coreset_of(rows, weights, size, seed)
-    return Coreset(sum(part.rows for part in parts), points, weights)
+def coreset_of(rows: Rows, weights: Floats | None, size: int, seed: int) -> Coreset:
+    """At most `size` cells that stand for the rows."""
+    if not rows.n or (weights is not None and not weights.any()):
+        return Coreset(
+            rows.n, np.empty((0, rows.d)), np.empty(0), np.empty(0), np.empty((0, rows.d))
+        )
+    return _condensed(rows, weights, size, seed)[0]
+
+
+def rescaled(coreset: Coreset, transform: Transform, forward: bool) -> Coreset:
+    """In the space of a standardisation, or back from it."""
+    if transform.deviation is None:
+        return coreset
+    points = (transform.to_points if forward else transform.undo)(coreset.points)
+    return coreset._replace(
+        points=points, errors=coreset.errors * transform.deviation ** (-2 if forward else 2)
+    )
+
+
+def merge_coresets(parts: Sequence[Coreset], size: int, seed: int, threads: int = 1) -> Coreset:
+    whole = joined(parts)
+    if len(whole.points) <= size:
+        return whole
+    rows = DenseRows(whole.points, Transform(), threads)
+    merged, distinct, labels = _condensed(rows, whole.weights, size, seed)
+    cells = distinct.spread(labels, np.arange(len(merged.points), dtype=np.int32))[0]
+    sizes = tally_by(cells + 1, whole.sizes)[1:]
+    return merged._replace(
+        rows=whole.rows,
+        sizes=sizes,
+        errors=merged.errors + sums_by_label(whole.errors, cells, len(sizes)),
+    )
+
+
+def sums_by_label(values: Floats, labels: Labels, k: int) -> Floats:
+    """The sums of the rows that have each label. Those with -1 are left out."""
+    d = values.shape[1]
+    places = (labels.astype(np.intp)[:, None] + 1) * d + np.arange(d)
+    return tally_by(places.ravel(), values.ravel(), (k + 1) * d)[d:].reshape(k, d)
+
+
+def directed(coreset: Coreset) -> tuple[Floats, Floats]:
+    """For unit rows: points and weights that pull a centre as the cells do."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", coreset.points, coreset.points))
+    return np.where(lengths[:, None] > 0, coreset.points, 1.0), np.maximum(
+        coreset.weights * lengths, 5e-324
+    )

@@ -58,7 +58,7 @@ def count_columns(entries: Entries, counts: Indices) -> float:
 
 def _entries_of_dense(distinct: Distinct) -> Entries:
     rows = distinct.rows
-    zeros = rows.transform._replace(unit=False).apply(np.zeros(rows.d))
+    zeros = rows.transform._replace(unit=False).to_points(np.zeros(rows.d))
 
     def gather(span: slice) -> tuple[Array, ...]:
         chunk = distinct.read(span)

@@ -18,6 +18,10 @@ MOST_SCORED = 10_000
 EACH_CLUSTER = 200  # rows that the sample has of a cluster, however small a share it is
 
 
+def steps_after_log(steps: Floats, centers: Floats) -> Floats:
+    return np.log1p(steps / np.maximum(1 + centers - steps / 2, (1 + centers) / 2))
+
+
 class Population:
     """Distinct rows in the data's own units, in an order that depends on their values alone."""
 
@@ -63,15 +67,22 @@ class Population:
                 steps = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
         return np.where(steps < np.inf, steps, 0.0)
 
-    def steps_at(self, centers: Floats, log: bool) -> Floats:
-        """The (k, d) steps around each centre, after any log."""
-        if not log:
-            return np.broadcast_to(self.steps, centers.shape)
-        return np.log1p(self.steps / np.maximum(1 + centers - self.steps / 2, (1 + centers) / 2))
-
     def transformed_steps(self, model: Model) -> Floats:
-        transform = model.spec.transform
-        steps = self.steps_at(model.centers, transform.log)
+        transform, centers = model.spec.transform, model.centers
+        if transform.globe:
+            return np.full(model.points.shape, np.radians(self.steps.max()))
+        if transform.shares:  # levels are groups in earnest, so they have no grid
+            steps, numeric = (
+                np.zeros(centers.shape),
+                [f for f, own in enumerate(transform.shares) if own is None],
+            )
+            steps[:, np.array(transform.starts(0))[numeric]] = self.steps[numeric]
+        else:
+            steps = np.tile(self.steps, (model.k, 1))
+        if transform.log:
+            steps[:, transform.logged] = steps_after_log(
+                steps[:, transform.logged], centers[:, transform.logged]
+            )
         if transform.unit:
             rows = rows_of(self.some(100), Transform(), 1)
             return steps / float(np.median(Assigner(np.zeros((1, rows.d))).distances(rows)))
@@ -109,13 +120,18 @@ class Sample(NamedTuple):
         return means
 
 
+def judged_labels(population: Population, model: Model, labels: Labels) -> Labels:
+    """Those of the distinct rows."""
+    if population.picks is None:
+        assert isinstance(model, CutModel)
+        return np.searchsorted(model.limits[:-1], population.values[:, 0]).astype(np.int32)
+    return labels[population.picks]
+
+
 def sample_of(population: Population, model: Model, labels: Labels) -> Sample:
     """`labels` are those of the input's rows."""
     k, weights, points = model.k, population.weights, model.points
-    if isinstance(model, CutModel):
-        labels = np.searchsorted(model.limits[:-1], population.values[:, 0]).astype(np.int32)
-    else:
-        labels = labels[population.picks]
+    labels = judged_labels(population, model, labels)
     share = min(EACH_CLUSTER, MOST_SCORED / k + 8) / np.bincount(labels, minlength=k)
     odds = np.minimum(np.maximum(MOST_SCORED / len(labels), share), 1.0)
     kept: Array = population.lots < odds[labels]

@@ -9,10 +9,11 @@ from ..base.arrays import Floats
 from ..data.opening import rows_of
 from ..data.sparse_rows import SparseRows
 from ..fit.dataset import Dataset
+from ..fit.options import on_points
 from ..fit.routes import fit_dataset
 from ..model.models import CutModel, Model
 from ..native.threads import parallel_map, spans
-from .sample import MOST_SCORED, Population, Sample, sample_of
+from .sample import MOST_SCORED, Population, Sample, sample_of, steps_after_log
 
 REFERENCE = 500  # rows that set the spread of data without groups
 
@@ -25,6 +26,8 @@ def bic(model: CutModel, population: Population, threads: int) -> float:
     values, weights, counts = population.values[:, 0], population.weights, population.counts
     k, n = len(model.sizes), counts.sum()
     starts = np.searchsorted(values, model.lows)
+    if (np.diff(starts) == 0).any():  # size limits have parted equal values
+        return -math.inf
     lengths = np.diff(starts, append=len(values))
     values = np.log1p(values) if model.spec.transform.log else values
     unit = values[-1] / 2 - values[0] / 2 or 1.0
@@ -32,10 +35,9 @@ def bic(model: CutModel, population: Population, threads: int) -> float:
     masses, sizes = np.add.reduceat(weights, starts), np.add.reduceat(counts, starts)
     means = np.add.reduceat(weights * values, starts) / masses
     errors = np.add.reduceat(weights * np.square(values - np.repeat(means, lengths)), starts)
-    blur = (
-        np.square(population.steps_at(model.centers, model.spec.transform.log)[:, 0] / 2 / unit)
-        / 12
-    )
+    steps = np.tile(population.steps, k)
+    steps = steps_after_log(steps, model.centers[:, 0]) if model.spec.transform.log else steps
+    blur = np.square(steps / 2 / unit) / 12
     gaps = np.concatenate([[np.inf], values[starts[1:]] - values[starts[1:] - 1], [np.inf]])
     nearest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), 1.0)
     variances = errors / masses * sizes / np.maximum(sizes - 1, 1)
@@ -97,7 +99,7 @@ def beats_chance(dataset: Dataset, population: Population, model: Model, score: 
     shapeless = _shapeless_like(
         points, min(n, max(4 * REFERENCE, 20 * model.k)), model.spec.objective.spherical
     )
-    options = dataset.options._replace(effort="fast", scale=False, log=False)
+    options = on_points(dataset.options)._replace(effort="fast", limits=None)
     reference = Dataset(shapeless, None, options)
     chance = silhouette(sample_of(Population(reference), *fit_dataset(reference, model.k)))
     return score > chance + 0.02 + 0.3 / math.sqrt(min(n, MOST_SCORED))

@@ -1,17 +1,21 @@
 """Picking one of the fits, and saying why."""
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from ..base.arrays import Array
 from ..fit.dataset import Dataset
 from ..model.models import CutModel, Model
 from ..native.threads import checkpoint
 from .evidence import Evidence, evidence_in
-from .sample import Population, sample_of
+from .sample import Population, judged_labels, sample_of
 from .scores import beats_chance, bic, silhouette
 
 
 class Verdict(NamedTuple):
+    ks: list[int]
     criterion: str
     scores: list[float]
     k: int
@@ -25,6 +29,13 @@ def judge(dataset: Dataset, fits: dict[int, tuple[Model, Array]]) -> Verdict:
     scores, evidence = dict.fromkeys(fits, 0.0), dict.fromkeys(fits, Evidence())
     for k, (model, labels) in fits.items():
         checkpoint()
+        if (
+            model.bounds is not None
+            and k > 1
+            and not np.bincount(judged_labels(population, model, labels), minlength=k).all()
+        ):
+            scores[k] = -math.inf  # a cluster has no value of its own
+            continue
         if k > 1:
             evidence[k] = evidence_in(sample := sample_of(population, model, labels), one_column)
         if isinstance(model, CutModel):
@@ -49,4 +60,4 @@ def judge(dataset: Dataset, fits: dict[int, tuple[Model, Array]]) -> Verdict:
         ]
     name = "BIC" if one_column else "silhouette"
     reason = f"The {name} peaks at k={peak}, but k={k} is chosen because {cause}." * (k != peak)
-    return Verdict(name.lower(), list(scores.values()), k, clear, reason, notes)
+    return Verdict(list(fits), name.lower(), list(scores.values()), k, clear, reason, notes)

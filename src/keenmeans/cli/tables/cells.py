@@ -1,30 +1,45 @@
-"""From the text of cells to numbers and times, naming any cell that is neither."""
+"""From the cells of a table to numbers, times and levels, naming any cell that is none."""
 
 import re
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ...base.arrays import Floats
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute as pc
+
+from ...base.arrays import Array, Floats, Indices
+from ...base.times import DURATION, TIME
+from ...data.arrow import arrow_values, holds_vectors, is_numeric
+from ...data.columns import Column, category_of, column_of
+from ...data.table import Kind
+from .cell_text import decoded, holds, is_text, texts_of
+from .dates import read_dates
 from .reading_options import Reading
-from .sheet import Sheet, literal
-from .spellings import BLANKS, ORNAMENT, missing_words, number_pattern
+from .sheet import Sheet
+from .spellings import (
+    ACCOUNTING_ZERO,
+    BLANKS,
+    ORNAMENT,
+    PLAIN_NUMBER,
+    is_flagged,
+    is_number,
+    missing_words,
+    number_pattern,
+)
 
-NUMERIC_TYPES = re.compile("U?((TINY|SMALL|BIG|HUGE)INT|INTEGER|FLOAT|DOUBLE|DECIMAL)")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_MONTH_FORMS = "%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, "
-_NAMED_MONTHS = [date + year for year in ("%y", "%Y") for date in _MONTH_FORMS]
+SAMPLED_CELLS = 200
 
 
 class Census(NamedTuple):
-    """How many of a column's cells are of each kind."""
+    """What a column of text holds."""
 
     present: int
-    plain: int  # numbers as a program writes them, or -1 if there are other kinds
     dotted: int  # numbers if the decimal mark is a point
     commaed: int  # numbers if it is a comma
     either: int  # numbers of both kinds
-    ambiguous: str | None  # one of those that has two different values, such as 1,234
-    padded: int  # whole numbers with a leading zero
+    ambiguous: str | None = None  # one of those that has two different values, such as 1,234
+    values: Floats | None = None  # if every cell is a number as a program writes it
 
     @property
     def mark(self) -> str:
@@ -34,115 +49,202 @@ class Census(NamedTuple):
         return "." if self.dotted >= self.commaed else ","
 
 
-def _matches(cell: str, mark: str) -> str:
-    """SQL for whether a cell is a number with this decimal mark."""
-    return f"regexp_full_match({cell}, {literal(number_pattern(mark))})"
+def _matches(cells: Any, mark: str) -> Any:
+    return pc.match_substring_regex(cells, f"^{number_pattern(mark)}$")
 
 
-def _date_formats(order: tuple[str, str]) -> list[str]:
-    dates = [mark.join([*order, year]) for mark in "/.-" for year in ("%y", "%Y")]
-    return [date + clock for date in dates + _NAMED_MONTHS for clock in _CLOCKS]
+def _count(mask: Any) -> int:
+    return int(pc.sum(mask).as_py() or 0)
+
+
+def _cast(cells: Any) -> Floats | None:
+    """The values, if a cast reads them, which is far quicker than patterns."""
+    try:
+        cells[:SAMPLED_CELLS].cast(pa.float64())
+        values: Floats = cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return values
+
+
+def _sample(cells: Any) -> list[str]:
+    some = cells.take(np.arange(0, len(cells), len(cells) // SAMPLED_CELLS + 1)).drop_null()
+    return list((some if len(some) else cells.drop_null()[:SAMPLED_CELLS]).to_pylist())
+
+
+def _bare(cells: Any) -> Any:
+    """Without ornaments, and with any minus as a leading hyphen."""
+    if holds(cells, "$€£¥₹%'"):
+        cells = pc.replace_substring_regex(
+            pc.replace_substring_regex(cells, ACCOUNTING_ZERO, "0"), ORNAMENT, ""
+        )
+    if holds(cells, "−("):
+        cells = pc.replace_substring_regex(
+            pc.replace_substring(cells, "−", "-"), r"^\((.*)\)$", r"-\1"
+        )
+    # A ledger's minus comes last, but so does a census's "or less", always after one whole number.
+    signed = pc.unique(cells.filter(pc.ends_with(cells, "-"))).to_pylist()
+    if len(signed) > 1 or (signed and re.search(r"[.,]\d\d?-$", signed[0])):
+        return pc.replace_substring_regex(cells, "^([0-9].*)-$", r"-\1")
+    return cells
 
 
 class CellReader:
-    """Reads a sheet's columns. What it learns of one column's numbers settles another's."""
+    """Reads some of a sheet's rows. What it learns of one column's numbers settles another's."""
 
-    def __init__(self, sheet: Sheet, reading: Reading) -> None:
-        self.sheet, self.decimal = sheet, reading.decimal
-        self.missing = ", ".join(map(literal, missing_words(reading.na)))
-        self.numeric_na = [word for word in reading.na or () if any(map(str.isdigit, word))]
-        self.texts = [
-            i for i, kind in enumerate(sheet.types) if kind == "VARCHAR" and sheet.parts is None
+    def __init__(
+        self,
+        sheet: Sheet,
+        reading: Reading,
+        cells: dict[int, Any],
+        first: int = 0,
+        earlier: "CellReader | None" = None,
+    ) -> None:
+        """`cells` are columns by number, from the row `first`. An `earlier` reader lends its marks."""
+        self.sheet, self.reading, self.first, self.earlier = sheet, reading, first, earlier
+        self.cells = {i: decoded(column) for i, column in cells.items()}
+        self.rows = len(next(iter(cells.values())))
+        self.missing = pa.array(missing_words(reading.na))
+        self.missing_numbers = [
+            float(text)
+            for word in reading.na or ()
+            if re.match(PLAIN_NUMBER, text := word.strip().replace(",", "."))
         ]
-        self.censuses: dict[int, Census] = {}
+        self.aside = np.zeros(self.rows, bool)  # rows that are no data
+        self._present: dict[int, Any] = {}
+        self._censuses: dict[int, Census] = {}
 
-    def text(self, i: int) -> str:
-        """SQL for a cell without its padding, or NULL if it is missing."""
-        trimmed = f"trim(c{i}::VARCHAR, {literal(BLANKS)})"
-        return f"CASE WHEN lower({trimmed}) NOT IN ({self.missing}) THEN {trimmed} END"
+    def is_text(self, i: int) -> bool:
+        return is_text(self.cells[i])
 
-    def _bare(self, i: int) -> str:
-        """SQL for a cell without ornaments, and with any minus as a leading hyphen."""
-        bare = f"replace(regexp_replace({self.text(i)}, {literal(ORNAMENT)}, '', 'g'), '−', '-')"
-        return rf"regexp_replace({bare}, '^\((.*)\)$|^([0-9].*)-$', '-\1\2')"
+    def set_aside(self, rows: list[int]) -> None:
+        self.aside[rows] = True
+        self._present.clear()
+        self._censuses.clear()
 
-    @cached_property
-    def _quick(self) -> dict[int, tuple[int, int, int]]:
-        """Each text column's cells, plain numbers and leading zeros, from one scan."""
-        counts = [
-            f"count(c{i}), count(CASE WHEN NOT contains(c{i}, "
-            f"'_') THEN try_cast(c{i} AS DOUBLE) END), "
-            f"count(CASE WHEN starts_with(c{i}, '0') AND NOT contains(c{i}, "
-            f"'.') AND regexp_full_match(c{i}, '0[0-9]+') THEN 1 END)"
-            for i in self.texts
-        ]
-        found = self.sheet.one(f"SELECT {', '.join(counts)} FROM sheet")
-        return {i: found[3 * at : 3 * at + 3] for at, i in enumerate(self.texts)}
+    def present(self, i: int) -> Any:
+        """A column's text without its padding, or null where it is missing."""
+        if i not in self._present:
+            trimmed = pc.utf8_trim(texts_of(self.cells[i]), BLANKS)
+            is_absent = pc.or_(
+                pc.is_in(pc.ascii_lower(trimmed), self.missing), pa.array(self.aside)
+            )
+            self._present[i] = (
+                pa.chunked_array([pc.if_else(is_absent, None, trimmed)])
+                if isinstance(trimmed, pa.Array)
+                else pc.if_else(is_absent, None, trimmed)
+            )
+        return self._present[i]
 
-    def _any(self, condition: str) -> bool:
-        return self.sheet.one(f"SELECT 1 FROM sheet WHERE {condition} LIMIT 1") is not None
+    def _given_mark(self, i: int) -> str | None:
+        if i in self.sheet.dotted or (
+            self.sheet.kind == "json" and self._cast_column(i) is not None
+        ):
+            return "."
+        return self.reading.decimal or (self.earlier and self.earlier.census(i).mark) or None
 
-    def _is_plain(self, i: int) -> bool:
-        """Whether a cast reads the column, which is far quicker than patterns."""
-        cells, plain, _ = self._quick[i]
-        if self.decimal == "," or self.numeric_na or (cells and not plain):
-            return False
-        commas_taken = self.sheet.style.separator == "," and len(self.sheet.names) > 1
-        if self.decimal is None and not commas_taken and self._may_be_grouped(i):
-            return False
-        odd = f"(try_cast(c{i} AS DOUBLE) IS NULL OR contains(c{i}, '_'))"
-        return cells == plain or not self._any(f"{odd} AND {self.text(i)} IS NOT NULL")
+    def _cast_column(self, i: int) -> Floats | None:
+        values = _cast(self.cells[i])
+        return _cast(self.present(i)) if values is None else values
 
-    def _may_be_grouped(self, i: int) -> bool:
-        """Whether the column has points, and all of them could separate thousands, as in 1.234."""
-        dotted = f"contains(c{i}, '.') AND {self.text(i)} IS NOT NULL"
-        ungrouped = f"{dotted} AND NOT {_matches(self._bare(i), ',')}"
-        return not self._any(ungrouped) and self._any(dotted)
-
-    def _plain_census(self, i: int) -> Census:
-        _, plain, padded = self._quick[i]
-        pointed = f"contains(c{i}, '.') AND try_cast(c{i} AS DOUBLE) IS NOT NULL"
-        whole = 0 if self._any(pointed) else plain
-        return Census(plain, plain, plain, whole, whole, None, padded)
-
-    def _pattern_census(self, i: int) -> Census:
-        dotted, commaed = (_matches("cell", mark) for mark in ".,")
-        counts = self.sheet.one(
-            f"""SELECT count(cell), -1, count(*) FILTER (dotted), count(*) FILTER (commaed),
-                count(*) FILTER (dotted AND commaed),
-                min(cell) FILTER (dotted AND commaed AND regexp_matches(cell, '[.,]'))
-            FROM (SELECT cell, {dotted} AS dotted, {commaed} AS commaed
-                FROM (SELECT {self._bare(i)} AS cell FROM sheet))"""
+    def _quick_census(self, i: int) -> Census | None:
+        """For numbers with nothing but digits and a decimal mark that is not in doubt."""
+        given, values, mark = self._given_mark(i), self._cast_column(i), "."
+        if values is None and given != "." and not holds(self.cells[i], "."):
+            values, mark = _cast(pc.replace_substring(self.present(i), ",", ".")), ","
+        if values is None:
+            return None
+        count, other = int(np.count_nonzero(values == values)), "," if mark == "." else "."
+        if not holds(self.cells[i], mark):
+            return Census(count, count, count, count, None, values)
+        commas_taken = self.sheet.style.separator == "," and self.sheet.width > 1 and mark == "."
+        is_shown = any(
+            mark in cell and not re.fullmatch(number_pattern(other), cell)
+            for cell in self.cells[i][:20].to_pylist()
+            if cell and is_number(cell)
         )
-        return Census._make((*counts, self._quick[i][2]))
+        if given == other or not (given or commas_taken or is_shown):
+            return None
+        return Census(count, count * (mark == "."), count * (mark == ","), 0, None, values)
+
+    def _census(self, i: int) -> Census:
+        if quick := self._quick_census(i):
+            return quick
+        cells = self.present(i)
+        count, some = len(cells) - cells.null_count, _sample(cells)
+        if 4 * sum(map(is_number, some)) < len(some):
+            return Census(count, 0, 0, 0)
+        dotted, commaed = (_matches(bare := _bare(cells), "."), _matches(bare, ","))
+        both = bare.filter(pc.and_(dotted, commaed))
+        ambiguous = pc.min(both.filter(pc.match_substring_regex(both, "[.,]"))).as_py()
+        return Census(count, _count(dotted), _count(commaed), len(both), ambiguous)
 
     def census(self, i: int) -> Census:
-        if i not in self.censuses:
-            count = self._plain_census if self._is_plain(i) else self._pattern_census
-            self.censuses[i] = count(i)
-        return self.censuses[i]
+        if i not in self._censuses:
+            self._censuses[i] = self._census(i)
+        return self._censuses[i]
+
+    def has_leading_zeros(self, i: int) -> bool:
+        if not self.is_text(i) or (self.census(i).mark and self.census(i).values is not None):
+            return False
+        return bool(
+            pc.any(
+                pc.match_substring_regex(
+                    self.cells[i].filter(pc.starts_with(self.cells[i], "0")), "^0[0-9]+$"
+                )
+            ).as_py()
+        )
 
     def why_not_numeric(self, i: int) -> str | None:
         """Why a column is no measurement, or None if most of it is numbers."""
-        kind = self.sheet.types[i]
-        if i not in self.texts:
-            return None if NUMERIC_TYPES.match(kind) else kind.lower().replace("varchar", "text")
+        kind = self.cells[i].type
+        if not self.is_text(i):
+            if is_numeric(kind):
+                return None
+            words = (
+                "vectors"
+                if holds_vectors(kind)
+                else "durations"
+                if pa.types.is_duration(kind)
+                else "times"
+                if pa.types.is_temporal(kind)
+                else None
+            )
+            return words or (
+                "true or false"
+                if pa.types.is_boolean(kind)
+                else "nested values"
+                if pa.types.is_nested(kind)
+                else str(kind)
+            )
         census = self.census(i)
         if not census.present:
             return "empty"
-        numbers = census.dotted + census.commaed - census.either
-        return None if 2 * numbers >= census.present else "text"
+        if 2 * (census.dotted + census.commaed - census.either) >= census.present:
+            return None
+        some = _sample(self.present(i))
+        flagged = [cell for cell in some if is_flagged(cell) and not is_number(cell)]
+        if flagged and 2 * (len(flagged) + sum(map(is_number, some))) > len(some):
+            return f"numbers with a unit or flag, such as {flagged[0]!r}"
+        return "text"
 
     def _mark(self, i: int) -> str:
         """The column's decimal mark: as given, or as its cells show, or else the others'."""
-        census = self.census(i)
-        if self.decimal or census.mark or census.ambiguous is None:
-            return self.decimal or census.mark or "."
-        marks = {self.census(j).mark for j in self.texts if not self.why_not_numeric(j)} - {""}
+        census, given = self.census(i), self._given_mark(i)
+        if given or census.mark or census.ambiguous is None:
+            return given or census.mark or "."
+        known = self.earlier or self
+        marks = {
+            known.census(j).mark
+            for j in known.cells
+            if known.is_text(j) and not known.why_not_numeric(j)
+        } - {""}
         if not marks and "." in census.ambiguous and self.sheet.style.separator != ";":
             # Decimals come all of one length or without trailing zeros, unlike 950 and 1.200.
-            whole = f"regexp_full_match({self._bare(i)}, '-?[0-9]+')"
-            if not (self._any(whole) and self._any(f"regexp_matches(c{i}, '[.][0-9][0-9]0')")):
+            bare = _bare(self.present(i))
+            if not all(
+                _count(pc.match_substring_regex(bare, p)) for p in ("^-?[0-9]+$", "[.][0-9][0-9]0")
+            ):
                 return "."
         if len(marks) != 1:
             raise ValueError(
@@ -151,58 +253,108 @@ class CellReader:
             )
         return marks.pop()
 
-    def _refuse_strays(self, i: int, value: str, wanted: str, advice: str) -> None:
-        stray = self.sheet.one(
-            f"SELECT position, c{i} FROM (SELECT row_number() OVER () - 1 AS position, "
-            f"c{i} FROM sheet) WHERE {self.text(i)} IS NOT NULL AND ({value}) IS NULL LIMIT 1"
+    def lenient_numbers(self, i: int) -> Array:
+        """With NaN for any cell that is no number."""
+        if not self.is_text(i):
+            return arrow_values(self.cells[i], f"column {self.sheet.names[i]!r}")
+        if (values := self.census(i).values) is not None:
+            return values
+        mark, bare = self._mark(i), _bare(self.present(i))
+        digits = pc.replace_substring_regex(
+            pc.if_else(_matches(bare, mark), bare, None), f"[^-+0-9eE{mark}]", ""
         )
-        if stray:
+        values = pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy()
+        return np.asarray(values)
+
+    def strays(self, i: int, values: Array) -> Indices:
+        """The rows that have text, but none of these values."""
+        if not self.is_text(i) or values is self.census(i).values:
+            return np.empty(0, np.int64)
+        return np.flatnonzero(np.isnan(values) & self.present(i).is_valid().to_numpy())
+
+    def _refuse_strays(self, i: int, values: Array, wanted: str, options: str) -> None:
+        for row in self.strays(i, values)[:1].tolist():
+            place, cell = self.sheet.where(self.first + row, i), self.cells[i][row].as_py()
             raise ValueError(
-                f"{self.sheet.where(stray[0], i)} is {stray[1][:60]!r}, not {wanted}; {advice}"
+                f"{place} is {cell[:60]!r}, not {wanted}; correct it, or pass {options}"
             )
 
-    def _number(self, i: int) -> str:
-        """SQL for the column's values."""
-        if i not in self.texts:
-            value = f"c{i}::DOUBLE"
-            return f"if({self.text(i)} IS NULL, NULL, {value})" if self.numeric_na else value
-        census = self.census(i)
-        if census.plain == census.present:
-            return f"try_cast(c{i} AS DOUBLE)"
-        mark, bare = self._mark(i), self._bare(i)
-        digits = f"replace(regexp_replace({bare}, '[^-+0-9eE{mark}]', '', 'g'), ',', '.')"
-        if (census.dotted if mark == "." else census.commaed) < census.present:
-            checked = f"CASE WHEN {_matches(bare, mark)} THEN 1 END"
-            options = "--na with that word, --exclude with the column, --decimal or --header-row"
-            self._refuse_strays(i, checked, "a number", f"correct it, or pass {options}")
-        return f"try_cast({digits} AS DOUBLE)"
+    def _finished(self, column: Column) -> Column:
+        values, absent = column.values, self.aside
+        if self.missing_numbers and column.kind == "":
+            values = np.where(np.isin(values, self.missing_numbers), np.nan, values)
+        return column._replace(
+            values=np.where(absent, np.nan, values.T).T if absent.any() else values
+        )
 
-    def numbers(self, columns: list[int]) -> list[Floats]:
-        cells = ", ".join(
-            f"coalesce({self._number(i)}, 'nan') AS v{at}" for at, i in enumerate(columns)
+    def numbers(self, i: int) -> Column:
+        """Or vectors, times or durations, where the file's own types say so."""
+        values = self.lenient_numbers(i)
+        self._refuse_strays(
+            i,
+            values,
+            "a number",
+            "--na with that word, --exclude with the column, --decimal or --header-row",
         )
-        return self.sheet.arrays(f"SELECT {cells} FROM sheet")
+        return self._finished(column_of(self.sheet.names[i], values))
 
-    def times(self, i: int) -> Floats | None:
-        """Seconds since 1970, or None if the column is not mostly times."""
-        text, name = self.text(i), self.sheet.names[i]
-        instant = f"try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP"
-        iso = f"CASE WHEN regexp_matches({text}, '^[0-9]{{4}}') THEN {instant} END"
-        day_first, month_first = (
-            f"coalesce({iso}, try_strptime({text}, {_date_formats(order)}))"
-            for order in (("%d", "%m"), ("%m", "%d"))
-        )
-        present, days, months, example = self.sheet.one(
-            "SELECT count(cell), count(a), count(b), min(cell) FILTER (a <> b) FROM (SELECT "
-            f"{text} AS cell, {day_first} AS a, {month_first} AS b FROM sheet)"
-        )
-        if 2 * max(days, months) <= present:
+    def times(self, i: int) -> Column | None:
+        """None if the column is not mostly times."""
+        if not self.is_text(i):
+            kind = self.cells[i].type
+            return (
+                self.numbers(i)
+                if pa.types.is_temporal(kind) and not pa.types.is_time(kind)
+                else None
+            )
+        if (seconds := read_dates(self.present(i), self.sheet.names[i])) is None:
             return None
-        if days == months and example:
-            raise ValueError(
-                f"column {name!r} has dates such as {example!r}, "
-                "which could have the day or the month first; write them as year-month-day"
+        self._refuse_strays(i, seconds, "a date", "--na with that word")
+        return Column(self.sheet.names[i], seconds, TIME)
+
+    def levels(self, i: int) -> Column:
+        """Words such as "none" may be levels, so they are not missing here unless --na says so."""
+        cells = pc.utf8_trim(texts_of(self.cells[i]), BLANKS) if self.is_text(i) else self.cells[i]
+        levels = pc.unique(cells).drop_null()
+        if self.is_text(i):
+            levels = levels.filter(
+                pa.array(
+                    [x.lower() not in self._blank_levels for x in levels.to_pylist()], pa.bool_()
+                )
             )
-        value = day_first if days >= months else month_first
-        self._refuse_strays(i, value, "a date", "correct it, or pass --na with that word")
-        return self.sheet.arrays(f"SELECT coalesce(epoch_us({value}) / 1e6, 'nan') FROM sheet")[0]
+        codes = np.where(self.aside, -1, pc.index_in(cells, levels).fill_null(-1).to_numpy())
+        used, codes = np.unique(np.append(-1, codes), return_inverse=True)
+        return category_of(self.sheet.names[i], levels.take(used[1:]).to_pylist(), codes[1:] - 1)
+
+    @cached_property
+    def _blank_levels(self) -> set[str]:
+        return {
+            word
+            for word in missing_words(self.reading.na)
+            if word not in ("none", "nil", "nat") or word in map(str.lower, self.reading.na or ())
+        }
+
+    def column(self, i: int, kind: Kind | None = None) -> Column:
+        """As a model has it or, with no `kind`, as whatever it holds."""
+        why, name = self.why_not_numeric(i) if kind is None else None, self.sheet.names[i]
+        if kind == "" or kind == DURATION or (kind is None and why in (None, "vectors")):
+            if not self.is_text(i) and (why := self.why_not_numeric(i)) in (
+                "nested values",
+                "binary",
+            ):
+                raise ValueError(f"column {name!r} holds {why}; it must be numbers")
+            return self.numbers(i)
+        if not isinstance(kind, tuple) and (times := self.times(i)):
+            return times
+        if isinstance(kind, tuple) or why in ("text", "true or false"):
+            return self.levels(i)
+        if kind:
+            return self.numbers(i)._replace(kind="")
+        raise ValueError(
+            f"column {name!r} "
+            + (
+                "is empty"
+                if why == "empty"
+                else f"holds {why}; it must be plain numbers, times or levels"
+            )
+        )

@@ -1,35 +1,87 @@
 """Opening JSON Lines, or a JSON array of objects."""
 
-from pathlib import Path
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
-import duckdb
+import pyarrow as pa
 
-from .sheet import Database, Sheet, check_width, literal, path_literal
+from .blocks import TextBlock
+from .sheet import Part, Sheet, check_width, held
+
+_BETWEEN = re.compile(r"[\s,]*")
+# Numbers stay text, like a CSV's cells, so that none is rounded on its way through.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 
 
-def open_json(database: Database, scratch: Path, body: Path, is_array: bool) -> Sheet:
-    """Cells are read as text, like a CSV's, and each object is kept as it was written."""
-    form = "array" if is_array else "unstructured"
+def _objects(block: TextBlock, is_array: bool) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each object, and its text."""
+    text = block.read().decode().rstrip()
+    at, end = (text.index("[") + 1, len(text) - 1) if is_array else (0, len(text))
     try:
-        objects = f"read_json_objects({path_literal(body)}, format = '{form}')"
-        database.execute(f"CREATE TABLE objects AS SELECT json AS raw FROM {objects}")
-    except duckdb.InvalidInputException as error:
-        cause = str(error).splitlines()[0].rpartition('"')[2].strip(" ,")  # after our copy's path
-        raise ValueError(f"the input is not valid JSON: {cause}") from None
-    others = "SELECT rowid, raw FROM objects WHERE raw::VARCHAR NOT LIKE '{%' LIMIT 1"
-    for row, text in database.sql(others).fetchall():
-        raise ValueError(f"row {row + 1} is {text[:60]!r}, not a JSON object")
-    shapes = database.sql(
-        "SELECT json_keys(raw) FROM objects GROUP BY 1 ORDER BY min(rowid)"
-    ).fetchall()
-    keys = list(dict.fromkeys(key for (shape,) in shapes for key in shape))
-    check_width(len(keys))
-    if not keys:
-        raise ValueError("the input is empty")
-    paths = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-    cells = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(len(keys)))
-    database.execute(
-        f"CREATE TABLE sheet AS SELECT {cells}, raw FROM (SELECT json_extract_string(raw, "
-        f"[{paths}]) AS cells, raw FROM objects); DROP TABLE objects"
+        while (at := _BETWEEN.match(text, at).end()) < end:  # type: ignore[union-attr]
+            value, stop = _DECODER.raw_decode(text, at)
+            if not isinstance(value, dict):
+                raise json.JSONDecodeError(f"{text[at:stop][:60]!r} is not a JSON object", text, at)
+            yield value, text[at:stop]
+            at = stop
+        if is_array and (at > end or text[end] != "]"):
+            raise json.JSONDecodeError("the array is not closed", text, end)
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"line {block.lines_before + error.lineno} is not valid JSON: {error.msg}"
+        ) from None
+
+
+def _column(cells: list[Any]) -> Any:
+    if list in (kinds := set(map(type, cells))):
+        with contextlib.suppress(pa.ArrowException):
+            return pa.array(cells, pa.list_(pa.string())).cast(pa.list_(pa.float64()))
+    if kinds - {str, type(None)}:
+        cells = [x if x is None or type(x) is str else _as_json(x) for x in cells]
+    return pa.array(cells, pa.string())
+
+
+def _as_json(value: Any) -> str:
+    """Text that looks like a number was most likely one."""
+    return re.sub(
+        r'(?<![\\])"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)"(?!:)',
+        r"\1",
+        json.dumps(value, ensure_ascii=False),
     )
-    return Sheet(database, scratch, "json", keys)
+
+
+def _table(objects: list[dict[str, Any]], keys: list[str], columns: list[int] | None) -> list[Any]:
+    names = keys if columns is None else [keys[i] for i in columns]
+    return [pa.table([_column([each.get(name) for each in objects]) for name in names], names)]
+
+
+def open_json(blocks: list[TextBlock], is_large: bool, is_array: bool) -> Sheet:
+    """Each object is also kept as it was written."""
+    if is_array or not is_large:
+        blocks, is_large = (
+            [TextBlock(0, partial(bytes, b"".join(block.read() for block in blocks)))],
+            False,
+        )
+    found, counts, objects = dict[str, Any](), list[int](), list[dict[str, Any]]()
+    for block in blocks:
+        objects = [value for value, _ in _objects(block, is_array)]
+        found |= dict.fromkeys(itertools.chain.from_iterable(objects))
+        counts.append(len(objects))
+        check_width(len(found))
+    if not (keys := list(found)):
+        raise ValueError("the input is empty")
+
+    def read(block: TextBlock, columns: list[int] | None) -> list[Any]:
+        return _table([value for value, _ in _objects(block, is_array)], keys, columns)
+
+    def originals() -> Iterator[str]:
+        return (text for block in blocks for _, text in _objects(block, is_array))
+
+    parts = [Part(count, partial(read, block)) for count, block in zip(counts, blocks, strict=True)]
+    parts = parts if is_large else [held(_table(objects, keys, None)[0])]
+    return Sheet("json", keys, parts, is_large, len(keys), originals=originals)

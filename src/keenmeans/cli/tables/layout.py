@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from .reading_options import Reading
-from .spellings import is_error, is_missing, is_number
+from .spellings import is_error, is_missing, is_number, is_unit, starts_a_note
 
 Row = TypeVar("Row")
 
@@ -16,7 +18,7 @@ NO_SEPARATOR = NAMED_SEPARATORS["none"]
 SEPARATORS = f";\t|, {NO_SEPARATOR}"  # commas and spaces also occur in numbers, so they lose ties
 MOST_TITLE_ROWS = 50
 
-csv.field_size_limit(2**21)  # about the longest line that DuckDB takes
+csv.field_size_limit(2**21)
 
 
 class Record(NamedTuple):
@@ -39,17 +41,19 @@ class Layout(NamedTuple):
     newline: str
 
 
-def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Record]:
+def records(
+    lines: Iterable[str], separator: str, strict: bool = False, before: int = 0
+) -> Iterator[Record]:
     """The rows that are not empty. A lone "" is a missing value, so it counts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(
         lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
     )
-    end = 0
+    end = before
     try:
         for cells in reader:
-            line, end = end + 1, reader.line_num
+            line, end = end + 1, before + reader.line_num
             if cells == [""] or "".join(cells).strip():
                 yield Record(line, end, cells)
     except csv.Error as error:
@@ -77,6 +81,9 @@ class Split(NamedTuple):
 
 def _split(lines: list[str], separator: str, reading: Reading) -> Split:
     rows = [row.cells for row in records(lines, separator)]
+    rows = [
+        cells for cells in rows if not starts_a_note(cells[0]) or any(map(is_number, cells))
+    ] or rows
     rows = [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
     if not rows:
         return Split(False, False, False)
@@ -103,6 +110,7 @@ def find_separator(lines: list[str], reading: Reading) -> str:
             raise ValueError(f"--separator must be {choices}, not {reading.separator!r}")
         return separator
     lines = lines[max((reading.header_row or 1) - 1, 0) :]
+    lines = lines[: max(12, int(np.searchsorted(np.cumsum(list(map(len, lines))), 200_000)))]
     splits = {separator: _split(lines, separator, reading) for separator in SEPARATORS}
     fitting = [separator for separator, split in splits.items() if split.even and split.numeric]
     if not fitting:
@@ -134,11 +142,12 @@ def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
 
 
 def _are_numbered_names(row: Record, cells: list[str]) -> bool:
-    """Whether a row's numeric cells look like names: 0, 1, 2, or rising years."""
+    """Whether a row's numeric cells look like names: 0, 1, 2, or years in order."""
     if not cells or not all(cell.strip().isdecimal() for cell in cells) or row.width < 2:
         return False
     values = [int(cell) for cell in cells]
-    years = values == sorted(set(values)) and values[0] >= 1900 and values[-1] <= 2100
+    is_ordered = sorted(set(values)) in (values, values[::-1])
+    years = is_ordered and min(values) >= 1900 and max(values) <= 2100
     return years or (len(values) > 1 and values == list(range(len(values))))
 
 
@@ -159,7 +168,7 @@ def _words_above_numbers(
         words = sum(map(is_word, cells))
         if named and not (0 < words == len(cells) and row.width >= width):
             return rows[:at], False
-        if words or not (cells or row.width > 1):
+        if words or (not cells and row.width < max(width, 2)):
             named = named or (words > 0 and row.width >= width)
             continue
         later = rows[at + 1 : at + 20]
@@ -173,18 +182,64 @@ def _words_above_numbers(
     return rows[:MOST_TITLE_ROWS], False
 
 
+def _is_comment(row: Record) -> bool:
+    return starts_a_note(row.cells[0] + " ") and row.cells[0].lstrip().startswith("#")
+
+
+def _are_units(row: Record, names: Record, numeric: list[int]) -> bool:
+    cells = [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
+    are_names = len(set(names.cells[: names.width])) == names.width and not any(
+        map(is_number, row.cells)
+    )
+    return are_names and row.line == names.end + 1 and 2 * sum(map(is_unit, cells)) > len(cells)
+
+
+def _without_hash(row: Record, width: int) -> Record:
+    """A header in a comment, as NumPy writes it."""
+    first = row.cells[0].lstrip()
+    if not first.startswith("#") or (first == "#" and row.width <= width):
+        return row
+    if first.strip("# "):
+        return row._replace(cells=[first.lstrip("# "), *row.cells[1:]]) if first[1] in "# " else row
+    return row._replace(cells=row.cells[1:])
+
+
+def _has_row_names(header: Record, body: list[Record]) -> bool:
+    """R leaves the column of row names out of the header."""
+    firsts = [row.cells[0] for row in body]
+    are_names = not any(map(is_number, firsts)) or (
+        all(map(str.isdecimal, firsts)) and firsts[0] != firsts[-1]
+    )
+    is_wider = all(len(row.cells) == len(header.cells) + 1 for row in body) and any(
+        row.cells[-1].strip() for row in body
+    )
+    return is_wider and are_names and len(set(firsts)) == len(firsts)
+
+
 def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, int]:
     """The header, if there is one, and the first line that belongs to the table."""
-    numeric, width = _numeric_columns(rows, reading), _usual([row.width for row in _body(rows)])
+    comments = list(itertools.takewhile(_is_comment, rows[:-1]))
+    rest = [row for row in rows[len(comments) :] if not _is_comment(row)] or rows[-1:]
+    numeric, width = _numeric_columns(rest, reading), _usual([row.width for row in _body(rest)])
     if not numeric:
-        first = next(row for row in rows if row.width >= width)
+        first = next(row for row in rest if row.width >= width)
         return first, first.line
-    above, numbered = _words_above_numbers(rows, numeric, width, reading)
+    above, numbered = _words_above_numbers(rest, numeric, width, reading)
     full = [row for row in above if row.width >= width]
-    full = full or [row for row in above[-1:] if row.width > 1]
+    full = full or [
+        row
+        for row in above[-1:]
+        if row.width > 1 or _has_row_names(row, rest[len(above) :] or [row])
+    ]
+    if not full and comments and not above:
+        names = _without_hash(comments[-1], width)
+        is_prose = width == 1 and " " in names.cells[0].strip()
+        full = [comments[-1]] if names.width == width and not is_prose else []
     if not full:
-        return None, rows[min(len(above), len(rows) - 1)].line
+        return None, rest[min(len(above), len(rest) - 1)].line
     *earlier, header = full
+    if earlier and not numbered and _are_units(header, earlier[-1], numeric):
+        header = earlier.pop()
     if earlier and not numbered:
         # In a narrow table, a title is as wide as the header, and only its form tells it apart.
         is_phrase = width == 1 and " " in earlier[-1].cells[0].strip()
@@ -198,10 +253,8 @@ def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, in
     return header, header.line
 
 
-def find_layout(lines: list[str], reading: Reading) -> Layout:
-    """The layout of a file that starts with these lines."""
-    separator = find_separator(lines, reading)
-    rows = list(records(lines, separator))
+def find_layout(rows: list[Record], separator: str, newline: str, reading: Reading) -> Layout:
+    """The layout of a table that starts with these rows."""
     if not any(row.width for row in rows):
         raise ValueError("the input is empty")
     if reading.header_row is None:
@@ -212,8 +265,27 @@ def find_layout(lines: list[str], reading: Reading) -> Layout:
             cause = "is an empty line, or is not near the start of the input"
             raise ValueError(f"--header-row {reading.header_row} {cause}")
     titles = [row for row in rows if row.line < start]
-    newline = "\r\n" if lines[rows[0].end - 1].endswith("\r\n") else "\n"
+    body = [row for row in rows if row.line > (header.end if header else start - 1)]
+    data = [row for row in body if not starts_a_note(row.cells[0])] or body or rows
+    usual = _usual([len(row.cells) for row in data])
     if header is None:
-        width = max(row.width for row in rows[len(titles) :])
-        return Layout(separator, None, width, start - 1, titles, newline)
-    return Layout(separator, header.cells, len(header.cells), header.end, titles, newline)
+        return Layout(
+            separator, None, min(usual, max(row.width for row in data)), start - 1, titles, newline
+        )
+    header = _without_hash(header, usual)
+    names = [""] * _has_row_names(header, data) + header.cells
+    return Layout(separator, names, len(names), header.end, titles, newline)
+
+
+def layout_notes(layout: Layout) -> list[str]:
+    """Whatever was read in a way that the user may not expect."""
+    notes = []
+    if layout.titles:
+        text = " / ".join(" ".join(filter(None, row.cells)) for row in layout.titles)
+        notes.append(f"Passed over as a title: {text[:80]!r}; --header-row says otherwise.")
+    if layout.header is None and layout.width > 1:
+        notes.append("The input has no header, so every row is data; --header-row says otherwise.")
+    if layout.header and any(map(is_number, layout.header)):
+        line = layout.skipped_lines
+        notes.append(f"Line {line} was taken for column names; --header-row 0 makes it data.")
+    return notes

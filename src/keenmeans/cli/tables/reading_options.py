@@ -12,3 +12,4 @@ class Reading(NamedTuple):
     encoding: str = "utf-8"
     header_row: int | None = None
     na: list[str] | None = None
+    sheet: str | None = None

@@ -1,31 +1,19 @@
-"""An open input: a DuckDB view whose columns are c0, c1 and so on.
-
-Users' own column names never enter a query, except as quoted by the functions here.
-"""
+"""An open input: parts that are read as tables of Arrow, whose columns go by position."""
 
 import difflib
-import glob
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
-import duckdb
-import numpy as np
+import pyarrow as pa
 
 from ...base.arrays import Array
+from ...data.table import whole_name
 
 MOST_COLUMNS = 20_000
-Database: TypeAlias = duckdb.DuckDBPyConnection
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
-
-
-def path_literal(path: Path) -> str:
-    return literal(glob.escape(str(path.absolute())))
+LARGE_CELLS = 1 << 24
 
 
 def check_width(width: int) -> None:
@@ -33,10 +21,6 @@ def check_width(width: int) -> None:
         raise ValueError(
             f"the input has {width:,} columns; the command line takes at most {MOST_COLUMNS:,}"
         )
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def folded(name: str) -> str:
@@ -53,42 +37,58 @@ class TextStyle(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Some rows of a file that is too large to load."""
-
     rows: int
-    read: Callable[[list[int]], Array]  # the given columns, as an (n, d) array
+    tables: Callable[[list[int] | None], Iterable[Any]]  # of some columns or all, in batches
+    array: Callable[[], Array] | None = None  # all of it, if it is plain numbers already
+
+
+def only(table: Any, columns: list[int] | None) -> list[Any]:
+    return [table if columns is None else table.select(columns)]
+
+
+def held(table: Any) -> Part:
+    return Part(table.num_rows, partial(only, table))
 
 
 @dataclass
 class Sheet:
-    database: Database
-    scratch: Path
-    kind: str  # "text", "json", "parquet" or "npy"
+    kind: str  # "text", "xlsx", "json", "parquet" or "npy"
     header: list[str] | None  # as written
+    parts: list[Part]
+    is_large: bool  # too large to load, so that `table` is only its start
+    width: int
     style: TextStyle = field(default_factory=TextStyle)
-    parts: list[Part] | None = None
     line_of: Callable[[int], int] | None = None
     notes: list[str] = field(default_factory=list)
+    index: Collection[int] = ()  # columns that hold a dataframe's index
+    dotted: Collection[int] = ()  # columns in which numbers were written as text by us
+    originals: Callable[[], Iterable[Any]] | None = None  # each row's cells or JSON, as they were
 
     def __post_init__(self) -> None:
-        view = self.database.sql("FROM sheet")
-        self.types = [
-            str(kind) for name, kind in zip(view.columns, view.types, strict=True) if name != "raw"
-        ]
-        counted = sum(part.rows for part in self.parts or ())
-        self.rows: int = counted or self.one("SELECT count(*) FROM sheet")[0]
+        self.rows = sum(part.rows for part in self.parts)
         self.names: list[str] = []
+        self.warnings: list[str] = []  # those shown while it was open
         taken = set()
-        for i, written in enumerate(self.header or [""] * len(self.types)):
+        for i, written in enumerate(self.header or [""] * self.width):
             name = " ".join(written.split()) or f"column{i + 1}"
             self.names.append(f"{name} ({i + 1})" if name in taken else name)
             taken.add(name)
 
-    def one(self, query: str) -> Any:
-        return next(iter(self.database.execute(query).fetchall()), None)
+    @property
+    def is_typed_by_hand(self) -> bool:
+        """Whether it may have titles, notes and totals."""
+        return self.kind in ("text", "xlsx")
 
-    def arrays(self, query: str) -> list[Array]:
-        return [np.asarray(column) for column in self.database.sql(query).fetchnumpy().values()]
+    def tables(self) -> Iterator[Any]:
+        return (table for part in self.parts for table in part.tables(None))
+
+    @cached_property
+    def table(self) -> Any:
+        if self.is_large:
+            return next(table for table in self.tables() if table.num_rows)
+        table = pa.concat_tables(self.tables())
+        self.parts = [held(table)]
+        return table
 
     def where(self, row: int, column: int | None) -> str:
         """A row's or a cell's place, for a message."""
@@ -96,10 +96,14 @@ class Sheet:
         name = "" if column is None else f", column {self.names[column]!r}"
         return f"row {row + 1}{line}{name}"
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
     def find(self, name: str) -> int:
         """The column of this name, whatever its case and spacing."""
-        if name in self.names:
-            return self.names.index(name)
+        if (whole := whole_name(name, self._places)) in self._places:
+            return self._places[whole]
         keys = [folded(own) for own in self.names]
         matches = [i for i, key in enumerate(keys) if key == folded(name)]
         if len(matches) == 1:

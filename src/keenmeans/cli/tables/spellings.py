@@ -1,17 +1,33 @@
-"""The ways in which people write numbers and missing values.
+"""The ways in which people write numbers, missing values, units, notes and totals.
 
-The patterns suit both Python's `re` and DuckDB's.
+The patterns suit both Python's `re` and Arrow's.
 """
 
 import re
 
 MISSING = (
-    "", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)",
-    "none", "nil", "missing", "\\n", "?", ".", "..", "-", "--", "---", "–", "—",
+    "", "na", "n/a", "n.a.", "n.a", "n.d.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null",
+    "(null)", "none", "nil", "missing", "\\n", "?", ":", ".", "..", "...", "…", "*", "**", "***",
+    "****", "-", "--", "---", "–", "—",
 )  # fmt: skip
 BLANKS = " \t\r\n\u00a0\u202f\u2009"
+_CURRENCY = "(\\b[A-Z]{1,3})?[$]|[€£¥₹]"
 # Currency and per cent signs, and a spreadsheet's mark for text, say nothing about the value.
-ORNAMENT = f"^'|[{BLANKS}]*[$€£¥₹%][{BLANKS}]*"
+ORNAMENT = f"^'|[{BLANKS}]*({_CURRENCY}|%)[{BLANKS}]*"
+ACCOUNTING_ZERO = f"^(({_CURRENCY})[{BLANKS}]*[-–]|[-–][{BLANKS}]*({_CURRENCY}))$"
+PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
+TOTAL = (
+    "(?i)(^|[^\\pL])((sub|zwischen|gesamt)?-?(totals?|totale|totaal|totalt|summ?e?|summa|suma|somme|soma)"
+    "|(ins)?gesamt|ensemble|razem|ogółem|celkem|yhteensä|összesen|toplam|i alt|итого|всего)($|[^\\pL])"
+    "|合計|合计|総計|总计|小計|小计|합계"
+)
+_NOTE = re.compile(r"#(?!\S*\d)|[*†©¹²³]|\(\w\) |[^\W\d][\w ]{1,24}: ")
+_SOURCE = re.compile(
+    r"(sources?|notes?|quellen?|fuentes?|fonte|bron|stand|updated)\b", re.IGNORECASE
+)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%°/$€£²³µ^].*|deg.*|\D{1,3}|(years?|days?|hours?|count|ratio)", re.I
+)
 _EXPONENT = "([eE][-+]?[0-9]+)?"
 
 
@@ -23,6 +39,8 @@ def number_pattern(mark: str) -> str:
 
 
 _NUMBER = re.compile(f"{number_pattern('.')}|{number_pattern(',')}|[-+]?inf(inity)?", re.IGNORECASE)
+_FLAGGED = re.compile(r"[-+<>~≈≤≥]? ?\d[\d.,]* ?(\(?[^\W\d]{1,8}\)?|[*†+°].{0,3})?")
+_ORNAMENT, _PLAIN, _ZERO = map(re.compile, (ORNAMENT, PLAIN_NUMBER, ACCOUNTING_ZERO))
 
 
 def missing_words(extra: list[str] | None) -> list[str]:
@@ -30,7 +48,7 @@ def missing_words(extra: list[str] | None) -> list[str]:
 
 
 def is_missing(cell: str, extra: list[str] | None = None) -> bool:
-    return cell.strip().lower() in missing_words(extra)
+    return cell.strip().lower() in (missing_words(extra) if extra else MISSING)
 
 
 def is_error(cell: str) -> bool:
@@ -39,5 +57,25 @@ def is_error(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    bare = re.sub(ORNAMENT, "", cell.strip()).replace("−", "-").strip("()").rstrip("-")
-    return bool(_NUMBER.fullmatch(bare))
+    if _PLAIN.match(cell) or _ZERO.match(cell := cell.strip()):
+        return True
+    return bool(
+        _NUMBER.fullmatch(_ORNAMENT.sub("", cell).replace("−", "-").strip("()").rstrip("-"))
+    )
+
+
+def is_flagged(cell: str) -> bool:
+    """Whether it is a number with a unit or a flag, such as 12 kg or <0.5."""
+    return bool(_FLAGGED.fullmatch(cell.strip()))
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell.strip())) and not is_number(cell) and not is_error(cell)
+
+
+def starts_a_note(cell: str) -> bool:
+    return bool(_NOTE.match(cell.strip())) and not (is_error(cell) or is_missing(cell))
+
+
+def names_a_source(cell: str) -> bool:
+    return bool(_SOURCE.match(cell.strip()))

@@ -2,24 +2,27 @@
 
 import codecs
 import contextlib
-import csv
 import io
 import itertools
-import mmap
 import re
-import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import duckdb
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute as pc
+from pyarrow import csv as arrow_csv
 
+from ...native.threads import parallel_map
+from .blocks import TextBlock, blocks_of
 from .json_input import open_json
-from .layout import NO_SEPARATOR, Layout, find_layout, records
+from .layout import NO_SEPARATOR, Layout, Record, find_layout, find_separator, layout_notes, records
 from .reading_options import Reading
-from .sheet import Database, Sheet, TextStyle, check_width, literal, path_literal
-from .spellings import BLANKS, is_missing, is_number
+from .sheet import Part, Sheet, TextStyle, check_width, held, only
+from .spellings import BLANKS, is_missing, is_number, names_a_source, starts_a_note
 
-SAMPLE_LINES = 1000
+SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 1 << 18
 
 
 def _as_list(lines: list[str], reading: Reading) -> list[str] | None:
@@ -34,117 +37,134 @@ def _as_list(lines: list[str], reading: Reading) -> list[str] | None:
     return items if items and all(is_number(item) or is_missing(item) for item in items) else None
 
 
-def _tidy(body: Path, layout: Layout, tidied: Path) -> None:
-    """Rewrite the rows with one line ending and one width, or name the line that has too many."""
-    with (
-        body.open(encoding="utf-8", newline="") as source,
-        tidied.open("w", encoding="utf-8", newline="") as target,
-    ):
-        writer = csv.writer(target, delimiter=layout.separator)
-        writer.writerow([])  # DuckDB takes the first line break for the file's, even a quoted one
-        for line, _, cells in records(
-            itertools.chain(["\n"] * layout.skipped_lines, source), layout.separator, strict=True
-        ):
-            if "".join(cells[layout.width :]).strip():
-                raise ValueError(
-                    f"line {line} has {len(cells)} cells, but the table has {layout.width} "
-                    f"columns: {layout.separator.join(cells)[:80]!r}; "
-                    "quote any cell that holds the separator, or pass --separator or --header-row"
-                )
-            writer.writerow((cells + [""] * layout.width)[: layout.width])
-
-
-def _load_delimited(database: Database, body: Path, layout: Layout) -> None:
-    names = [f"c{i}" for i in range(layout.width)]
-    blank = " AND ".join(
-        f"coalesce(trim({name}, {literal(BLANKS)}), '') = ''" for name in names[:64]
-    )
-    if layout.width == 1:
-        blank += " AND c0 IS DISTINCT FROM ''"
-    elif layout.width > 64:
-        blank += f" AND trim(concat({', '.join(names)}), {literal(BLANKS)}) = ''"
-
-    def load(path: Path) -> None:
-        # Everything is explicit, because DuckDB's guesses can drop rows and round values.
-        database.execute(
-            f"""CREATE TABLE sheet AS FROM read_csv(
-                {path_literal(path)}, auto_detect = false, header = false,
-                columns = {dict.fromkeys(names, "VARCHAR")}, delim = {literal(layout.separator)},
-                quote = '"', escape = '"', comment = '', strict_mode = true,
-                allow_quoted_nulls = false)
-            WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE NOT ({blank}) END"""
-        )
-
-    if layout.separator != " ":
-        with contextlib.suppress(duckdb.InvalidInputException):
-            return load(body)
-    _tidy(body, layout, body.with_name("tidied"))
-    return load(body.with_name("tidied"))
-
-
-def _line_of(body: Path, layout: Layout, row: int) -> int:
-    with body.open(encoding="utf-8", newline="") as lines:
-        record = next(itertools.islice(records(lines, layout.separator), row, None))
-        return layout.skipped_lines + record.line
-
-
-def _notes(sheet: Sheet, layout: Layout, body: Path) -> list[str]:
-    """Whatever was read in a way that the user may not expect."""
-    notes = []
-    if layout.titles:
-        text = " / ".join(" ".join(filter(None, row.cells)) for row in layout.titles)
-        notes.append(f"Passed over as a title: {text[:80]!r}; --header-row says otherwise.")
-    if layout.header is None and layout.width > 1:
-        notes.append("The input has no header, so every row is data; --header-row says otherwise.")
-    if layout.header and any(map(is_number, layout.header)):
-        line = layout.skipped_lines
-        notes.append(f"Line {line} was taken for column names; --header-row 0 makes it data.")
-    with body.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if content.find(b'"') < 0:
-            return notes
-    separator = literal(layout.separator)
-    for i in range(min(layout.width, 64)):
-        cells = f"len(string_split(c{i}, {separator}))"
-        whole_rows = f"contains(c{i}, chr(10)) AND {cells} >= {max(layout.width, 2)}"
-        if found := sheet.one(f"SELECT rowid FROM sheet WHERE {whole_rows} LIMIT 1"):
-            notes.append(
-                f"A quoted cell at {sheet.where(found[0], i)} seems to swallow other rows; "
-                "look for a stray quotation mark."
+def _fitted(record: Record, layout: Layout) -> list[str]:
+    """A row with the table's width, or an error that quotes its line."""
+    (line, _, cells), width, separator = record, layout.width, layout.separator
+    text, is_long = separator.join(cells), record.width > width
+    is_shifted = separator == " " and 1 < len(cells) < width  # a blank leaves no trace
+    if is_long or is_shifted:
+        is_note = starts_a_note(text) and (cells[0].startswith("#") or names_a_source(text))
+        if not (is_note or not any(map(is_number, cells))):
+            advice = (
+                "quote any cell that holds the separator" if is_long else "fill each blank with NA"
             )
-    return notes
+            raise ValueError(
+                f"line {line} has {len(cells)} cells, but the table has {width} columns: "
+                f"{text[:80]!r}; {advice}, or pass --separator or --header-row"
+            )
+        cells = [text]
+    return (cells + [""] * width)[:width]
 
 
-def _copy_text(first_lines: list[str], rest: io.TextIOWrapper, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as copy:
-        copy.writelines(first_lines)
-        shutil.copyfileobj(rest, copy, 1 << 22)
+def _without_empty_rows(table: Any) -> Any:
+    """A lone "" is a missing value, so it counts."""
+    is_empty = pc.not_equal(table[0], "") if table.num_columns == 1 else pa.scalar(True)
+    for column in table.itercolumns():
+        is_empty = pc.and_(is_empty, pc.equal(pc.utf8_trim(column, BLANKS), ""))
+        if not pc.any(is_empty).as_py():
+            return table
+    return table.filter(pc.invert(is_empty))
 
 
-def open_text(database: Database, scratch: Path, text: io.TextIOWrapper, reading: Reading) -> Sheet:
-    lines, body = list(itertools.islice(text, SAMPLE_LINES)), scratch / "body"
+def _parse(block: TextBlock, layout: Layout, columns: list[int] | None) -> list[Any]:
+    """Everything is explicit, because guesses can drop rows and round values."""
+    text, names = block.read(), [str(i) for i in range(layout.width)]
+    if layout.separator != " " and layout.separator.isascii() and not text.count(b'"') % 2:
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = arrow_csv.read_csv(
+                pa.BufferReader(text),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(text) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=b'"' in text),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+            return only(_without_empty_rows(table), columns)
+    rows = [
+        _fitted(row, layout)
+        for row in records(block.lines(), layout.separator, True, block.lines_before)
+    ]
+    cells = zip(*rows, strict=True) if rows else [()] * layout.width
+    return only(pa.table([pa.array(column, pa.string()) for column in cells], names), columns)
+
+
+def _line_of(blocks: list[TextBlock], ends: list[int], separator: str, row: int) -> int:
+    at = int(np.searchsorted(ends, row, "right"))
+    rows = records(blocks[at].lines(), separator, False, blocks[at].lines_before)
+    return next(itertools.islice(rows, row - (ends[at - 1] if at else 0), None)).line
+
+
+def _swallowing_cell(table: Any, layout: Layout) -> tuple[int, int] | None:
+    for i, column in enumerate(table.columns[:64]):
+        if pc.any(broken := pc.match_substring(column, "\n")).as_py():
+            is_long = pc.greater_equal(
+                pc.count_substring(column, layout.separator), max(layout.width - 1, 1)
+            )
+            if (row := pc.index(pc.and_(broken, is_long), True).as_py()) >= 0:
+                return row, i
+    return None
+
+
+def _first_lines(text: io.TextIOWrapper) -> list[str]:
+    lines, size = list[str](), 0
+    while len(lines) < SAMPLE_LINES and (size < SAMPLE_CHARACTERS or len(lines) < 12):
+        if not (line := text.readline()):
+            break
+        lines.append(line)
+        size += len(line)
     if not "".join(lines).strip(BLANKS + "\ufeff"):
         raise ValueError("the input is empty")
     if "\0" in lines[0]:
         raise ValueError("the input is not text in this encoding; try --encoding utf-16")
-    encoding = reading.encoding
-    if lines[0].startswith("\ufeff") and codecs.lookup(encoding).name == "utf-8":
-        encoding = "utf-8-sig"
-    lines[0] = lines[0].removeprefix("\ufeff")
+    return lines
+
+
+def open_text(
+    text: io.TextIOWrapper, reading: Reading, copy: Path, original: Path | None, threads: int
+) -> Sheet:
+    lines, encoding = _first_lines(text), reading.encoding
+    is_whole, is_utf8 = not (following := text.readline()), codecs.lookup(encoding).name == "utf-8"
+    encoding = "utf-8-sig" if is_utf8 and lines[0].startswith("\ufeff") else encoding
+    lines[0], original = lines[0].removeprefix("\ufeff"), original if is_utf8 else None
     start = "".join(lines[:9]).lstrip()
     if re.match(r'\[?\s*\{\s*["}]|\[\s*\[', start):
-        _copy_text(lines, text, body)
-        return open_json(database, scratch, body, start.startswith("["))
-    if items := _as_list(lines, reading):
-        lines = [f"{item}\n" for item in items]
+        return open_json(
+            *blocks_of("".join([*lines, following]), text, 0, copy, original, False),
+            start.startswith("["),
+        )
+    if is_whole and (items := _as_list(lines, reading)):
+        lines, original = [f"{item}\n" for item in items], None
         reading = reading._replace(separator="none", header_row=0)
-    layout = find_layout(lines[:SAMPLE_LINES], reading)
+    separator = find_separator(lines[:SAMPLE_LINES], reading)
+    newline = "\r\n" if next(line for line in lines if line.strip()).endswith("\r\n") else "\n"
+    layout = find_layout(
+        list(records(lines[:SAMPLE_LINES], separator)), separator, newline, reading
+    )
     check_width(layout.width)
-    _copy_text(lines[layout.skipped_lines :], text, body)
-    _load_delimited(database, body, layout)
-    separator = layout.separator
+    head = "".join([*lines[layout.skipped_lines :], following])
+    blocks, is_large = blocks_of(head, text, layout.skipped_lines, copy, original, True)
+
+    def survey(block: TextBlock) -> tuple[Part, tuple[int, int] | None]:
+        (table,) = _parse(block, layout, None)
+        part = Part(table.num_rows, partial(_parse, block, layout)) if is_large else held(table)
+        return part, _swallowing_cell(table, layout) if b'"' in block.read() else None
+
+    found = parallel_map(survey, blocks, threads)
+    ends = list(itertools.accumulate(part.rows for part, _ in found))
+    line_of = partial(_line_of, blocks, ends, separator)
     if separator == NO_SEPARATOR:
         separator = ";" if any(re.search(r"\d,\d", line) for line in lines) else ","
-    style, line_of = TextStyle(separator, layout.newline, encoding), partial(_line_of, body, layout)
-    sheet = Sheet(database, scratch, "text", layout.header, style, line_of=line_of)
-    sheet.notes += _notes(sheet, layout, body) if sheet.rows else []
+    parts, style = [part for part, _ in found], TextStyle(separator, newline, encoding)
+    sheet = Sheet(
+        "text", layout.header, parts, is_large, layout.width, style, line_of, layout_notes(layout)
+    )
+    for before, (_, cell) in zip([0, *ends], found, strict=False):
+        if cell:
+            place = sheet.where(before + cell[0], cell[1])
+            sheet.notes.append(
+                f"A quoted cell at {place} seems to swallow other rows; look for a stray quotation mark."
+            )
+            break
     return sheet

@@ -1,125 +1,227 @@
 """Writing the input's rows back, each with its label."""
 
-import csv
+import codecs
+import contextlib
+import functools
 import gzip
-import io
 import itertools
 import json
-import shutil
+import re
 import sys
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from ...base.arrays import Labels
 from ...base.files import replacing
-from .sheet import Sheet, folded, identifier, literal
+from ...base.times import TIME, as_times
+from ...data.arrow import is_numeric
+from ...native.threads import parallel_map
+from .cell_text import holds, jsonable, texts_of
+from .cells import CellReader
+from .sheet import Sheet, TextStyle, folded
+from .spellings import PLAIN_NUMBER
+from .targets import ending_of
+from .workbooks import write_workbook
 
-_FORMULA = r"^[=@\t\r]|^[-+].*[^-+0-9.eE]"
-
-
-def _is_part_of(path: Path, given: Path) -> bool:
-    if not (path.is_file() and given.exists()):
-        return False
-    return path.samefile(given) or path.resolve().is_relative_to(given.resolve())
-
-
-def refuse_to_overwrite(inputs: list[Any], outputs: list[Any]) -> None:
-    """Check, before any work, that each output has a folder and a name of its own."""
-    given, paths = (
-        [Path(name) for name in names if name not in (None, "-")] for names in (inputs, outputs)
-    )
-    for path in paths:
-        if any(_is_part_of(path, source) for source in given):
-            raise ValueError(f"{path} is an input, and is never overwritten; choose another name")
-        if path.is_dir():
-            raise ValueError(f"{path} cannot be written: it is a folder")
-        if not path.parent.is_dir():
-            raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
-        if [other.resolve() for other in paths].count(path.resolve()) > 1:
-            raise ValueError(f"{path} is given for two outputs; choose another name for one")
+_FORMULA = r"^\s*[-+=@]|^[\t\r]"
+_TEXT_ENDINGS, _LINE_ENDINGS = (".csv", ".tsv", ".txt"), (".jsonl", ".ndjson")
 
 
-def label_name(sheet: Sheet) -> str:
+def _added_names(sheet: Sheet, count: int) -> list[str]:
+    """For the labels and, if `count` is 2, their clusters' names."""
     taken = set(map(folded, sheet.names))
-    names = itertools.chain(["cluster"], (f"cluster_{number}" for number in itertools.count(2)))
-    return next(name for name in names if name not in taken)
-
-
-def _copy(sheet: Sheet, cells: list[str], options: str) -> Path:
-    """Have DuckDB write these expressions, over the rows and their labels, to a scratch file."""
-    path = sheet.scratch / "output"
-    query = f"SELECT {', '.join(cells)} FROM sheet POSITIONAL JOIN labels"
-    sheet.database.execute(f"COPY ({query}) TO {literal(path)} ({options})")
-    return path
-
-
-def _write_delimited(sheet: Sheet, stream: BinaryIO, separator: str) -> None:
-    cells = [f"c{i}" for i in range(len(sheet.names))]
-    header = sheet.header or sheet.names
-    style = sheet.style
-    if sheet.kind != "text":  # text that was never in a spreadsheet must not become a formula
-        guarded = "CASE WHEN regexp_matches({0}, {1}) THEN '''' || {0} ELSE {0} END"
-        cells = [
-            guarded.format(cell, literal(_FORMULA)) if kind == "VARCHAR" else cell
-            for cell, kind in zip(cells, sheet.types, strict=True)
-        ]
-        header = ["'" * name.startswith(("=", "@", "+", "-")) + name for name in header]
-    marks = f"DELIMITER {literal(separator)}, NEW_LINE {literal(repr(style.newline)[1:-1])}"
-    body = _copy(sheet, [*cells, "nullif(label, -1)"], f"FORMAT csv, HEADER false, {marks}")
-    text = io.TextIOWrapper(stream, style.encoding, newline="")
-    try:
-        if sheet.header is not None or sheet.kind != "text":
-            csv.writer(text, delimiter=separator, lineterminator=style.newline).writerow(
-                [*header, label_name(sheet)]
-            )
-        with body.open(encoding="utf-8", newline="") as rows:
-            shutil.copyfileobj(rows, text, 1 << 22)
-    finally:
-        text.detach()
-
-
-def _write(sheet: Sheet, labels: Labels, stream: BinaryIO, suffix: str) -> None:
-    name = label_name(sheet)
-    named = [f"c{i} AS {identifier(own)}" for i, own in enumerate(sheet.names)] + [
-        f"nullif(label, -1) AS {name}"
-    ]
-    as_json = suffix in (".jsonl", ".ndjson") or (
-        sheet.kind == "json" and suffix not in (".csv", ".tsv", ".txt")
+    stems = itertools.chain(["cluster"], (f"cluster_{number}" for number in itertools.count(2)))
+    return next(
+        names for stem in stems if not taken.intersection(names := [stem, f"{stem}_name"][:count])
     )
-    if suffix == ".npy":
-        return np.save(stream, labels)
-    if suffix in (".parquet", ".pq"):
-        body = _copy(sheet, named, "FORMAT parquet")
-    elif as_json and sheet.kind == "json":
-        opened = (
-            r"regexp_replace(regexp_replace(raw::VARCHAR, '\s*\}\s*$', ''), '\s*[\r\n]\s*', "
-            r"' ', 'g')"
+
+
+def _labelled(
+    sheet: Sheet, labels: Labels, names: Sequence[str] | None
+) -> Iterator[tuple[Any, list[Any]]]:
+    """Batches of the rows, each with the columns to add."""
+    start = 0
+    for table in sheet.tables():
+        for batch in table.to_batches(max((1 << 20) // sheet.width, 1)):
+            own, start = np.asarray(labels[start : start + batch.num_rows]), start + batch.num_rows
+            numbers = pa.array(own, mask=own < 0)
+            yield batch, [numbers] if names is None else [numbers, pa.array(names).take(numbers)]
+
+
+def _as_cells(cells: Any, separator: str, is_guarded: bool) -> Any:
+    """Text that was never in a delimited file must not become a formula there."""
+    texts = texts_of(cells)
+    if is_guarded and not (is_numeric(cells.type) or pa.types.is_temporal(cells.type)):
+        is_formula = pc.and_not(
+            pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, PLAIN_NUMBER)
         )
-        line = (
-            f"{opened} || if({opened} = '{{', '', ', ') || {literal(json.dumps(name) + ': ')} "
-            f"|| if(label < 0, 'null', label::VARCHAR) || '}}'"
+        texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    if not holds(texts, marks := f'{separator}"\r\n'):
+        return texts
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+    return pc.if_else(
+        functools.reduce(pc.or_, (pc.match_substring(texts, mark) for mark in marks)), quoted, texts
+    )
+
+
+def _lines(columns: list[Any], own: int, is_guarded: bool, style: TextStyle) -> bytes:
+    """The first `own` columns are the input's."""
+    cells = [
+        _as_cells(cells, style.separator, is_guarded or i >= own) for i, cells in enumerate(columns)
+    ]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], style.newline, "")
+    lines = pc.binary_join_element_wise(*cells, style.separator)
+    return (
+        bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py() or 0])
+        if len(lines)
+        else b""
+    )
+
+
+def _write_delimited(
+    sheet: Sheet,
+    batches: Iterator[tuple[Any, list[Any]]],
+    added: list[str],
+    stream: BinaryIO,
+    style: TextStyle,
+    threads: int,
+) -> None:
+    encode = codecs.getincrementalencoder(style.encoding)().encode
+    lines = partial(_lines, own=sheet.width, is_guarded=sheet.kind != "text", style=style)
+    texts = []
+    if sheet.header is not None or sheet.kind != "text":
+        texts = [lines([pa.array([name]) for name in (*(sheet.header or sheet.names), *added)])]
+    while (some := list(itertools.islice(batches, 2 * threads))) or texts:
+        texts += parallel_map(lambda pair: lines([*pair[0].columns, *pair[1]]), some, threads)
+        stream.writelines(
+            text if style.encoding == "utf-8" else encode(text.decode()) for text in texts
         )
-        body = _copy(
-            sheet, [line], "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\x1f'"
+        texts = []
+
+
+def _write_parquet(
+    sheet: Sheet, batches: Iterator[tuple[Any, list[Any]]], added: list[str], stream: BinaryIO
+) -> None:
+    from pyarrow import parquet
+
+    with contextlib.ExitStack() as stack:
+        writer = None
+        for batch, columns in batches:
+            table = pa.Table.from_batches(
+                [batch if sheet.kind == "parquet" else batch.rename_columns(sheet.names)]
+            )
+            for name, column in zip(added, columns, strict=True):
+                table = table.append_column(name, column)
+            writer = writer or stack.enter_context(parquet.ParquetWriter(stream, table.schema))
+            writer.write_table(table)
+
+
+def _rows(columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.to_pylist() for column in columns), strict=True)
+
+
+def _objects(
+    sheet: Sheet, batches: Iterator[tuple[Any, list[Any]]], added: list[str]
+) -> Iterator[str]:
+    def text(names: list[str], row: tuple[Any, ...]) -> str:
+        return json.dumps(dict(zip(names, jsonable(row), strict=True)), ensure_ascii=False)
+
+    if sheet.kind != "json" or sheet.originals is None:
+        names = [
+            *(sheet.header if sheet.kind == "parquet" and sheet.header else sheet.names),
+            *added,
+        ]
+        yield from (
+            text(names, row)
+            for batch, columns in batches
+            for row in _rows([*batch.columns, *columns])
         )
-    elif as_json:
-        body = _copy(sheet, named, "FORMAT json")
+        return
+    for written, row in zip(
+        sheet.originals(), (row for _, columns in batches for row in _rows(columns)), strict=True
+    ):
+        opened = re.sub(r"\s*[\r\n]\s*", " ", written[:-1].rstrip())
+        yield opened + ", " * (opened != "{") + text(added, row)[1:]
+
+
+def _write(
+    cells: CellReader,
+    labels: Labels,
+    names: Sequence[str] | None,
+    stream: BinaryIO,
+    ending: str,
+    threads: int,
+) -> None:
+    sheet = cells.sheet
+    batches, added = _labelled(sheet, labels, names), _added_names(sheet, 2 if names else 1)
+    if ending == ".npy":
+        np.save(stream, labels)
+    elif ending in (".parquet", ".pq"):
+        _write_parquet(sheet, batches, added, stream)
+    elif ending == ".xlsx":
+        extras = (row for _, columns in batches for row in _rows(columns))
+        rows = ([*own, *extra] for own, extra in zip(_typed_rows(cells), extras, strict=True))
+        write_workbook(itertools.chain([[*(sheet.header or sheet.names), *added]], rows), stream)
+    elif ending in _LINE_ENDINGS or (sheet.kind == "json" and ending not in _TEXT_ENDINGS):
+        stream.writelines(f"{line}\n".encode() for line in _objects(sheet, batches, added))
+    elif ending == ".json":
+        stream.writelines(
+            f"{',' if i else '['}\n{line}".encode()
+            for i, line in enumerate(_objects(sheet, batches, added))
+        )
+        stream.write(b"\n]\n")
     else:
-        tabbed = suffix == ".tsv" and sheet.kind != "text"
-        return _write_delimited(sheet, stream, "\t" if tabbed else sheet.style.separator)
-    with body.open("rb") as written:
-        return shutil.copyfileobj(written, stream)
+        style = TextStyle("\t") if ending == ".tsv" and sheet.kind != "text" else sheet.style
+        _write_delimited(sheet, batches, added, stream, style, threads)
 
 
-def write_labelled(sheet: Sheet, labels: Labels, target: str) -> None:
+def _typed_rows(cells: CellReader) -> Iterable[Sequence[Any]]:
+    """For a workbook, in which text that is numbers or dates should be those."""
+    sheet = cells.sheet
+    if sheet.kind == "xlsx" and sheet.originals:
+        return sheet.originals()
+    if sheet.is_large or sheet.kind not in ("text", "json"):
+        return (row for table in sheet.tables() for row in _rows(table.columns))
+
+    def typed(i: int) -> list[Any]:
+        texts, values = cells.cells[i].to_pylist(), None
+        with contextlib.suppress(ValueError):
+            if not cells.why_not_numeric(i) and not cells.has_leading_zeros(i):
+                values = [
+                    None if x != x or abs(x) >= 1e15 else x
+                    for x in cells.lenient_numbers(i).tolist()
+                ]
+            elif cells.is_text(i) and (times := cells.times(i)):
+                stamps = as_times(np.nan_to_num(times.values), TIME)
+                stamps = (
+                    stamps
+                    if (np.nan_to_num(times.values) % 86400).any()
+                    else stamps.astype("M8[D]")
+                )
+                values = np.where(np.isnan(times.values), None, stamps.astype(object)).tolist()  # type: ignore[call-overload]
+        return (
+            list(texts)
+            if values is None
+            else [t if x is None else x for t, x in zip(texts, values, strict=True)]
+        )
+
+    return zip(*map(typed, range(sheet.width)), strict=True)
+
+
+def write_labelled(
+    cells: CellReader, labels: Labels, names: Sequence[str] | None, target: str, threads: int
+) -> None:
     """Write to standard output, or to a file in the format that its name implies."""
-    sheet.database.register("labels", {"label": np.asarray(labels)})
     if target == "-":
-        return _write(sheet, labels, sys.stdout.buffer, "")
-    name = target.lower()
+        return _write(cells, labels, names, sys.stdout.buffer, "", threads)
     with replacing(target) as draft, draft.open("wb") as file:
-        zipped: Any = gzip.GzipFile("", "wb", 4, file, 0) if name.endswith(".gz") else file
+        zipped: Any = (
+            gzip.GzipFile("", "wb", 4, file, 0) if target.lower().endswith(".gz") else file
+        )
         with zipped as stream:
-            return _write(sheet, labels, stream, Path(name.removesuffix(".gz")).suffix)
+            return _write(cells, labels, names, stream, ending_of(target), threads)

@@ -5,24 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..base.arrays import Array
-from ..base.checks import positive_integer
-from ..base.errors import warn
-from ..fit.dataset import Dataset
-from ..fit.options import read_options
-from ..fit.routes import fit_dataset
-from ..model.models import Model
-from ..native.progress import progress_bar
-from ..present.text import html_table, shown_values, text_table
-from ..result import Clustering
-from .verdict import Verdict, judge
+from .base.arrays import Array
+from .base.errors import warn
+from .fit.dataset import Dataset
+from .fit.means import with_means
+from .fit.options import read_options
+from .model.models import Model
+from .objectives import SQUARED
+from .present.summary import goodness_of_fit
+from .present.text import html_table, shown_values, text_table
+from .result import Clustering
+from .selection.ranges import DEFAULT_KS, fit_range
+from .selection.stability import ROUNDS, stability_of
+from .selection.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-DEFAULT_KS = range(1, 11)
-MOST_KS = 10_000
 
 
 class Choice(Mapping[int, Clustering]):
@@ -32,20 +31,29 @@ class Choice(Mapping[int, Clustering]):
     clear: whether the data has groups with thin places between them.
     reason: why k is not where the score peaks, in words; empty if it is.
     notes: cautions about the choice, in words.
-    scores: lists of "k", "cost", and "bic" for one column or "silhouette" for several.
+    scores: lists of "k", "cost", and "bic" for one column or "silhouette" for several. One
+        column adds "gvf", and `stability` adds the mean, "stability", and "least stable".
     """
 
-    def __init__(self, fits: dict[int, tuple[Model, Array]], verdict: Verdict) -> None:
-        self._fits = fits
-        self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
+    def __init__(
+        self, fits: dict[int, tuple[Model, Array]], verdict: Verdict, dataset: Dataset
+    ) -> None:
+        self._verdict = verdict
+        _, self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
         costs = [model.cost for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, self.criterion: scores}
+        if dataset.is_exact and dataset.spec.objective == SQUARED:
+            self.scores["gvf"] = [goodness_of_fit(model) for model, _ in fits.values()]
+        self._fits = {
+            k: (with_means(model, dataset.source, labels), labels)
+            for k, (model, labels) in fits.items()
+        }
 
     def __getitem__(self, k: int) -> Clustering:
         if k not in self._fits:
             raise KeyError(f"k={k!r} was not tried; the choice has {list(self._fits)}")
         model, labels = self._fits[k]
-        return Clustering(model, labels.astype(np.int32))
+        return Clustering(model, labels.astype(np.int32), self._verdict)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._fits)
@@ -55,7 +63,7 @@ class Choice(Mapping[int, Clustering]):
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
         """Draw the score against k. Needs the `plot` extra."""
-        from ..present.plots import plot_scores
+        from .present.plots import plot_scores
 
         return plot_scores(
             self.scores["k"], self.scores[self.criterion], self.criterion, self.k, self.reason, ax
@@ -63,7 +71,12 @@ class Choice(Mapping[int, Clustering]):
 
     def _columns(self) -> list[tuple[str, list[str]]]:
         columns = [
-            (name, [shown_values([value])[0] for value in values])
+            (
+                name,
+                [f"{v:.3f}" for v in values]
+                if name not in ("k", "cost", "bic")
+                else shown_values(values),
+            )
             for name, values in self.scores.items()
         ]
         return [*columns, ("", ["best" * (k == self.k) for k in self])]
@@ -78,48 +91,37 @@ class Choice(Mapping[int, Clustering]):
         return html_table(" ".join([self._title(), *self.notes]), self._columns())
 
 
-def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any) -> Choice:
+def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any, stability: bool = False) -> Choice:
     if init is not None:
         raise ValueError(
             "init cannot be combined with choosing k, as it fixes the number of clusters"
         )
-    if not dataset.source.in_memory:
-        raise ValueError(
-            "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
-        )
-    if isinstance(ks, range) and len(ks) > MOST_KS:
-        raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")
-    if not isinstance(ks, Iterable):
-        raise TypeError(f"ks must be several values of k, such as range(1, 11), not {ks!r}")
-    wanted = sorted({positive_integer("k", k) for k in ks})
-    if not wanted:
-        raise ValueError(f"ks must have at least one value, not {ks!r}")
-    fits: dict[int, tuple[Model, Array]] = {}
-    with progress_bar(dataset.options.progress):
-        for k in wanted:
-            if fits and k > fits[wanted[0]][0].sizes.sum():
-                break
-            model, labels = fit_dataset(dataset, k)
-            if len(model.sizes) < k:
-                if fits:
-                    break
-                raise ValueError(
-                    f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
-                )
-            fits[k] = model, labels.astype(np.min_scalar_type(-k))
-        verdict, first = judge(dataset, fits), wanted[0]
-    if len(fits) > 1 and (verdict.k == wanted[-1] or verdict.k == first > 1):
-        advice = "a wider range may find a better one"
-        verdict.notes.append(
-            f"The best k, {verdict.k}, is at the end of the range tried; {advice}."
-        )
+    fits, verdict = fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)
-    return Choice(fits, verdict)
+    choice, (_, weights, _), options = (
+        Choice(fits, verdict, dataset),
+        dataset.source.whole(),
+        dataset.options,
+    )
+    if stability:
+        rows = dataset.source.header
+        found = [
+            stability_of(model, rows, weights, ROUNDS, options.seed, options.threads)
+            for model, _ in fits.values()
+        ]
+        choice.scores["stability"] = [float(np.nanmean(each)) for each in found]
+        choice.scores["least stable"] = [float(np.nanmin(each)) for each in found]
+    return choice
 
 
 def choose_k(
-    data: Any, ks: Iterable[int] = DEFAULT_KS, *, weights: Any = None, **options: Any
+    data: Any,
+    ks: Iterable[int] = DEFAULT_KS,
+    *,
+    weights: Any = None,
+    stability: bool = False,
+    **options: Any,
 ) -> Choice:
     """Fit every k in `ks` and pick the one with the most groups that all stand well apart.
 
@@ -132,4 +134,4 @@ def choose_k(
     (2, [3, 3])
     """
     init = options.pop("init", None)
-    return choose_among(Dataset(data, weights, read_options(**options)), ks, init)
+    return choose_among(Dataset(data, weights, read_options(**options)), ks, init, stability)

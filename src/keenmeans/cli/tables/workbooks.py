@@ -1,0 +1,178 @@
+"""Reading and writing Excel's workbooks."""
+
+import datetime
+import decimal
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ...base.extras import needing
+from .cell_text import as_text
+from .layout import Record, find_layout, layout_notes
+from .reading_options import Reading
+from .sheet import Sheet, folded, held
+
+MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+
+def _text(cell: Any) -> str:
+    return str(
+        int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell
+    )
+
+
+def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
+    """A sheet's rows, and a note if there are others."""
+    with needing("excel", "reading a workbook"):
+        import python_calamine as calamine
+    try:
+        with path.open("rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        names, listing = book.sheet_names, ", ".join(map(repr, book.sheet_names))
+        if wanted is None:
+            shown = (
+                each.name
+                for each in book.sheets_metadata
+                if each.visible == calamine.SheetVisibleEnum.Visible
+            )
+            name = next((name for name in shown if book.get_sheet_by_name(name).height), names[0])
+        else:
+            by_key = {str(i): name for i, name in enumerate(names, 1)} | {
+                folded(name): name for name in names
+            }
+            if folded(wanted) not in by_key:
+                raise ValueError(f"there is no sheet {wanted!r}; the sheets are {listing}")
+            name = by_key[folded(wanted)]
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except calamine.CalamineError:
+        raise ValueError(
+            f"{path.name} is a damaged workbook, or a zip archive; unpack it, or save it as CSV"
+        ) from None
+    return rows, [f"Read the sheet {name!r} of {listing}; --sheet picks another."] * (
+        wanted is None and len(names) > 1
+    )
+
+
+def _column(cells: Sequence[Any]) -> Any:
+    kinds = {type(cell) for cell in cells if cell != ""}
+    values = [None if cell == "" else cell for cell in cells]
+    if kinds and kinds <= {int, float}:
+        numbers = pa.array(values, pa.float64())
+        return (
+            numbers.cast(pa.int64())
+            if all(x is None or (x % 1 == 0 and abs(x) < 1e15) for x in values)
+            else numbers
+        )
+    if kinds == {datetime.date, datetime.datetime}:
+        return pa.array(
+            [
+                datetime.datetime.combine(x, datetime.time()) if type(x) is datetime.date else x
+                for x in values
+            ]
+        )
+    return (
+        pa.array(values)
+        if len(kinds) == 1 and str not in kinds
+        else pa.array(list(map(_text, cells)), pa.string())
+    )
+
+
+def open_workbook(path: Path, reading: Reading) -> Sheet:
+    every, notes = _cells(path, reading.sheet)
+    filled = [
+        (line, row)
+        for line, row in enumerate(every, 1)
+        if any(cell != "" and str(cell).strip() for cell in row)
+    ]
+    layout = find_layout(
+        [Record(line, line, list(map(_text, row))) for line, row in filled[:1000]],
+        ",",
+        "\n",
+        reading,
+    )
+    table_rows = [
+        row for line, row in filled if line >= layout.skipped_lines + (layout.header is None)
+    ]
+    margin = next((f for f in range(len(every[0])) if any(row[f] != "" for row in table_rows)), 0)
+    lines = [line for line, _ in filled if line > layout.skipped_lines]
+    rows, header = (
+        [every[line - 1][margin:] for line in lines],
+        layout.header and layout.header[margin:],
+    )
+    if not rows:
+        raise ValueError("the input has no rows of data")
+    columns = list(zip(*rows, strict=True))
+    table = pa.table(list(map(_column, columns)), [str(i) for i in range(len(columns))])
+    dotted = [
+        i for i, column in enumerate(columns) if any(type(x) is float and x % 1 for x in column)
+    ]
+    notes += layout_notes(layout)
+    return Sheet(
+        "xlsx",
+        header,
+        [held(table)],
+        False,
+        len(columns),
+        line_of=lines.__getitem__,
+        notes=notes,
+        dotted=dotted,
+        originals=lambda: rows,
+    )
+
+
+def check_fits_a_workbook(rows: int, columns: int) -> None:
+    with needing("excel", "writing a workbook"):
+        import xlsxwriter  # noqa: F401
+    if rows >= MOST_SHEET_ROWS or columns > MOST_SHEET_COLUMNS:
+        limits = f"{MOST_SHEET_ROWS - 1:,} rows and {MOST_SHEET_COLUMNS:,} columns"
+        raise ValueError(
+            f"a workbook holds at most {limits}, not {rows:,} and {columns:,}; write CSV or Parquet"
+        )
+
+
+def _is_exact_in_excel(cell: Any) -> bool:
+    if isinstance(cell, datetime.date):
+        return cell.year >= 1900 and getattr(cell, "tzinfo", None) is None
+    if isinstance(cell, float):
+        return math.isfinite(cell)
+    return isinstance(cell, datetime.time | datetime.timedelta) or (
+        isinstance(cell, int | decimal.Decimal) and len(str(abs(cell))) < 16
+    )
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], stream: Any) -> None:
+    """Text stays text, never a formula, and so does what Excel would round."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(stream, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        formats = {kind: book.add_format({"num_format": form}) for kind, form in _FORMATS.items()}
+        sheet.freeze_panes(1, 0)
+        for line, row in enumerate(rows):
+            if not line:
+                sheet.set_column(0, len(row) - 1, 18)
+            for f, cell in enumerate(row):
+                if cell is None or cell == "" or cell != cell:
+                    continue
+                if isinstance(cell, bool) or _is_exact_in_excel(cell):
+                    sheet.write(
+                        line,
+                        f,
+                        cell,
+                        next(
+                            (form for kind, form in formats.items() if isinstance(cell, kind)), None
+                        ),
+                    )
+                elif sheet.write_string(line, f, text := as_text(cell)):
+                    raise ValueError(
+                        f"row {line} has a cell of {len(text):,} characters, more than a workbook's {MOST_CELL_CHARACTERS:,}"
+                    )

@@ -1,0 +1,49 @@
+"""What `KMeans.partial_fit` keeps between calls."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ..base.arrays import Array
+from ..data.rows import DenseRows
+from ..distance.assigner import Assigner
+from ..model.models import CentreModel, Model
+from ..stream import Stream
+from ..transform import Transform
+
+
+class Batches:
+    def __init__(self, k: int, init: Any, settings: dict[str, Any], fitted: Model | None) -> None:
+        self.stream, self.known = Stream(k, init=init, **settings), fitted
+        self.stream._options = self.stream._options._replace(missing="refuse")
+        if fitted is not None:
+            self.stream._resume(fitted)
+
+    def add(self, rows: Any, weights: Any) -> None:
+        self.stream.add(rows, weights)
+        self.last = rows.copy()
+
+    def model(self) -> Model:
+        """Its clusters have the numbers of those nearest in the last that was read."""
+        model = self.stream._model()
+        if self.known is not None and model.k >= self.known.k:
+            gaps = Assigner(model.points).distances(DenseRows(self.known.points, Transform(), 1))
+            # Roots favour one long move over a shift of many numbers, which squares would prefer.
+            matched = linear_sum_assignment(np.sqrt(gaps))[1]
+            model = _renumbered(
+                model, np.append(matched, np.setdiff1d(np.arange(model.k), matched))
+            )
+        self.known = model
+        return model
+
+
+def _renumbered(model: Model, order: Array) -> Model:
+    if np.array_equal(order, np.arange(model.k)):
+        return model
+    scatter = model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
+    ending = model.optimal, model.converged, model.steps
+    return CentreModel(
+        model.spec, model.centers[order], model.points[order], model.sizes[order],
+        model.weights[order], model.costs[order], *ending, scatter[order],
+    )  # fmt: skip

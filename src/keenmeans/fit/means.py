@@ -1,0 +1,68 @@
+"""The clusters' plain means in the data's own units, where their centres are something else."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Floats, Labels, summed
+from ..data.opening import rows_of
+from ..data.sources import Piece, Source
+from ..data.table import is_sparse
+from ..distance.cloud import WIDE
+from ..lloyd.moments import add_moments, moments_from_sums, new_sums
+from ..model.models import Model
+
+
+def _sums(piece: Piece, model: Model, labels: Labels | None) -> Floats:
+    spec, sums = model.spec, new_sums(*model.centers.shape)
+    labels = (
+        model.label(piece)
+        if labels is None
+        else labels[piece.place.first_row :][: piece.values.shape[0]]
+    )
+    rows = rows_of(piece.values, spec.transform.encoding, 1)
+    for span in rows.chunks(rows.n):
+        weights = (
+            np.ones(span.stop - span.start)
+            if piece.weights is None
+            else piece.weights[span]
+            / (model.weights.max() if model.weights.max() < np.inf else 1e300)
+        )
+        kept = np.flatnonzero((labels[span] >= 0) & (weights > 0)).astype(np.int32)
+        add_moments(
+            rows.read(span),
+            kept,
+            weights[kept].astype(np.float64),
+            labels[span][kept].astype(np.int32),
+            model.centers.copy(),
+            1.0,
+            sums,
+        )
+    return sums
+
+
+def are_means(model: Model) -> bool:
+    """Whether the centres serve as means."""
+    objective = model.spec.objective
+    return (
+        not (model.spec.transform.log or objective.power == 1 or objective.spherical)
+        or objective.globe
+    )
+
+
+def with_means(model: Model, source: Source, labels: Any) -> Model:
+    """The means take a pass, which is not spent on embeddings or sparse rows."""
+    is_wide = model.centers.shape[1] >= WIDE and (
+        model.spec.transform.unit or is_sparse(source.header.values)
+    )
+    if are_means(model) or (
+        is_wide and (model.spec.columns is None or model.centers.shape[1] > 256)
+    ):
+        return model
+    visit = partial(_sums, model=model, labels=labels if isinstance(labels, np.ndarray) else None)
+    moments = moments_from_sums(source.fold(visit, summed), model.centers, 1.0)
+    with np.errstate(all="ignore"):
+        means = moments.centers(False)
+    return replace(model, means=means) if np.isfinite(means).all() else model

@@ -1,0 +1,143 @@
+"""Moving a model's centres to take in new rows. Its old rows stay in their clusters."""
+
+import numbers
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Indices, summed
+from ..base.errors import InputError, Setting
+from ..data.distinct import distinct_rows
+from ..data.sources import Piece
+from ..data.spec import Spec
+from ..lloyd.chunked import ChunkedStep
+from ..lloyd.in_memory import MemoryStep
+from ..lloyd.loop import FarRows, Step, Stopping, iterate, solution_of
+from ..lloyd.moments import Moments
+from ..model.models import CentreModel, CutModel, Model
+from ..model.queries import NewRows
+from ..search.coreset import Coreset, joined
+from .cells import as_classes, cells_of, moments_of
+from .chunked import ROUNDING
+from .column import measure_classes, merge_measures
+from .dataset import step_for
+from .means import with_means
+from .several import MOST_STEPS, centre_model
+
+
+class UpdateStep(Step):
+    def __init__(self, old: Coreset, step: MemoryStep | ChunkedStep, exponent: int) -> None:
+        """`step` has the new rows, whose weights it divides by 2 ** exponent."""
+        self.old, self.step, self.exponent, self.transform = old, step, exponent, step.transform
+
+    def assign(self, centers: Floats, order: Array) -> Array:
+        self.centers, self.counts = centers, self.step.assign(centers, order)
+        return self.counts + 1
+
+    def moments(self) -> Moments:
+        new, old, gained = (
+            self.step.moments(),
+            self.old,
+            np.flatnonzero(self.counts).astype(np.int32),
+        )
+        weights, errors = (
+            np.ldexp(field[gained], self.exponent) for field in (new.weights, new.errors)
+        )
+        cells = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
+        return moments_of(
+            cells, np.append(np.arange(len(old.points), dtype=np.int32), gained), old.points
+        )
+
+    def far_rows(self, centers: Floats) -> FarRows:
+        raise NotImplementedError("no cluster is ever empty")
+
+
+def _step(new: NewRows, spec: Spec) -> tuple[MemoryStep | ChunkedStep, int] | None:
+    if not new.source.in_memory:
+        if spec.fill is not None:
+            raise InputError(Setting("missing", "impute"), " needs all the data in memory")
+        return ChunkedStep(new.source, spec, 0), 0
+    rows, (_, weights, place) = new.rows, new.source.whole()
+    if (missing := rows.find_missing(spec, place)) is not None:
+        weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
+    if not rows.n or (weights is not None and not weights.any()):
+        return None
+    distinct = distinct_rows(rows, weights)
+    return step_for(distinct), distinct.exponent
+
+
+def _in_classes(old: CutModel, model: CentreModel, new: NewRows, moved: Array) -> CutModel:
+    limits = model.spec.transform.undo(model.points[:-1] / 2 + model.points[1:] / 2)[:, 0]
+    limits = np.where(moved[:-1] | moved[1:], limits, old.limits[:-1])
+    measure = partial(
+        measure_classes, spec=model.spec, limits=np.append(limits, np.inf), in_points=False
+    )
+    lows, highs, _ = new.source.fold(measure, merge_measures)
+    return as_classes(
+        replace(model, sizes=model.sizes + 1),
+        np.minimum(lows, old.lows),
+        np.maximum(highs, old.highs),
+        limits,
+    )
+
+
+def updated(
+    old: Model, data: Any, weights: Any, decay: Any, threads: int | None
+) -> tuple[Model, Any]:
+    """The newer model, and the new rows' labels."""
+    spec, k = old.spec, old.k
+    if isinstance(decay, bool) or not isinstance(decay, numbers.Real) or not 0 < float(decay) <= 1:
+        raise ValueError(f"decay must be above 0 and at most 1, not {decay!r}")
+    if not spec.objective.lloyd:
+        raise InputError(
+            "a model with ", spec.objective.setting, " cannot be updated; fit it again"
+        )
+    if old.bounds is not None:
+        raise ValueError("an update cannot keep size limits; fit all the rows again, with init")
+    if not (np.isfinite(old.weights).all() and np.isfinite(old.costs).all()):
+        raise ValueError("an update needs weights and costs that float64 can hold")
+    new, cells, decay = NewRows(old, data, threads, weights), cells_of(old), float(decay)
+    cells = cells._replace(
+        weights=np.maximum(cells.weights * decay, 5e-324), errors=cells.errors * decay
+    )
+    points, moments, converged, steps = (
+        old.points,
+        moments_of(cells, np.arange(k, dtype=np.int32), old.points),
+        True,
+        1,
+    )
+    moved = np.zeros(k, bool)
+    if found := _step(new, spec):
+        step = UpdateStep(cells, *found)
+        solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
+        moments, moved, converged, steps = (
+            step.moments(),
+            step.counts > 0,
+            solution.converged,
+            solution.steps,
+        )
+        points = np.where(moved[:, None], moments.centers(spec.transform.unit), old.points)
+    solution = solution_of(points, moments, np.arange(k), converged, steps)
+    centres = centre_model(spec, solution, old.sizes, 0)
+    centres.centers = np.where(moved[:, None], centres.centers, old.centers)
+    model = (
+        replace(_in_classes(old, centres, new, moved), sizes=old.sizes)
+        if isinstance(old, CutModel)
+        else centres
+    )
+    labels = model.predict(new.source, new.threads)
+    if isinstance(labels, np.ndarray):
+        sizes = old.sizes + np.bincount(labels + 1, minlength=k + 1)[1:]
+    else:
+        sizes = old.sizes + new.source.fold(partial(_count, model=model), summed)
+    model = replace(model, sizes=sizes, names=old.names, means=None)
+    if old.means is not None and (fresh := with_means(model, new.source, labels).means) is not None:
+        share = np.clip(cells.weights / model.weights, 0, 1)[:, None]
+        model.means = np.where(moved[:, None], share * old.means + (1 - share) * fresh, old.means)
+    return model, labels
+
+
+def _count(piece: Piece, model: Model) -> Indices:
+    return np.bincount(model.label(piece) + 1, minlength=model.k + 1)[1:]

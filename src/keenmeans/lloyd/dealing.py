@@ -1,0 +1,106 @@
+"""From shares of distinct rows to a label for each input row, none of which is split."""
+
+import collections
+from typing import TypeAlias
+
+import numpy as np
+
+from ..base.arrays import Floats, Labels
+from ..data.distinct import Distinct
+from .limited import Pieces
+
+Straddlers: TypeAlias = dict[
+    int, dict[int, float]
+]  # for each input row, its weight in each cluster
+
+
+def _route(
+    splits: Straddlers, members: dict[int, set[int]], start: int, goal: int
+) -> list[int] | None:
+    """Clusters and rows in turn, from one cluster to another, through rows that are split."""
+    routes, queue = {start: [start]}, [start]
+    for cluster in queue:
+        for row in sorted(members[cluster]):
+            for other in splits[row].keys() - routes.keys():
+                routes[other] = [*routes[cluster], row, other]
+                queue.append(other)
+    return routes.get(goal)
+
+
+def _forest(given: Straddlers) -> tuple[Straddlers, dict[int, set[int]]]:
+    """The same totals with no cycle of rows and clusters, and each cluster's split rows.
+
+    The rows all tie, so moving weight around a cycle costs nothing.
+    """
+    splits: Straddlers = {}
+    members: dict[int, set[int]] = collections.defaultdict(set)
+    for row, parts in given.items():
+        splits[row] = {}
+        for cluster, weight in parts.items():
+            route = (
+                _route(splits, members, cluster, next(iter(splits[row]))) if splits[row] else None
+            )
+            splits[row][cluster] = weight
+            members[cluster].add(row)
+            if route is None:
+                continue
+            cycle = [*route[: 2 * route[1::2].index(row) + 1]] if row in route[1::2] else route
+            cycle += [row, cluster]
+            hops = list(zip(cycle[:-1:2], cycle[1::2], cycle[2::2], strict=True))
+            amount = min(splits[through][source] for source, through, _ in hops)
+            for source, through, target in hops:
+                splits[through][source] -= amount
+                splits[through][target] += amount
+            for source, through, _ in hops:
+                if splits[through].get(source) == 0:
+                    del splits[through][source]
+                    members[source].remove(through)
+    return splits, members
+
+
+def _settle(given: Straddlers, labels: Labels) -> None:
+    """Give each split row to one of its clusters, so that no total moves by a whole row.
+
+    Down each tree, a cluster takes a row if it is short so far, and else passes it on.
+    """
+    splits, members = _forest(given)
+    errors, done = dict.fromkeys(members, 0.0), set[int]()
+    for top in sorted(members):
+        queue = [top]
+        for cluster in queue:
+            for row in sorted(members[cluster] - done):
+                parts, others = splits[row], [j for j in splits[row] if j != cluster]
+                takes = errors[cluster] + sum(parts.values()) / 2 <= parts[cluster] or not others
+                labels[row] = taker = cluster if takes else max(others, key=parts.__getitem__)
+                for j, weight in parts.items():
+                    errors[j] += sum(parts.values()) * (j == taker) - weight
+                done.add(row)
+                queue += others
+
+
+def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
+    """Equal rows go to their clusters in input order. `amounts` are the input rows', unless equal."""
+    n, k = distinct.n, int(pieces.labels.max()) + 1
+    labels, splits = (
+        distinct.spread(pieces.labels[:n], np.arange(k, dtype=np.int32))[0],
+        dict[int, dict[int, float]](),
+    )
+    extra: dict[int, list[int]] = collections.defaultdict(list)
+    for piece, shared in enumerate(pieces.rows[n:].tolist(), n):
+        extra[shared].append(piece)
+    for shared, others in extra.items():
+        own = sorted([shared, *others], key=pieces.labels.__getitem__)
+        rows = np.sort(distinct.members[distinct.starts[shared] : distinct.starts[shared + 1]])
+        sizes = np.ones(len(rows)) if amounts is None else amounts[rows]
+        ends, clusters = np.cumsum(sizes), pieces.labels[own]
+        cuts = np.append(0, np.cumsum(pieces.shares[own]) * ends[-1])
+        cuts = np.rint(cuts) if amounts is None else cuts
+        labels[rows] = clusters[np.searchsorted(cuts[1:-1], ends - sizes / 2)]
+        for i in np.searchsorted(ends, cuts[1:-1]).clip(max=len(rows) - 1):
+            parts = np.diff(np.clip(cuts, ends[i] - sizes[i], ends[i]))
+            if np.count_nonzero(parts > 0) > 1:
+                splits[int(rows[i])] = {
+                    int(j): float(p) for j, p in zip(clusters, parts, strict=True) if p > 0
+                }
+    _settle(splits, labels)
+    return labels

@@ -1,0 +1,232 @@
+"""Lloyd's step under limits on the clusters' weights. Rows may be shared between clusters."""
+
+import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, frozen, plain, summed
+from ..data.rows import DenseRows
+from ..distance.assigner import placed
+from ..distance.euclidean import own_distances
+from ..distance.prices import LiftedRows, priced_assigner
+from ..native.threads import checkpoint, each_span, parallel_map, spans
+from ..transform import Transform
+from .loop import FarRows, Step
+from .moments import Moments, add_moments, moments_from_sums, new_sums
+from .transport import (
+    CUT_OFF,
+    OUT_OF_REACH,
+    OUT_OF_ROOM,
+    SOLVED_FLOW,
+    Choices,
+    Nodes,
+    cheapest_choices,
+    new_heaps,
+    push_excess,
+)
+
+FIRST_WIDTH, ALL_LISTED = 4, 1 << 14  # choices for each row; entries up to which all are listed
+
+
+class Pieces(NamedTuple):
+    """Parts of rows. The first n are the largest part of each, in order."""
+
+    rows: Labels
+    labels: Labels
+    shares: Floats
+
+
+class LimitedStep(Step):
+    """Each row chooses among a few clusters, listed now and then. While `is_exact`, any that a
+    list lacks is added, so the assignment is the best of all.
+    """
+
+    def __init__(
+        self,
+        points: Array,
+        weights: Floats,
+        amounts: Floats,
+        shares: Floats,
+        transform: Transform,
+        threads: int,
+    ) -> None:
+        """The limits count `amounts`, and `shares` gives the (2, k) limits as shares of their sum."""
+        self.points, self.weights, self.amounts, self.transform = (
+            frozen(points),
+            weights,
+            amounts,
+            transform,
+        )
+        self.rows, self.threads = LiftedRows(DenseRows(points, Transform(), threads)), threads
+        (n, k), self.total = (len(points), shares.shape[1]), float(amounts.sum())
+        self.bounds, self.prices = shares * self.total, np.zeros(k)
+        self.width = k if n * k <= ALL_LISTED else min(k, FIRST_WIDTH)
+        self.steps, self.reach, self.is_exact = 0, 0.0, False
+
+    def restart(self, prices: Floats) -> Self:
+        """A step on the same rows, for another run of the loop."""
+        other = copy.copy(self)
+        other.prices, other.steps, other.reach = prices.copy(), 0, 0.0
+        return other
+
+    def _list(self) -> None:
+        if self.width == len(self.prices):
+            self.lists = np.tile(np.arange(self.width, dtype=np.int32), (self.rows.n, 1))
+        else:
+            self.lists = placed(
+                priced_assigner(self.centers, self.prices).ranked(self.rows, self.width)
+            )
+
+    def _costs(self, points: Array, lists: Labels) -> Floats:
+        costs = np.empty(lists.shape)
+
+        def measure(span: slice) -> None:
+            own_distances(points[span], self.centers, lists[span], costs[span])
+            np.square(costs[span], out=costs[span])
+
+        size = 8 * CHUNK_CELLS // (lists.shape[1] * (points.shape[1] + 32))
+        parallel_map(measure, spans(len(lists), size), self.threads)
+        return costs
+
+    def _solve_near(self, costs: Floats, room: int) -> int:
+        """Solve for the rows within reach of a border."""
+        (n, width), k = costs.shape, len(self.prices)
+        places, labels, gaps = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
+
+        def choose(s: slice) -> Floats:
+            loads = np.zeros(k)
+            cheapest_choices(
+                self.lists[s],
+                costs[s],
+                self.amounts[s],
+                self.prices,
+                places[s],
+                labels[s],
+                gaps[s],
+                loads,
+            )
+            return loads
+
+        loads = summed(each_span(choose, n, self.threads))
+        if not self.reach:
+            self.reach = (
+                float(np.quantile(gaps[:4096], 0.1)) or np.inf if n > ALL_LISTED else np.inf
+            )
+        near = np.flatnonzero(gaps < self.reach)
+        lists, flows = self.lists.take(near, 0), np.zeros((len(near), width))
+        flows[np.arange(len(near)), places[near]] = self.amounts[near]
+        least, most = self.bounds
+        quotas = np.where(
+            self.prices > 0,
+            np.minimum(most, self.total),
+            np.where(self.prices < 0, least, np.clip(loads, least, most)),
+        )
+        prices, excess = (
+            np.append(self.prices, 0.0),
+            np.append(loads - quotas, quotas.sum() - self.total),
+        )
+        scratch = np.full(k + 1, np.inf), *np.empty((3, k + 1), np.int64)
+        nodes = Nodes(prices, prices.copy(), excess, quotas, least, most, *scratch)
+        choices = Choices(width, lists, costs.take(near, 0), flows)
+        heaps = new_heaps(room * (flows.size + 2 * (k + 1) * width), k)
+        outcome, risen = push_excess(choices, heaps, nodes, self.reach, 1e-9 * self.total / k)
+        self.prices = prices[:k] - prices[k]
+        self.prices[np.abs(self.prices) <= 1e-14 * np.abs(prices).max()] = 0
+        if outcome == OUT_OF_REACH:
+            self.reach = 4 * self.reach if len(near) < n / 2 else np.inf
+        elif outcome == SOLVED_FLOW or (outcome == CUT_OFF and width == k):
+            self.reach, largest = (
+                max(2 * risen, min(self.reach / 3, 8 * risen)) or self.reach,
+                flows.argmax(axis=1),
+            )
+            labels[near], shares = lists[np.arange(len(near)), largest], np.ones(n)
+            flows /= self.amounts[near, None]
+            shares[near], flows[np.arange(len(near)), largest] = flows.max(axis=1), 0
+            row, place = np.nonzero(flows > 1e-12)
+            rows = np.append(np.arange(n, dtype=np.int32), near[row].astype(np.int32))
+            self.pieces = Pieces(
+                rows, np.append(labels, lists[row, place]), np.append(shares, flows[row, place])
+            )
+            return SOLVED_FLOW
+        return outcome
+
+    def _add_missing(self, costs: Floats) -> bool:
+        """List any cluster that a row would rather have. Returns whether there was one."""
+        best = placed(priced_assigner(self.centers, self.prices).ranked(self.rows, 1))
+        rows = np.flatnonzero(best[:, 0] != self.pieces.labels[: len(best)])
+        found = self._costs(frozen(self.points[rows]), best[rows])[:, 0]
+        priced = costs[rows] + self.prices[self.lists[rows]]
+        slack = 1e-12 * (found + np.abs(self.prices).max())
+        is_better = found + self.prices[best[rows, 0]] + slack < priced.min(axis=1)
+        rows, worst = rows[is_better], priced[is_better].argmax(axis=1)
+        self.lists[rows, worst], costs[rows, worst] = best[rows, 0], found[is_better]
+        return bool(len(rows))
+
+    def assign(self, centers: Floats, order: Array) -> Array:
+        k, self.centers = len(self.prices), plain(centers)
+        if len(centers) != k:
+            raise ValueError(f"the size limits need k={k} clusters, but too few rows are distinct")
+        if self.steps in (0, 2) or (self.steps % 8 == 6 and self.width < k):
+            self._list()
+        costs, room, additions = self._costs(self.points, self.lists), 1, 0
+        while True:
+            checkpoint()
+            outcome = self._solve_near(costs, room)
+            room *= 2 if outcome == OUT_OF_ROOM else 1
+            if outcome == SOLVED_FLOW:
+                if not (self.is_exact and self.width < k and self._add_missing(costs)):
+                    break
+                additions += 1
+            if outcome == CUT_OFF or additions > 5:
+                self.width, additions = min(2 * self.width, k), 0
+                self._list()
+                costs = self._costs(self.points, self.lists)
+        self.steps += 1
+        return np.bincount(self.pieces.labels, minlength=k)
+
+    def moments(self) -> Moments:
+        rows, labels, shares = self.pieces
+        weights = self.weights[rows] * shares
+
+        def add_up(s: slice) -> Floats:
+            sums = new_sums(*self.centers.shape)
+            add_moments(self.points, rows[s], weights[s], labels[s], self.centers.copy(), 1.0, sums)
+            return sums
+
+        return moments_from_sums(
+            summed(each_span(add_up, len(rows), self.threads)), self.centers, 1.0
+        )
+
+    def far_rows(self, centers: Floats) -> FarRows:
+        labels = self.pieces.labels[: len(self.points)]
+        distances = np.sqrt(self._costs(self.points, labels[:, None])[:, 0])
+        far, self.steps = np.argsort(-distances, kind="stable")[: len(centers)], 0
+        return FarRows(self.points[far], labels[far], distances[far])
+
+    def parting_prices(self) -> Floats:
+        """Prices that leave no whole row on a border, where the solver's leave the last it moved."""
+        (rows, labels, _), k = self.pieces, len(self.prices)
+        priced = self._costs(self.points, self.lists) + self.prices[self.lists]
+        least = priced.min(axis=1)
+        nudge, nudges = (
+            1e-7
+            * float(np.median(least - self.prices[labels[: len(least)]]) or np.ptp(self.prices)),
+            np.zeros(k),
+        )
+        piece, place = np.nonzero(
+            (priced < (least + 100 * nudge)[:, None])[rows] & (self.lists[rows] != labels[:, None])
+        )
+        own, other = labels[piece], self.lists[rows[piece], place]
+        gaps = priced[rows[piece], place] - least[rows[piece]]
+        for _ in range(min(k, 40)):
+            up, down, slack = (
+                np.full(k, nudge),
+                np.full(k, nudge),
+                gaps + nudges[other] - nudges[own],
+            )
+            np.minimum.at(up, own, slack)
+            np.minimum.at(down, other, slack)
+            nudges += (up - down) / 2.5
+        prices: Floats = self.prices + nudges
+        return prices

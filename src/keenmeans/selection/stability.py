@@ -1,0 +1,85 @@
+"""How often each cluster comes back in refits of resampled rows (Hennig, 2007)."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base.arrays import Floats, Indices, Labels
+from ..base.checks import positive_integer
+from ..base.errors import nothing_to_cluster
+from ..data.distinct import distinct_rows
+from ..data.sparse_rows import SparseRows
+from ..fit.dataset import Dataset
+from ..fit.limits import Limits
+from ..fit.options import on_points, read_options
+from ..fit.routes import fit_dataset
+from ..model.models import Model
+from ..model.queries import NewRows
+from ..native.progress import progress_bar, report_progress
+from ..native.threads import parallel_map
+
+ROUNDS = 40
+MOST_RESAMPLED = 20_000  # distinct rows; every cluster keeps some
+
+
+def sampled_points(new: NewRows) -> tuple[Any, Floats, Indices, Labels]:
+    """Some distinct rows after the transform, with their weights, repeats and labels."""
+    (_, weights, _), labels, rows = new.source.whole(), new.labels(), new.rows
+    kept = np.where(labels < 0, 0.0, 1.0 if weights is None else weights)
+    if not kept.any():
+        raise nothing_to_cluster(int(np.count_nonzero(labels >= 0)))
+    distinct = distinct_rows(rows, kept)
+    labels = labels[distinct.picks]
+    odds = np.minimum(np.maximum(MOST_RESAMPLED / distinct.n, 50 / np.bincount(labels).clip(1)), 1)
+    some = np.flatnonzero(np.arange(distinct.n) * ((5**0.5 - 1) / 2) % 1 < odds[labels])
+    points = (
+        rows.matrix[distinct.picks[some]] if isinstance(rows, SparseRows) else distinct.read(some)
+    )
+    return (
+        points,
+        distinct.weights[some] / odds[labels[some]],
+        np.diff(distinct.starts)[some].astype(np.int64),
+        labels[some],
+    )
+
+
+def stability_of(
+    model: Model, data: Any, weights: Any, rounds: int, seed: int, threads: int | None
+) -> Floats:
+    """Each cluster's mean best Jaccard overlap with a cluster of a refit, among the rows drawn."""
+    rounds, k = positive_integer("rounds", rounds), model.k
+    options = on_points(read_options(model.spec.objective.name, seed=seed, threads=threads))
+    points, masses, repeats, labels = sampled_points(NewRows(model, data, threads, weights))
+
+    def overlaps(number: int) -> Floats:
+        report_progress("resampling", number / rounds)
+        draws = np.random.default_rng([options.seed, number]).multinomial(
+            repeats.sum(), repeats / repeats.sum()
+        )
+        drawn, own = np.flatnonzero(draws), options._replace(seed=options.seed + number, threads=1)
+        given, count = (masses * draws / repeats)[drawn], min(k, int(np.count_nonzero(draws)))
+        if model.bounds is not None and count == k and options.objective.lloyd:
+            least, most = model.bounds * given.sum()
+            is_balanced = np.ptp(model.bounds) * model.sizes.sum() <= 1.01
+            own = own._replace(
+                limits=Limits(True, None, None)
+                if is_balanced
+                else Limits(False, least, np.maximum(most, given.max()))
+            )
+        refit = fit_dataset(Dataset(points[drawn], given, own), count)[1]
+        shared = np.bincount(
+            labels[drawn].astype(np.intp) * k + refit, repeats[drawn] * given / draws[drawn], k * k
+        ).reshape(k, k)
+        sizes = shared.sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            return np.where(
+                sizes > 0,
+                np.fmax.reduce(shared / (sizes[:, None] + shared.sum(axis=0) - shared), axis=1),
+                np.nan,
+            )
+
+    with progress_bar(None):
+        found = np.array(parallel_map(overlaps, range(rounds), options.threads))
+    with np.errstate(invalid="ignore"):
+        means: Floats = np.nansum(found, axis=0) / np.isfinite(found).sum(axis=0)
+    return means

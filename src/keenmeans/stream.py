@@ -1,0 +1,320 @@
+"""`Stream`: rows that arrive in batches, kept as a summary of bounded size."""
+
+import math
+import numbers
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from .base.arrays import Array, Floats, exact_float, plain
+from .base.checks import positive_integer
+from .base.errors import InputError, Setting, nothing_to_cluster
+from .data.reading import read_table
+from .data.rows import DenseRows
+from .data.sparse_rows import dense_rows
+from .data.spec import Place, Spec, check_columns, find_missing
+from .data.table import Table, Wanted, is_dask, is_sparse
+from .data.weights import check_alignment, read_weights
+from .fit.cells import cells_of, fit_cells, scaling_of
+from .fit.dataset import spec_for, start_from
+from .fit.options import Start, read_options
+from .fit.routes import warn_about
+from .model.fields import STREAM_FORMAT, numbers_in, optional_numbers, write_fields
+from .model.models import CutModel, Model
+from .model.storage import read_spec, spec_fields
+from .native.progress import progress_bar
+from .native.threads import spans
+from .result import Clustering, centers_of
+from .search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled
+from .transform import Transform
+
+CELLS_PER_CENTRE, FEWEST_STREAM_CELLS, COLUMN_CELLS = 100, 4096, 1 << 16
+WAITING = 6  # times the cells: the rows that wait to be condensed together
+FORGOTTEN = 2.0**-100  # of the heaviest cell's weight
+
+
+class Stream:
+    """Clusters rows in one pass and bounded memory. The same batches give the same bits.
+
+    It takes the options of `cluster`, but for size limits, categories and missing="impute". A row's
+    weight halves with every `half_life` rows that follow it.
+
+    >>> stream = Stream(2)
+    >>> stream.add([1, 2, 8]).add([9, 10]).fit().centers.tolist()
+    [1.5, 9.0]
+    """
+
+    def __init__(
+        self, k: int, *, half_life: float | None = None, init: Any = None, **options: Any
+    ) -> None:
+        self.k, self._init = positive_integer("k", k), init
+        earlier = init._model.spec if isinstance(init, Clustering) else None
+        self._options = chosen = read_options(**options, earlier=earlier)
+        is_number = isinstance(half_life, numbers.Real) and not isinstance(half_life, bool)
+        if half_life is not None and not (is_number and 0 < half_life < math.inf):
+            raise ValueError(f"half_life must be a positive number of rows, not {half_life!r}")
+        self.half_life = None if half_life is None else float(half_life)
+        for refused in (
+            not chosen.objective.lloyd and chosen.objective.setting,
+            chosen.limits and chosen.limits.setting,
+            chosen.missing == "impute" and Setting("missing", "impute"),
+        ):
+            if refused:
+                raise InputError(
+                    refused, " needs all the data in memory, so a stream cannot take it"
+                )
+        self._spec: Spec | None = None
+        self._start: Start | None = None
+        self._d = 0
+        self._summary = Coreset(0, *[np.empty(0)] * 4)  # its weights are as of its last row
+        self._extremes = math.inf, -math.inf  # of a single column
+        self._waiting: list[tuple[Array, Floats]] = []  # points and weights
+        self._waited = 0
+
+    @property
+    def rows(self) -> int:
+        """How many have been added, not counting the missing."""
+        return self._summary.rows + self._waited
+
+    @property
+    def _cells(self) -> int:
+        return max(CELLS_PER_CENTRE * self.k, COLUMN_CELLS if self._d == 1 else FEWEST_STREAM_CELLS)
+
+    def _begin(self, header: Table) -> None:
+        if any(isinstance(kind, tuple) for kind in header.kinds):
+            raise ValueError("a category needs all the data in memory, so a stream cannot take it")
+        if not header.values.shape[1]:
+            raise ValueError("there is nothing to cluster: the batch has no columns")
+        self._spec, self._d = spec_for(header, self._options), header.values.shape[1]
+        self._summary = coreset_of(
+            DenseRows(np.empty((0, self._d)), self._spec.transform, 1), None, 1, 0
+        )
+        if self._init is not None:
+            self._start = start_from(
+                centers_of(self._init, self._spec), self._spec, self._d, self.k
+            )
+            self._init = None
+
+    def _resume(self, model: Model) -> None:
+        """Begin with a model's clusters as cells."""
+        self._begin(Table(np.empty((0, model.d))))
+        self._summary = cells_of(model)
+        if isinstance(model, CutModel):
+            self._extremes = float(model.lows[0]), float(model.highs[-1])
+
+    def add(self, batch: Any, weights: Any = None) -> Self:
+        """Take in some rows. If they are refused, the stream is left as it was."""
+        if isinstance(batch, list | tuple) and not batch:
+            return self
+        before, options = dict(vars(self)), self._options
+        wanted = (
+            self._spec.wanted
+            if self._spec
+            else Wanted(options.columns, None if options.columns else ())
+        )
+        table = read_table(batch.compute() if is_dask(batch) else batch, wanted)
+        check_alignment(batch, weights)
+        weights = read_weights(weights, table.values.shape[0])
+        try:
+            if self._spec is None:
+                self._begin(table)
+            assert self._spec is not None
+            check_columns(table, self._spec, self._d, "the stream has")
+            for span in spans(table.values.shape[0], max(self._cells // 2, 1)):
+                self._take(
+                    table.values[span],
+                    None if weights is None else weights[span],
+                    self._spec,
+                    Place(span.start),
+                )
+        except BaseException:
+            vars(self).update(before)
+            raise
+        return self
+
+    def _take(self, values: Any, weights: Floats | None, spec: Spec, place: Place) -> None:
+        values = dense_rows(values) if is_sparse(values) else values
+        weights = np.ones(len(values)) if weights is None else weights.copy()
+        if (missing := find_missing(values, spec, place)) is not None:
+            values, weights = values[~missing], weights[~missing]
+        is_plain = spec.transform.is_identity
+        points = (
+            np.array(values, exact_float(values.dtype), order="C")
+            if is_plain
+            else spec.transform.apply(values)
+        )
+        if points.size and (
+            weights.max() > 1e100 or max(float(points.max()), -float(points.min())) > 1e100
+        ):
+            raise ValueError("a stream needs values and weights within 1e100; rescale them")
+        if self._d == 1 and weights.any():
+            low, high = self._extremes
+            self._extremes = (
+                min(low, float(values[weights > 0].min())),
+                max(high, float(values[weights > 0].max())),
+            )
+        self._waiting, self._waited = (
+            [*self._waiting, (points, weights)],
+            self._waited + len(points),
+        )
+        if self._waited >= WAITING * self._cells:
+            self._summary, self._waiting, self._waited = self._folded(self._cells), [], 0
+        elif len(self._waiting) > 64 and len(self._waiting[-64][0]) < 256:
+            self._waiting = [*self._waiting[:-64], _together(self._waiting[-64:])]
+
+    def _folded(self, size: int, *others: Coreset) -> Coreset:
+        """The summary with the waiting rows, condensed to `size` cells, and any other summaries."""
+        summary, seed, threads = self._summary, self._options.seed, self._options.threads
+        parts, scaling = [summary, *others], Transform()
+        if self._waited:
+            points, weights = _together(self._waiting)
+            if self.half_life:
+                weights = weights * np.exp2(np.arange(1 - len(weights), 1) / self.half_life)
+                fading = 2 ** (-len(weights) / self.half_life)
+                parts[0] = summary._replace(
+                    weights=summary.weights * fading, errors=summary.errors * fading
+                )
+            if self._options.scale and self._d > 1 and len(points) > size:
+                scaling = _rough_scaling(points, parts[0])
+            fresh = coreset_of(DenseRows(points, scaling, threads).held(), weights, size, seed)
+            parts.append(rescaled(fresh, scaling, False))
+        whole = joined(parts)
+        kept = whole.weights > (FORGOTTEN * whole.weights.max(initial=0) if self.half_life else 0)
+        whole = whole if kept.all() else Coreset(whole.rows, *(field[kept] for field in whole[1:]))
+        if len(whole.points) <= 4 * self._cells + size - self._cells:
+            return whole
+        scaling = (
+            _rough_scaling(whole.points[:1], whole)
+            if self._options.scale and self._d > 1
+            else scaling
+        )
+        merged = merge_coresets([rescaled(whole, scaling, True)], 2 * self._cells, seed, threads)
+        return rescaled(merged, scaling, False)
+
+    def merge(self, other: "Stream") -> Self:
+        """Take in another stream's rows. Under `half_life`, both end at the same moment."""
+        if not isinstance(other, Stream):
+            raise TypeError(f"a stream can merge another stream, not {type(other).__name__}")
+        own, given = self._settings(), other._settings()
+        for name in own.keys() & given.keys():
+            if own[name] != given[name]:
+                raise ValueError(f"the streams differ in {name}: {own[name]!r} and {given[name]!r}")
+        if self._spec is None:
+            vars(self).update(vars(other) | {"_options": self._options})
+        elif other._spec is not None:
+            summary = self._folded(self._cells, other._folded(self._cells))
+            ends = [*self._extremes, *other._extremes]
+            self._summary, self._waiting, self._waited = summary, [], 0
+            self._extremes = min(ends[::2]), max(ends[1::2])
+        return self
+
+    def _settings(self) -> dict[str, Any]:
+        options = self._options
+        settings = {"k": self.k, "half_life": self.half_life, "objective": options.objective.name}
+        settings |= {
+            name: getattr(options, name) for name in ("effort", "scale", "log", "missing", "seed")
+        }
+        if self._spec is None:
+            return settings
+        return settings | {"columns": self._spec.columns or self._d, "kinds": self._spec.kinds}
+
+    def fit(self) -> Clustering:
+        """The clusters of all the rows so far, with no labels. The stream can go on."""
+        model = self._model()
+        warn_about(model, self.k)
+        return Clustering(model, np.empty(0, np.int32))
+
+    def _model(self) -> Model:
+        if self._spec is None or not len((summary := self._folded(2 * self._cells)).points):
+            raise nothing_to_cluster(self.rows)
+        with progress_bar(self._options.progress):
+            model = fit_cells(summary, self._spec, self.k, self._start, self._options)
+        if isinstance(model, CutModel) and not self.half_life:
+            model.centers[[0, -1], 0] = np.clip(model.centers[[0, -1], 0], *self._extremes)
+            model.lows[0], model.highs[-1] = self._extremes
+            model.lows, model.highs = (
+                np.where(model.sizes == 1, model.centers[:, 0], ends)
+                for ends in (model.lows, model.highs)
+            )
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write its state for `keenmeans.load`: binary as .npz, or else JSON."""
+        if self._init is not None:
+            raise ValueError("a stream with init can be saved once it has had a batch")
+        settings = self._settings() | {"columns": self._options.columns}
+        settings.pop("kinds", None)
+        fields: dict[str, Any] = {"settings": settings, "d": self._d}
+        if self._spec is not None:
+            points, weights = (
+                _together(self._waiting)
+                if self._waiting
+                else (self._summary.points[:0], np.empty(0))
+            )
+            fields |= spec_fields(self._spec) | self._summary._asdict()
+            fields |= {
+                "waiting": points,
+                "waiting_weights": weights,
+                "start": self._start and self._start.centers,
+            }
+            fields["extremes"] = list(self._extremes) if self._extremes[0] < math.inf else None
+        write_fields(STREAM_FORMAT, fields, path)
+
+    def __repr__(self) -> str:
+        return f"Stream(k={self.k}, rows={self.rows})"
+
+
+def _together(waiting: list[tuple[Array, Floats]]) -> tuple[Array, Floats]:
+    points, weights = zip(*waiting, strict=True)
+    return np.concatenate(points), np.concatenate(weights)
+
+
+def _rough_scaling(points: Array, summary: Coreset) -> Transform:
+    """By the spreads so far, so that cells have about the shape that the last ones will give."""
+    ones = np.ones(len(points))
+    rows = Coreset(0, points.astype(np.float64), ones, ones, np.zeros(points.shape))
+    if len(summary.points):
+        rows = joined(
+            [
+                summary,
+                rows._replace(weights=rows.weights * (summary.weights.sum() / summary.sizes.sum())),
+            ]
+        )
+    return scaling_of(rows)
+
+
+def read_stream(fields: dict[str, Any]) -> Stream:
+    stream = Stream(**fields["settings"])
+    if not positive_integer("'d'", d := fields["d"], least=0):
+        return stream
+    stream._spec, stream._d = read_spec(fields, d), d
+    width, cells, waited = (
+        stream._spec.transform.width(d),
+        len(fields["weights"]),
+        len(fields["waiting_weights"]),
+    )
+
+    def table(name: str, rows: int, total: bool = False) -> Floats:
+        return numbers_in(fields, name, (rows, width), total) if rows else np.empty((0, width))
+
+    weights, sizes = (
+        numbers_in(fields, name, (cells,), total=True) for name in ("weights", "sizes")
+    )
+    if not (
+        np.isfinite(weights).all() and weights.all() and ((sizes >= 1) & (sizes < 2**62)).all()
+    ):
+        raise ValueError("a cell has no weight or no rows")
+    rows = positive_integer("'rows'", fields["rows"], least=0)
+    stream._summary = Coreset(
+        rows, table("points", cells), weights, sizes, table("errors", cells, True)
+    )
+    stream._waiting = [
+        (table("waiting", waited), numbers_in(fields, "waiting_weights", (waited,), True))
+    ]
+    stream._waited = waited
+    if (start := optional_numbers(fields, "start", (stream.k, d))) is not None:
+        stream._start = Start(plain(start))
+    if (extremes := optional_numbers(fields, "extremes", (2,))) is not None:
+        stream._extremes = float(extremes[0]), float(extremes[1])
+    return stream
