@@ -32,7 +32,7 @@ def prototype_cost(numbers, codes, labels, gamma):
 def run(data):
     from kmodes.kprototypes import KPrototypes
 
-    jobs = [("3,000 customers, generated", table(3000, 5, np.random.default_rng(0)), 5)]
+    jobs = [("1,000 customers, generated", table(1000, 5, np.random.default_rng(0)), 5)]
     if data:
         jobs.append(("penguins", pd.read_csv(data / "csv" / "penguins.csv").dropna(), 4))
     heading("Mixed tables", *RACE, "its objective / peer's")
@@ -41,10 +41,25 @@ def run(data):
         codes = np.column_stack([pd.factorize(frame[c])[0] for c in frame if c not in numbers])
         numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).to_numpy()
         ours, fit = timed(partial(km.cluster, frame, k, columns=list(frame), scale=True))
-        peer, both = KPrototypes(k, random_state=0), np.hstack([numbers, codes])
-        categorical = list(range(numbers.shape[1], both.shape[1]))
-        theirs, labels = timed(partial(peer.fit_predict, both, categorical=categorical), 0.01)
-        own, other = (
-            prototype_cost(numbers, codes, each, peer.gamma) for each in (fit.labels, labels)
+        both, rarer = (
+            np.hstack([numbers, codes]),
+            [1 - np.bincount(c).max() / len(c) for c in codes.T],
         )
-        race_row(f"{name}, k = {k}", "KPrototypes", ours, theirs, 100, f"{own / other:.4f}")
+        # The second gives a category the weight of one numeric column, as `scale` does.
+        for words, gamma in ("its default", None), ("matched", 1 / np.mean(rarer)):
+            peer = KPrototypes(k, gamma=gamma, random_state=0)
+            fit_peer = partial(
+                peer.fit_predict, both, categorical=[*range(numbers.shape[1], both.shape[1])]
+            )
+            theirs, labels = timed(fit_peer, 0.001)
+            own, other = (
+                prototype_cost(numbers, codes, x, peer.gamma) for x in (fit.labels, labels)
+            )
+            race_row(
+                f"{name}, k = {k}",
+                f"KPrototypes, γ {words}",
+                ours,
+                theirs,
+                100,
+                f"{own / other:.4f}",
+            )

@@ -55,9 +55,9 @@ def test_one_column(log, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["state.npz", "state.json"])
-@pytest.mark.parametrize("stop", [0, 1, 30_001])
+@pytest.mark.parametrize("stop", [0, 1, 140_001])
 def test_a_saved_stream_goes_on_to_the_same_bits(name, stop, tmp_path):
-    rows, options = groups(70_000).astype(np.float32), {"half_life": 9000, "scale": True}
+    rows, options = groups(300_000).astype(np.float32), {"half_life": 9000, "scale": True}
     stream = fed(rows[:stop], 5, **options)
     stream.save(tmp_path / name)
     loaded = km.load(tmp_path / name)
@@ -122,8 +122,8 @@ def test_merging():
 
 
 def test_memory_does_not_grow():
-    rng, stream, peaks = np.random.default_rng(0), fed(groups(200_000), 8), []
-    for count in 40, 200:
+    rng, stream, peaks = np.random.default_rng(0), fed(groups(900_000), 8), []
+    for count in 600, 1200:
         tracemalloc.start()
         for _ in range(count):
             stream.add(rng.normal(size=(4096, 4)))

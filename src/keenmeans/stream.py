@@ -16,8 +16,9 @@ from .data.sparse_rows import dense_rows
 from .data.spec import Place, Spec, check_columns, find_missing
 from .data.table import Table, Wanted, is_dask, is_sparse
 from .data.weights import check_alignment, read_weights
-from .fit.cells import cells_of, fit_cells, scaling_of
+from .fit.cells import cells_of, fit_cells
 from .fit.dataset import spec_for, start_from
+from .fit.folding import Digest, fit_points, fold_rows, sizes_for
 from .fit.options import Start, read_options
 from .fit.routes import warn_about
 from .model.fields import STREAM_FORMAT, numbers_in, optional_numbers, write_fields
@@ -26,12 +27,7 @@ from .model.storage import read_spec, spec_fields
 from .native.progress import progress_bar
 from .native.threads import spans
 from .result import Clustering, centers_of
-from .search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled
-from .transform import Transform
-
-CELLS_PER_CENTRE, FEWEST_STREAM_CELLS, COLUMN_CELLS = 100, 4096, 1 << 16
-WAITING = 6  # times the cells: the rows that wait to be condensed together
-FORGOTTEN = 2.0**-100  # of the heaviest cell's weight
+from .search.coreset import Coreset, coreset_of
 
 
 class Stream:
@@ -68,6 +64,7 @@ class Stream:
         self._start: Start | None = None
         self._d = 0
         self._summary = Coreset(0, *[np.empty(0)] * 4)  # its weights are as of its last row
+        self._guide: Floats | None = None
         self._extremes = math.inf, -math.inf  # of a single column
         self._waiting: list[tuple[Array, Floats]] = []  # points and weights
         self._waited = 0
@@ -76,10 +73,6 @@ class Stream:
     def rows(self) -> int:
         """How many have been added, not counting the missing."""
         return self._summary.rows + self._waited
-
-    @property
-    def _cells(self) -> int:
-        return max(CELLS_PER_CENTRE * self.k, COLUMN_CELLS if self._d == 1 else FEWEST_STREAM_CELLS)
 
     def _begin(self, header: Table) -> None:
         if any(isinstance(kind, tuple) for kind in header.kinds):
@@ -121,7 +114,7 @@ class Stream:
                 self._begin(table)
             assert self._spec is not None
             check_columns(table, self._spec, self._d, "the stream has")
-            for span in spans(table.values.shape[0], max(self._cells // 2, 1)):
+            for span in spans(table.values.shape[0], sizes_for(self.k, self._d).waiting // 4):
                 self._take(
                     table.values[span],
                     None if weights is None else weights[span],
@@ -158,39 +151,21 @@ class Stream:
             [*self._waiting, (points, weights)],
             self._waited + len(points),
         )
-        if self._waited >= WAITING * self._cells:
-            self._summary, self._waiting, self._waited = self._folded(self._cells), [], 0
+        if self._waited >= sizes_for(self.k, self._d).waiting:
+            (self._summary, self._guide), self._waiting, self._waited = self._folded(), [], 0
         elif len(self._waiting) > 64 and len(self._waiting[-64][0]) < 256:
             self._waiting = [*self._waiting[:-64], _together(self._waiting[-64:])]
 
-    def _folded(self, size: int, *others: Coreset) -> Coreset:
-        """The summary with the waiting rows, condensed to `size` cells, and any other summaries."""
-        summary, seed, threads = self._summary, self._options.seed, self._options.threads
-        parts, scaling = [summary, *others], Transform()
-        if self._waited:
-            points, weights = _together(self._waiting)
-            if self.half_life:
-                weights = weights * np.exp2(np.arange(1 - len(weights), 1) / self.half_life)
-                fading = 2 ** (-len(weights) / self.half_life)
-                parts[0] = summary._replace(
-                    weights=summary.weights * fading, errors=summary.errors * fading
-                )
-            if self._options.scale and self._d > 1 and len(points) > size:
-                scaling = _rough_scaling(points, parts[0])
-            fresh = coreset_of(DenseRows(points, scaling, threads).held(), weights, size, seed)
-            parts.append(rescaled(fresh, scaling, False))
-        whole = joined(parts)
-        kept = whole.weights > (FORGOTTEN * whole.weights.max(initial=0) if self.half_life else 0)
-        whole = whole if kept.all() else Coreset(whole.rows, *(field[kept] for field in whole[1:]))
-        if len(whole.points) <= 4 * self._cells + size - self._cells:
-            return whole
-        scaling = (
-            _rough_scaling(whole.points[:1], whole)
-            if self._options.scale and self._d > 1
-            else scaling
+    def _rows_waiting(self) -> tuple[Array, Floats]:
+        return (
+            _together(self._waiting) if self._waiting else (self._summary.points[:0], np.empty(0))
         )
-        merged = merge_coresets([rescaled(whole, scaling, True)], 2 * self._cells, seed, threads)
-        return rescaled(merged, scaling, False)
+
+    def _folded(self, other: Coreset | None = None) -> Digest:
+        digest = Digest(self._summary, self._guide)
+        return fold_rows(
+            digest, *self._rows_waiting(), self.k, self.half_life, self._options, other
+        )
 
     def merge(self, other: "Stream") -> Self:
         """Take in another stream's rows. Under `half_life`, both end at the same moment."""
@@ -203,9 +178,9 @@ class Stream:
         if self._spec is None:
             vars(self).update(vars(other) | {"_options": self._options})
         elif other._spec is not None:
-            summary = self._folded(self._cells, other._folded(self._cells))
+            digest = self._folded(other._folded().cells)
             ends = [*self._extremes, *other._extremes]
-            self._summary, self._waiting, self._waited = summary, [], 0
+            (self._summary, self._guide), self._waiting, self._waited = digest, [], 0
             self._extremes = min(ends[::2]), max(ends[1::2])
         return self
 
@@ -226,10 +201,13 @@ class Stream:
         return Clustering(model, np.empty(0, np.int32))
 
     def _model(self) -> Model:
-        if self._spec is None or not len((summary := self._folded(2 * self._cells)).points):
+        (points, weights), spec = self._rows_waiting(), self._spec
+        if spec is None or not (weights.any() or len(self._summary.points)):
             raise nothing_to_cluster(self.rows)
         with progress_bar(self._options.progress):
-            model = fit_cells(summary, self._spec, self.k, self._start, self._options)
+            if self._d > 1 and not (len(self._summary.points) or self.half_life) and weights.all():
+                return fit_points(points, weights, spec, self.k, self._start, self._options)
+            model = fit_cells(self._folded().cells, spec, self.k, self._start, self._options)
         if isinstance(model, CutModel) and not self.half_life:
             model.centers[[0, -1], 0] = np.clip(model.centers[[0, -1], 0], *self._extremes)
             model.lows[0], model.highs[-1] = self._extremes
@@ -247,13 +225,10 @@ class Stream:
         settings.pop("kinds", None)
         fields: dict[str, Any] = {"settings": settings, "d": self._d}
         if self._spec is not None:
-            points, weights = (
-                _together(self._waiting)
-                if self._waiting
-                else (self._summary.points[:0], np.empty(0))
-            )
+            points, weights = self._rows_waiting()
             fields |= spec_fields(self._spec) | self._summary._asdict()
             fields |= {
+                "guide": self._guide,
                 "waiting": points,
                 "waiting_weights": weights,
                 "start": self._start and self._start.centers,
@@ -268,20 +243,6 @@ class Stream:
 def _together(waiting: list[tuple[Array, Floats]]) -> tuple[Array, Floats]:
     points, weights = zip(*waiting, strict=True)
     return np.concatenate(points), np.concatenate(weights)
-
-
-def _rough_scaling(points: Array, summary: Coreset) -> Transform:
-    """By the spreads so far, so that cells have about the shape that the last ones will give."""
-    ones = np.ones(len(points))
-    rows = Coreset(0, points.astype(np.float64), ones, ones, np.zeros(points.shape))
-    if len(summary.points):
-        rows = joined(
-            [
-                summary,
-                rows._replace(weights=rows.weights * (summary.weights.sum() / summary.sizes.sum())),
-            ]
-        )
-    return scaling_of(rows)
 
 
 def read_stream(fields: dict[str, Any]) -> Stream:
@@ -313,6 +274,8 @@ def read_stream(fields: dict[str, Any]) -> Stream:
         (table("waiting", waited), numbers_in(fields, "waiting_weights", (waited,), True))
     ]
     stream._waited = waited
+    if fields["guide"] is not None:
+        stream._guide = table("guide", len(fields["guide"]))
     if (start := optional_numbers(fields, "start", (stream.k, d))) is not None:
         stream._start = Start(plain(start))
     if (extremes := optional_numbers(fields, "extremes", (2,))) is not None:

@@ -15,6 +15,7 @@ from .objectives import OBJECTIVES
 from .quantization import quantize
 from .search.small import MOST_SMALL_ROWS
 from .search.starting import FEWEST_FLAT
+from .stream import Stream
 
 
 def _one_column(chance: np.random.Generator) -> None:
@@ -41,6 +42,7 @@ def _several_columns(chance: np.random.Generator) -> None:
             fit.predict(data[:9], return_distances=True)
             fit.predict(data, top=2)
             cluster(data, 4, init=fit)
+            cluster(data[:300], 4, balance=True, effort="fast")
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
         cluster(chance.normal(size=(2000, 40)).astype(dtype), 30, objective="cosine")
@@ -49,6 +51,9 @@ def _several_columns(chance: np.random.Generator) -> None:
     for offset in 0, 1e6:
         cluster(chance.normal(size=(200, 40)) + offset * (rows[:200, :1] > 0), 4)
     cluster(chance.random((FEWEST_FLAT, 8)), 4, effort="fast")
+    cluster(np.append(rows[:, 0], [0] * 99), 3, balance=True)
+    cluster(rows[:, 0], 3, balance=True, objective="absolute")
+    Stream(2).add(chance.normal(size=(1 << 17, 2))).fit()
     cluster(np.eye(200), 3)
     with contextlib.suppress(ImportError):
         from scipy import sparse

@@ -205,20 +205,20 @@ def test_segments_are_handed_over(run):
     given = CLEAN.replace("Bø", "Ås").replace("Vik", "Os") + "Total,,165.25,2533\n"
     command = "cluster in -k 2 -c town,price,area --log-columns AREA --scale --missing impute"
     fields = run(
-        f"{command} --names Small,Big --save m.json --report r.html --profile --stability --json",
+        f"{command} --names Big,Small --save m.json --report r.html --profile --stability --json",
         given=given,
     ).fields
-    assert (fields["sizes"], fields["skipped"], len(fields["stability"])) == ([3, 2], 1, 2)
+    assert (fields["sizes"], fields["skipped"], len(fields["stability"])) == ([2, 3], 1, 2)
     assert "is a total" in Path("r.html").read_text()
     assert run("predict m.json in -o -").out.splitlines()[-2:] == [
-        "031,Os,81,1300,1,Big",
+        "031,Os,81,1300,0,Big",
         "Total,,165.25,2533,,",
     ]
     assert 'FROM "my table"' in run("sql m.json", "my table").out
     assert (
         run("update m.json clean.csv --json").fields["sizes"]
         == km.load("m.json").sizes.tolist()
-        == [6, 4]
+        == [4, 6]
     )
     assert run("breaks clean.csv -c area -k auto --digits 1 --json").fields["breaks"] == [
         10,

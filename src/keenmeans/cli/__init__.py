@@ -16,6 +16,8 @@ def _fail(message: object, status: int) -> NoReturn:
 def main(arguments: list[str] | None = None) -> None:
     from .app import app
 
+    if arguments is None:  # Arrow would import it unasked, which takes a quarter of a second
+        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         status = app(

@@ -48,7 +48,9 @@ class PartSource(LocalSource):
         threads: int,
         is_plain: bool,
     ) -> None:
-        """With `weighted`, the last of `columns` has the weights. `is_plain` arrays need no converting."""
+        """With `weighted`, the last of `columns` has the weights. `is_plain` arrays need no
+        converting.
+        """
         self.header, self.weighted, self.threads = header, weighted, threads
         d, firsts = (
             header.values.shape[1] + weighted,

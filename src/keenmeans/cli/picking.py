@@ -27,7 +27,8 @@ from .tables.spellings import BLANKS
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)")
 _CODE_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|key|code|zip|zipcode|postcode|plz|fips|geoid|phone|sku|ean|isbn))|.*[a-z](ID|Id)"
+    r"(?i:(.*[ _.-])?(id|key|code|zip|zipcode|postcode|plz|fips|geoid|phone|sku|ean|isbn))|"
+    r".*[a-z](ID|Id)"
 )
 _ROLES = "weights", "groups"
 
@@ -98,7 +99,8 @@ def _note_sparse_columns(found: Iterable[Column]) -> None:
     for name, share in shares.items():
         if share > 0.5 and min(shares.values()) < 0.5:
             warn(
-                f"column {name!r} is missing in {share:.0%} of the rows, which are skipped; --exclude it to keep them"
+                f"column {name!r} is missing in {share:.0%} of the rows, which are skipped; "
+                "--exclude it to keep them"
             )
 
 

@@ -89,7 +89,8 @@ def banded_cuts(
     )
     if (states := int(np.ptp(ranges, axis=1).sum()) + k) > MOST_STATES:
         raise ValueError(
-            f"{n:,} values in {k:,} classes of {least:,} to {most:,} need {states:,} states to prove "
+            f"{n:,} values in {k:,} classes of {least:,} to {most:,} need {states:,} "
+            "states to prove "
             f"the optimum, and at most {MOST_STATES:,} are allowed; narrow the limits, or lower k"
         )
     cuts, splits, work = steps * n // k, np.empty(states, np.int32), np.empty((7, n + 1))

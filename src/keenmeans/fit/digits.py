@@ -80,7 +80,8 @@ def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
     limits = np.append(classes.highs[:-1], np.inf)
     if len(limits) < k:
         warn(
-            f"edges of {digits} digit{'s' * (digits > 1)} can make only {len(limits)} of the {k} classes"
+            f"edges of {digits} digit{'s' * (digits > 1)} can make only {len(limits)} of "
+            f"the {k} classes"
         )
     model = replace(CutModel.of_table(spec, table, classes.counts), optimal=False)
     lows, highs, sizes = source.fold(

@@ -41,7 +41,8 @@ class Limits(NamedTuple):
             setting = _setting(name, given)
             if given.shape not in ((), (k,)):
                 raise ValueError(
-                    f"{name} must be one number, or one for each of the {k} clusters, not {len(given)}"
+                    f"{name} must be one number, or one for each of the {k} clusters, not "
+                    f"{len(given)}"
                 )
             bounds[row] = given if heaviest else (np.floor if row else np.ceil)(given)
             allowed = float(bounds[row].sum())
@@ -60,7 +61,10 @@ class Limits(NamedTuple):
                 raise ImpossibleLimitsError(setting, f" cannot be met: {cause}")
         if (crossed := bounds[0] > bounds[1]).any():
             least, most = bounds[:, np.argmax(crossed)]
-            cause = f"cluster {np.argmax(crossed)} would need at least {least:,.10g} and at most {most:,.10g}"
+            cause = (
+                f"cluster {np.argmax(crossed)} would need at least {least:,.10g} and at most "
+                f"{most:,.10g}"
+            )
             raise ImpossibleLimitsError(self.setting, f" cannot be met: {cause} {unit}")
         if self.balance:
             low, high = (total / k, total / k) if heaviest else (total // k, -(-total // k))

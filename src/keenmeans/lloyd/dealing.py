@@ -79,7 +79,7 @@ def _settle(given: Straddlers, labels: Labels) -> None:
 
 
 def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
-    """Equal rows go to their clusters in input order. `amounts` are the input rows', unless equal."""
+    """Equal rows go to their clusters in input order. `amounts` are the input rows'."""
     n, k = distinct.n, int(pieces.labels.max()) + 1
     labels, splits = (
         distinct.spread(pieces.labels[:n], np.arange(k, dtype=np.int32))[0],

@@ -1,11 +1,22 @@
 """Lloyd's step under limits on the clusters' weights. Rows may be shared between clusters."""
 
 import copy
+import itertools
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, frozen, plain, summed
+from ..base.arrays import (
+    CHUNK_CELLS,
+    Array,
+    Floats,
+    Indices,
+    Labels,
+    frozen,
+    plain,
+    rows_by_label,
+    summed,
+)
 from ..data.rows import DenseRows
 from ..distance.assigner import placed
 from ..distance.euclidean import own_distances
@@ -26,6 +37,7 @@ from .transport import (
     push_excess,
 )
 
+LEAPT, MOST_LEAPS = -1, 6
 FIRST_WIDTH, ALL_LISTED = 4, 1 << 14  # choices for each row; entries up to which all are listed
 
 
@@ -51,7 +63,7 @@ class LimitedStep(Step):
         transform: Transform,
         threads: int,
     ) -> None:
-        """The limits count `amounts`, and `shares` gives the (2, k) limits as shares of their sum."""
+        """The limits count `amounts`, and are given as (2, k) `shares` of their sum."""
         self.points, self.weights, self.amounts, self.transform = (
             frozen(points),
             weights,
@@ -89,7 +101,22 @@ class LimitedStep(Step):
         parallel_map(measure, spans(len(lists), size), self.threads)
         return costs
 
-    def _solve_near(self, costs: Floats, room: int) -> int:
+    def _leap(self, rows: Indices, labels: Labels, gaps: Floats, surplus: Floats) -> None:
+        """Raise each full cluster's price until it sheds its surplus, which spares many paths."""
+        rows, k = rows[np.argsort(gaps[rows])], len(surplus)
+        rows = rows[rows_by_label(labels[rows], k)]
+        starts, shed = (
+            np.searchsorted(labels[rows], np.arange(k + 1)),
+            np.append(0, np.cumsum(self.amounts[rows])),
+        )
+        lasts = np.searchsorted(shed, shed[starts[:-1]] + surplus, "right") - 2
+        if (lasts >= starts[1:] - 1).any():
+            self.reach *= 2
+        lasts = np.minimum(lasts, starts[1:] - 1)
+        self.prices[lasts >= starts[:-1]] += gaps[rows[lasts[lasts >= starts[:-1]]]]
+        self.prices -= np.median(self.prices) * (self.bounds[0].sum() > 0.99 * self.total)
+
+    def _solve_near(self, costs: Floats, room: int, may_leap: bool) -> int:
         """Solve for the rows within reach of a border."""
         (n, width), k = costs.shape, len(self.prices)
         places, labels, gaps = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
@@ -113,7 +140,10 @@ class LimitedStep(Step):
             self.reach = (
                 float(np.quantile(gaps[:4096], 0.1)) or np.inf if n > ALL_LISTED else np.inf
             )
-        near = np.flatnonzero(gaps < self.reach)
+        near, surplus = np.flatnonzero(gaps < self.reach), loads - self.bounds[1]
+        if may_leap and surplus.clip(0).sum() > max(k, 200, n // 500) * self.total / n:
+            self._leap(near[surplus[labels[near]] > 0], labels, gaps, surplus)
+            return LEAPT
         lists, flows = self.lists.take(near, 0), np.zeros((len(near), width))
         flows[np.arange(len(near)), places[near]] = self.amounts[near]
         least, most = self.bounds
@@ -167,12 +197,12 @@ class LimitedStep(Step):
         k, self.centers = len(self.prices), plain(centers)
         if len(centers) != k:
             raise ValueError(f"the size limits need k={k} clusters, but too few rows are distinct")
-        if self.steps in (0, 2) or (self.steps % 8 == 6 and self.width < k):
+        if not self.steps or (self.steps % 12 == 3 and self.width < k):
             self._list()
         costs, room, additions = self._costs(self.points, self.lists), 1, 0
-        while True:
+        for attempt in itertools.count():
             checkpoint()
-            outcome = self._solve_near(costs, room)
+            outcome = self._solve_near(costs, room, attempt < MOST_LEAPS)
             room *= 2 if outcome == OUT_OF_ROOM else 1
             if outcome == SOLVED_FLOW:
                 if not (self.is_exact and self.width < k and self._add_missing(costs)):
@@ -205,7 +235,7 @@ class LimitedStep(Step):
         return FarRows(self.points[far], labels[far], distances[far])
 
     def parting_prices(self) -> Floats:
-        """Prices that leave no whole row on a border, where the solver's leave the last it moved."""
+        """Prices that leave no whole row on a border, as the solver's leave the last moved."""
         (rows, labels, _), k = self.pieces, len(self.prices)
         priced = self._costs(self.points, self.lists) + self.prices[self.lists]
         least = priced.min(axis=1)

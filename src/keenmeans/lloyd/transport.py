@@ -126,7 +126,7 @@ def offer_moves(
         heaps.extras[move], heaps.counts[0], slot = (
             extra,
             move + 1,
-            (pair * 40503 >> 3) & heaps.mask,
+            (pair * 2654435761 >> 13) & heaps.mask,
         )
         while heaps.pairs[slot] != pair and heaps.pairs[slot] >= 0:
             slot = (slot + 1) & heaps.mask
@@ -175,6 +175,10 @@ def shortest_path(
         )
         if nodes.excess[node] < short:
             return node, settled, count
+        if node < k and nodes.excess[k] < short and nodes.quotas[node] < nodes.most[node] + short:
+            count = relax(nodes, count, node, k, 0.0, -1)
+            if nodes.distances[k] <= nodes.distances[node]:  # no need to settle all that tie
+                return k, settled, count
         for j in range(k if node == k else 0):
             if nodes.quotas[j] > nodes.least[j] - short:
                 count = relax(nodes, count, k, j, 0.0, -1)
@@ -227,7 +231,7 @@ def push_along(choices: Any, heaps: Any, nodes: Any, k: int, source: int, sink: 
 def push_excess(
     given: Choices, stores: Heaps, graph: Nodes, reach: float, tolerance: float
 ) -> tuple[int, float]:
-    """Meet the limits, unless a price must rise by `reach`. Returns the outcome and the most rise."""
+    """Meet the limits, unless a price must rise by `reach`. Returns how, and the most rise."""
     choices, heaps, nodes = pointers(given), pointers(stores), pointers(graph)
     k, source, idle, risen, work = len(graph.prices) - 1, 0, 0, 0.0, 0
     for entry in range(given.flows.size):
@@ -242,7 +246,7 @@ def push_excess(
         sink, settled, count = shortest_path(
             choices, heaps, nodes, k, source, -tolerance / (2 * k + 2)
         )
-        length = nodes.distances[nodes.reached[settled - 1]] if sink >= 0 else np.inf
+        length = nodes.distances[sink] if sink >= 0 else np.inf
         if length == np.inf and reach == np.inf:
             return CUT_OFF, risen
         allowed = np.inf

@@ -46,7 +46,10 @@ def _paragraphs(*texts: str) -> str:
 def _table(titles: Iterable[str], bodies: Iterable[str], kind: str = "") -> str:
     head = "".join(f"<th>{_text(title)}</th>" for title in titles)
     body = "".join(f"<tbody>{rows}</tbody>" for rows in bodies)
-    return f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead>{body}</table></div>'
+    return (
+        f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead>{body}'
+        "</table></div>"
+    )
 
 
 def _finding(line: Statistic, j: int) -> str:
@@ -55,7 +58,10 @@ def _finding(line: Statistic, j: int) -> str:
         words = {TIME: ("Earlier", "Later"), DURATION: ("Shorter", "Longer")}.get(
             line.kind, ("Lower", "Higher")
         )
-        return f"{words[int(line.scores[j] > 0)]} {line.column}: {own} on average, against {whole} overall."
+        return (
+            f"{words[int(line.scores[j] > 0)]} {line.column}: {own} on average, against "
+            f"{whole} overall."
+        )
     return f"{line.column} is {line.title} for {own}, against {whole} overall."
 
 
@@ -81,7 +87,8 @@ def _card(profile: Profile, j: int, color: str) -> str:
     title, size = f"{j} · {model.names[j]}" if model.names else f"Segment {j}", profile.sizes[j]
     return (
         f'<div class="card" style="border-top-color:{color}"><h3>{_text(title)}</h3>'
-        f'<div class="soft">{size:,} row{"s" * int(size != 1)}, {size / profile.sizes.sum():.1%}</div>'
+        f'<div class="soft">{size:,} row{"s" * int(size != 1)}, '
+        f"{size / profile.sizes.sum():.1%}</div>"
         f"<ul>{''.join(f'<li>{_text(finding)}</li>' for finding in findings)}</ul></div>"
     )
 
@@ -115,8 +122,10 @@ def _sizes(model: Model, stability: Floats, colors: list[str]) -> str:
         for name, *cells in rows
     )
     meaning = (
-        f"The rows were resampled and clustered again {ROUNDS} times. Stability is how much a segment "
-        "overlaps its closest match, on average: from 0.75 it is stable, and under 0.6 it should not be relied on."
+        f"The rows were resampled and clustered again {ROUNDS} times. Stability is how "
+        "much a segment "
+        "overlaps its closest match, on average: from 0.75 it is stable, and under 0.6 it "
+        "should not be relied on."
     )
     return _section(
         "Sizes and stability",
@@ -201,7 +210,10 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
     names, log = column_names(spec, model.d), spec.transform.log
     logged = "every column" if log is True else ", ".join(names[f] for f in log or ())
     facts = [
-        f"The segments are k-means clusters of {', '.join(names[:60])}{' and more' * (model.d > 60)}, by the {spec.objective.name} cost.",
+        (
+            f"The segments are k-means clusters of {', '.join(names[:60])}"
+            f"{' and more' * (model.d > 60)}, by the {spec.objective.name} cost."
+        ),
         f"The log was taken of {logged}. Means and medians here are of the plain values."
         * bool(log),
         "Columns were standardised, so each counts alike." * (spec.transform.mean is not None),
@@ -242,9 +254,18 @@ def write_report(
     )
     style = importlib.resources.files(__package__).joinpath("report.css").read_text("utf-8")
     parts = [
-        f'<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{_text(title)}</title><style>{style}</style></head>',
-        f'<body><h1>{_text(title)}</h1><p class="soft">{profile.sizes.sum():,} rows in {model.k} segment{"s" * (model.k > 1)}</p>',
+        (
+            '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta '
+            f'http-equiv="Content-Security-Policy" content="{POLICY}">'
+        ),
+        (
+            '<meta name="viewport" content="width=device-width, initial-scale=1"><title>'
+            f"{_text(title)}</title><style>{style}</style></head>"
+        ),
+        (
+            f'<body><h1>{_text(title)}</h1><p class="soft">{profile.sizes.sum():,} rows in '
+            f"{model.k} segment{'s' * (model.k > 1)}</p>"
+        ),
         _section(
             "The segments",
             '<div class="cards">',

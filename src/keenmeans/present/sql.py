@@ -151,7 +151,10 @@ def _distances(model: CentreModel, columns: list[str], dialect: Dialect) -> list
         if transform.log is True or f in (transform.log or ()):
             value = f"LN(CASE WHEN {value} > -1 THEN 1 + {value} END)"
         if transform.mean is not None and transform.deviation is not None:
-            value = f"({value} - {_number(transform.mean[starts[f]])}) / {_number(transform.deviation[starts[f]])}"
+            value = (
+                f"({value} - {_number(transform.mean[starts[f]])}) / "
+                f"{_number(transform.deviation[starts[f]])}"
+            )
         parts.append(
             [dialect.square.format(f"{value} - {_number(x)}") for x in model.points[:, starts[f]]]
         )
@@ -193,7 +196,8 @@ def select_for(model: Model, table: Any, dialect: str, columns: Any, label: str)
         )
     if model.points.size > MOST_TERMS:
         raise ValueError(
-            f"a query can have at most {MOST_TERMS:,} terms, clusters times features, not {model.points.size:,}"
+            f"a query can have at most {MOST_TERMS:,} terms, clusters times features, not "
+            f"{model.points.size:,}"
         )
     path = [table] if isinstance(table, str) else list(table)
     if not path or not all(isinstance(part, str) and part for part in path):
@@ -207,4 +211,7 @@ def select_for(model: Model, table: Any, dialect: str, columns: Any, label: str)
         return query
     cases = " ".join(f"WHEN {j} THEN {_level(name)}" for j, name in enumerate(model.names))
     named = _quoted(f"{label}_name", '"')
-    return f"SELECT labelled.*,\n  CASE labelled.{label_name} {cases} END AS {named}\nFROM ({query}) AS labelled"
+    return (
+        f"SELECT labelled.*,\n  CASE labelled.{label_name} {cases} END AS {named}\nFROM ({query}"
+        ") AS labelled"
+    )

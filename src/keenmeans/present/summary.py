@@ -84,7 +84,10 @@ def traits_of(model: Model, allowed: Array | None = None) -> list[list[str]]:
     def trait(j: int, f: int) -> str:
         if isinstance(kind := kinds[f], tuple):
             level = int(scores[j, starts[f] : starts[f + 1]].argmax())
-            return f"{names[f]} {'mostly' if model.centers[j, starts[f] + level] > 0.5 else 'often'} {kind[level]}"
+            return (
+                f"{names[f]} {'mostly' if model.centers[j, starts[f] + level] > 0.5 else 'often'} "
+                f"{kind[level]}"
+            )
         words = {TIME: ("early", "late"), DURATION: ("short", "long")}.get(kind, ("low", "high"))
         return f"{words[int(scores[j, starts[f]] > 0)]} {names[f]}"
 

@@ -171,6 +171,7 @@ def html_table(caption: str, columns: Sequence[tuple[str, Sequence[str]]]) -> st
     body = "".join(row("td", texts) for texts in rows)
     # These classes stop a notebook from reading "$" in a name as mathematics.
     return (
-        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(printable(caption))}</caption>'
+        '<table class="tex2jax_ignore mathjax_ignore"><caption>'
+        f"{html.escape(printable(caption))}</caption>"
         f"<thead>{head}</thead><tbody>{body}</tbody></table>"
     )

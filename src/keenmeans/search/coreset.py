@@ -13,7 +13,7 @@ from ..distance.copies import least_resolved, working_copies
 from ..lloyd.moments import add_moments, moments_from_sums, new_sums
 from ..lloyd.sums import clusters_of
 from ..transform import Transform
-from .divide import divide
+from .divide import divide, divide_within
 
 
 def condense_cloud(cloud: Cloud, size: int, seed: int, threads: int) -> tuple[Cloud, Labels]:
@@ -44,17 +44,22 @@ def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
     return bool(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum() > least_resolved(cloud))
 
 
-def _cells(distinct: Distinct, size: int, seed: int) -> tuple[Labels, Floats]:
+def _cells(distinct: Distinct, size: int, seed: int, guide: Floats | None) -> tuple[Labels, Floats]:
     """Each distinct row's cell, and a point near each cell's mean."""
+    threads = distinct.rows.threads
     for cloud, coordinates, finest in working_copies(distinct):
-        cells, labels = condense_cloud(cloud, size, seed, distinct.rows.threads)
+        if guide is None:
+            labels = divide(cloud, size, seed, threads)
+        else:
+            labels = divide_within(cloud, coordinates.enter(guide), size, seed, threads)
+        cells = cloud_of_centers(cloud, clusters_of(cloud, labels, int(labels.max()) + 1, threads))
         if finest or _is_resolved(cloud, cells, labels):
-            return labels, coordinates.leave(cells.points[: size * cloud.d].reshape(size, -1))
+            return labels, coordinates.leave(cells.points[: cells.n * cloud.d].reshape(cells.n, -1))
     raise AssertionError("the last copy is the finest")
 
 
 def _condensed(
-    rows: Rows, weights: Floats | None, size: int, seed: int
+    rows: Rows, weights: Floats | None, size: int, seed: int, guide: Floats | None
 ) -> tuple[Coreset, Distinct, Labels]:
     distinct = distinct_rows(rows, weights)
     if distinct.n <= size:
@@ -64,7 +69,8 @@ def _condensed(
         )
         masses, errors = distinct.weights, np.zeros(points.shape)
     else:
-        (labels, anchors), sums = _cells(distinct, size, seed), new_sums(size, rows.d)
+        labels, anchors = _cells(distinct, size, seed, guide)
+        sums = new_sums(*anchors.shape)
         for span in rows.chunks(distinct.n):
             add_moments(
                 *rows.pick(distinct.picks[span]),
@@ -91,13 +97,15 @@ def _condensed(
     )
 
 
-def coreset_of(rows: Rows, weights: Floats | None, size: int, seed: int) -> Coreset:
-    """At most `size` cells that stand for the rows."""
+def coreset_of(
+    rows: Rows, weights: Floats | None, size: int, seed: int, guide: Floats | None = None
+) -> Coreset:
+    """At most `size` cells that stand for the rows, each within one cluster of any `guide`."""
     if not rows.n or (weights is not None and not weights.any()):
         return Coreset(
             rows.n, np.empty((0, rows.d)), np.empty(0), np.empty(0), np.empty((0, rows.d))
         )
-    return _condensed(rows, weights, size, seed)[0]
+    return _condensed(rows, weights, size, seed, guide)[0]
 
 
 def rescaled(coreset: Coreset, transform: Transform, forward: bool) -> Coreset:
@@ -110,12 +118,14 @@ def rescaled(coreset: Coreset, transform: Transform, forward: bool) -> Coreset:
     )
 
 
-def merge_coresets(parts: Sequence[Coreset], size: int, seed: int, threads: int = 1) -> Coreset:
+def merge_coresets(
+    parts: Sequence[Coreset], size: int, seed: int, threads: int = 1, guide: Floats | None = None
+) -> Coreset:
     whole = joined(parts)
     if len(whole.points) <= size:
         return whole
     rows = DenseRows(whole.points, Transform(), threads)
-    merged, distinct, labels = _condensed(rows, whole.weights, size, seed)
+    merged, distinct, labels = _condensed(rows, whole.weights, size, seed, guide)
     cells = distinct.spread(labels, np.arange(len(merged.points), dtype=np.int32))[0]
     sizes = tally_by(cells + 1, whole.sizes)[1:]
     return merged._replace(

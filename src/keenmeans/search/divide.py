@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels
-from ..distance.cloud import WIDE, WIDTH, Cloud
+from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label, tally_by
+from ..distance.cloud import WIDE, WIDTH, Cloud, clusters_at
 from ..distance.nearest import nearest_two, pack_block
+from ..lloyd.hamerly import Hamerly
 from ..lloyd.sums import add_row, clear_cluster, update_center
 from ..native.chance import scramble, uniform
 from ..native.jit import inlined, inner, kernel
@@ -272,24 +273,47 @@ def _split_root(cloud: Cloud, division: Division, seed: int, threads: int) -> No
     return None
 
 
-def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
-    """Labels that divide the cloud into exactly k <= n cells, none empty."""
-    n = cloud.n
-    starts, quotas = np.full(k + 1, n), np.zeros(k, np.int64)
-    starts[0], quotas[0] = 0, k
-    order, labels = np.arange(n, dtype=np.int32), np.empty(n, np.int32)
+def _division(cloud: Cloud, order: Labels, errors: Array, k: int) -> Division:
     spares = np.empty_like(order), np.empty_like(order), np.empty_like(cloud.norms)
-    division = Division(order, cloud.norms.copy(), starts, quotas, *spares, labels)
+    return Division(
+        order, errors, np.full(k + 1, cloud.n), np.zeros(k, np.int64), *spares, np.empty_like(order)
+    )
 
+
+def _split_rest(cloud: Cloud, division: Division, seed: int, threads: int) -> Labels:
     def split(cell: int) -> None:
         checkpoint()
         split_cells(cloud, division, *_scratch(cloud), cell, seed, WHOLE, (0, 0))
 
-    if n * (cloud.d + 16) < 1 << 19 or k == 1:
-        split(0)
-    else:
+    starts, quotas, cells = division.starts, division.quotas, np.flatnonzero(division.quotas)
+    parallel_map(
+        split, cells[np.argsort(starts[cells] - starts[cells + quotas[cells]])].tolist(), threads
+    )
+    return division.found
+
+
+def divide(cloud: Cloud, k: int, seed: int, threads: int) -> Labels:
+    """Labels that divide the cloud into exactly k <= n cells, none empty."""
+    division = _division(cloud, np.arange(cloud.n, dtype=np.int32), cloud.norms.copy(), k)
+    division.starts[0], division.quotas[0] = 0, k
+    if cloud.n * (cloud.d + 16) >= 1 << 19 and k > 1:
         _split_root(cloud, division, seed, threads)
-        children = np.flatnonzero(quotas)
-        largest_first = np.argsort(starts[children] - starts[children + quotas[children]])
-        parallel_map(split, children[largest_first].tolist(), threads)
-    return labels
+    return _split_rest(cloud, division, seed, threads)
+
+
+def divide_within(cloud: Cloud, centers: Array, size: int, seed: int, threads: int) -> Labels:
+    """Like `divide`, into about `size` cells, each within the cluster of one centre."""
+    hamerly, k = Hamerly(cloud, len(centers), threads), len(centers)
+    hamerly.update(clusters_at(cloud, centers))
+    labels, errors = hamerly.bounds.nearest, np.minimum(np.square(hamerly.bounds.near), 1e30)
+    sizes, needs = (
+        np.bincount(labels, minlength=k),
+        tally_by(labels, errors * cloud.weights, k) ** (2 / 3),
+    )
+    quotas = np.minimum(1 + (size - k) * needs / (needs.sum() or 1), sizes).astype(np.int64)[
+        sizes > 0
+    ]
+    order, cells = rows_by_label(labels, k).astype(np.int32), np.cumsum(quotas) - quotas
+    division = _division(cloud, order, errors[order], int(quotas.sum()))
+    division.starts[cells], division.quotas[cells] = (np.cumsum(sizes) - sizes)[sizes > 0], quotas
+    return _split_rest(cloud, division, seed, threads)

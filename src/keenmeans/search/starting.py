@@ -95,7 +95,9 @@ def is_flat(cloud: Cloud, first: int, points: Array, octaves: float) -> bool:
 def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lead | None:
     """None unless the rows are flat both among themselves and among k centres."""
     cloud, size = copy.cloud, max(8 * k, 1024)
-    if not is_flat(cloud, size, cloud.points[: 64 * cloud.d].reshape(64, -1), 1 / FLAT_DIMENSIONS):
+    if not is_flat(
+        cloud, size, cloud.points[: 512 * cloud.d].reshape(512, -1), 1 / FLAT_DIMENSIONS
+    ):
         return None
     head = head_of(cloud, size)
     if k > 64:

@@ -20,10 +20,10 @@ from ..transform import Transform
 from .coreset import coreset_of
 
 # For each effort: the most trials, their work in all, and what share of the cost a step must save.
-LIMITED_PLANS = {"fast": (4, 3e5, 1e-3), "default": (96, 3e6, 1e-4), "thorough": (600, 6e7, 1e-5)}
+LIMITED_PLANS = {"fast": (4, 3e5, 1e-3), "default": (48, 1.8e6, 1e-4), "thorough": (600, 6e7, 1e-5)}
 CELLS, FEWEST_SUMMARY_CELLS = 40, 2000  # for each cluster, and in all
 SIDE_BY_SIDE = 4  # trials
-TRIAL = Stopping(40, 2e-4)
+TRIAL = Stopping(40, 3e-4)
 SETTLED_CELLS = 1 << 19  # up to so many, the loop goes on to a fixed point
 
 
@@ -83,7 +83,7 @@ def search_under_limits(
         max(CELLS * k, FEWEST_SUMMARY_CELLS),
     )
     is_condensed = n > 2 * size and d < WIDE
-    if not is_condensed and n * (d + 30) > work:
+    if not is_condensed and n * (d + 30) > 2 * work:
         return step, centers
     points, weights, amounts = step.points, step.weights, step.amounts
     if is_condensed:
@@ -92,7 +92,7 @@ def search_under_limits(
         points, weights, amounts = cells.points, cells.weights, cells.weights
     small = LimitedStep(points, weights, amounts, shares, step.transform, 1)
     best = _attempt(small, centers, np.zeros(k), Stopping(100, 1e-5))
-    trials = min(int(work / (len(points) * (d + 30))), most) if k > 1 else 0
+    trials = min(int(work / (len(points) * (min(d, 60) + 30))), most) if k > 1 else 0
     best = _swap(small, best, trials, seed, threads if len(points) * k > ALL_LISTED else 1)
     if (head := n // 8) > 4 * size:
         middle = LimitedStep(
@@ -109,6 +109,7 @@ def search_under_limits(
 
 def converge(step: LimitedStep, centers: Floats, gain: float) -> Solution:
     """Iterate on short lists of clusters, and then on all."""
-    centers = iterate(step, centers, Stopping(300, gain), True).centers
+    if gain < 1e-9:  # the few steps to a tolerance would not repay it
+        centers = iterate(step, centers, Stopping(300, gain), True).centers
     step.is_exact = True
     return iterate(step, centers, Stopping(300, gain), True)

@@ -125,7 +125,7 @@ def judged_labels(population: Population, model: Model, labels: Labels) -> Label
     if population.picks is None:
         assert isinstance(model, CutModel)
         return np.searchsorted(model.limits[:-1], population.values[:, 0]).astype(np.int32)
-    return labels[population.picks]
+    return labels.take(population.picks)
 
 
 def sample_of(population: Population, model: Model, labels: Labels) -> Sample:

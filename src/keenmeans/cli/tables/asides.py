@@ -159,7 +159,9 @@ def _unnamed_totals(values: Floats) -> list[int]:
 
 
 def set_totals_aside(cells: CellReader, values: Array, labels: list[int]) -> bool:
-    """Returns whether there may have been any. Without a column of `labels`, every row is taken as data."""
+    """Returns whether there may have been any. Without a column of `labels`, every row is taken as
+    data.
+    """
     if not labels or not values.size:
         return False
     values = np.nan_to_num(values[:, :16].astype(np.float64), posinf=0, neginf=0)
@@ -175,7 +177,8 @@ def set_totals_aside(cells: CellReader, values: Array, labels: list[int]) -> boo
             _note(cells, {row: "is called a total"})
         elif row == doubtful[0]:
             cells.sheet.notes.append(
-                f"Row {cells.first + row + 1} is called a total but does not add up, so it was used; delete it if it is no data."
+                f"Row {cells.first + row + 1} is called a total but does not add up, so it "
+                "was used; delete it if it is no data."
             )
     _note(cells, dict.fromkeys(totals, "is a total of others"))
     return bool(totals or doubtful)

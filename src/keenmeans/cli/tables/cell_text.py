@@ -51,7 +51,7 @@ def texts_of(cells: Any) -> Any:
         or pa.types.is_date(cells.type)
     ):
         return cells.cast(pa.string()).fill_null("")
-    return pa.array(["" if x is None else as_text(x) for x in cells.to_pylist()], pa.string())
+    return pa.array(["" if x is None else as_text(x) for x in values_of(cells)], pa.string())
 
 
 def holds(cells: Any, characters: str) -> bool:
@@ -62,3 +62,20 @@ def holds(cells: Any, characters: str) -> bool:
         any(mark in data for mark in marks)
         for data in (buffer.to_pybytes() for buffer in buffers if buffer)
     )
+
+
+def values_of(cells: Any) -> list[Any]:
+    """As Python's own objects, which have no nanoseconds: times that need those become text."""
+    if getattr(cells.type, "unit", None) == "ns" and not pa.types.is_time(cells.type):
+        is_time = pa.types.is_timestamp(cells.type)
+        try:
+            cells = cells.cast(pa.timestamp("us", cells.type.tz) if is_time else pa.duration("us"))
+        except pa.ArrowInvalid:
+            cells = (
+                cells.cast(pa.string())
+                if is_time
+                else pc.binary_join_element_wise(
+                    cells.cast(pa.int64()).cast(pa.string()), "ns", " "
+                )
+            )
+    return list(cells.to_pylist())

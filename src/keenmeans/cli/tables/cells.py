@@ -100,7 +100,7 @@ class CellReader:
         first: int = 0,
         earlier: "CellReader | None" = None,
     ) -> None:
-        """`cells` are columns by number, from the row `first`. An `earlier` reader lends its marks."""
+        """`cells` are columns by number, from row `first`. An `earlier` reader lends its marks."""
         self.sheet, self.reading, self.first, self.earlier = sheet, reading, first, earlier
         self.cells = {i: decoded(column) for i, column in cells.items()}
         self.rows = len(next(iter(cells.values())))

@@ -17,8 +17,10 @@ ORNAMENT = f"^'|[{BLANKS}]*({_CURRENCY}|%)[{BLANKS}]*"
 ACCOUNTING_ZERO = f"^(({_CURRENCY})[{BLANKS}]*[-–]|[-–][{BLANKS}]*({_CURRENCY}))$"
 PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
 TOTAL = (
-    "(?i)(^|[^\\pL])((sub|zwischen|gesamt)?-?(totals?|totale|totaal|totalt|summ?e?|summa|suma|somme|soma)"
-    "|(ins)?gesamt|ensemble|razem|ogółem|celkem|yhteensä|összesen|toplam|i alt|итого|всего)($|[^\\pL])"
+    "(?i)(^|[^\\pL])((sub|zwischen|gesamt)?-?(totals?|totale|totaal|totalt|summ?e?|summa|"
+    "suma|somme|soma)"
+    "|(ins)?gesamt|ensemble|razem|ogółem|celkem|yhteensä|összesen|toplam|i alt|итого|"
+    "всего)($|[^\\pL])"
     "|合計|合计|総計|总计|小計|小计|합계"
 )
 _NOTE = re.compile(r"#(?!\S*\d)|[*†©¹²³]|\(\w\) |[^\W\d][\w ]{1,24}: ")
@@ -57,6 +59,8 @@ def is_error(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    if len(cell) > 400:
+        return False
     if _PLAIN.match(cell) or _ZERO.match(cell := cell.strip()):
         return True
     return bool(

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import Any
 
 _FOREIGN = (
-    "xls xlsb xlsm ods numbers feather arrow ipc orc avro h5 hdf5 nc pkl pickle npz sqlite sqlite3 db duckdb sql "
-    "zip tar bz2 xz zst lz4 7z html htm xml yaml yml toml md pdf doc docx sav dta sas7bdat rds rdata mat "
+    "xls xlsb xlsm ods numbers feather arrow ipc orc avro h5 hdf5 nc pkl pickle npz sqlite "
+    "sqlite3 db duckdb sql "
+    "zip tar bz2 xz zst lz4 7z html htm xml yaml yml toml md pdf doc docx sav dta sas7bdat "
+    "rds rdata mat "
     "geojson shp gpkg kml png svg jpg"
 )
 

@@ -164,7 +164,8 @@ def open_text(
         if cell:
             place = sheet.where(before + cell[0], cell[1])
             sheet.notes.append(
-                f"A quoted cell at {place} seems to swallow other rows; look for a stray quotation mark."
+                f"A quoted cell at {place} seems to swallow other rows; look for a stray "
+                "quotation mark."
             )
             break
     return sheet

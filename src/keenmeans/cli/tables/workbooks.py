@@ -174,5 +174,6 @@ def write_workbook(rows: Iterable[Sequence[Any]], stream: Any) -> None:
                     )
                 elif sheet.write_string(line, f, text := as_text(cell)):
                     raise ValueError(
-                        f"row {line} has a cell of {len(text):,} characters, more than a workbook's {MOST_CELL_CHARACTERS:,}"
+                        f"row {line} has a cell of {len(text):,} characters, more than a "
+                        f"workbook's {MOST_CELL_CHARACTERS:,}"
                     )

@@ -21,7 +21,7 @@ from ...base.files import replacing
 from ...base.times import TIME, as_times
 from ...data.arrow import is_numeric
 from ...native.threads import parallel_map
-from .cell_text import holds, jsonable, texts_of
+from .cell_text import holds, jsonable, texts_of, values_of
 from .cells import CellReader
 from .sheet import Sheet, TextStyle, folded
 from .spellings import PLAIN_NUMBER
@@ -122,7 +122,7 @@ def _write_parquet(
 
 
 def _rows(columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.to_pylist() for column in columns), strict=True)
+    return zip(*(values_of(column) for column in columns), strict=True)
 
 
 def _objects(

@@ -1,0 +1,138 @@
+"""Folding waiting rows into a stream's summary.
+
+Cells keep within the clusters of k guiding centres, which follow the summary. Without those, cells
+of many features would blur every border, as the rows are never seen again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, tally_by
+from ..data.distinct import distinct_rows
+from ..data.rows import DenseRows, Rows
+from ..data.spec import Spec
+from ..data.table import Table
+from ..distance.assigner import Assigner
+from ..lloyd.loop import Solution, ascending
+from ..model.models import CentreModel, Model
+from ..search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled, sums_by_label
+from ..transform import Transform
+from .cells import scaling_of
+from .dataset import Dataset
+from .options import Options, Start, on_points
+from .routes import fit_freely
+from .several import centre_model, solve
+
+FORGOTTEN = 2.0**-100  # of the heaviest cell's weight
+
+
+class Sizes(NamedTuple):
+    waiting: int  # rows that are condensed together
+    fresh: int  # cells that they become
+    most: int  # cells in the summary, past which it is condensed to half
+
+
+def sizes_for(k: int, d: int) -> Sizes:
+    if d == 1:  # each distinct value keeps a cell for as long as may be
+        return Sizes(4 * (cells := max(100 * k, 1 << 16)), cells, 2 * cells)
+    return Sizes(max(300 * k, min(1 << 17, (1 << 22) // d)), max(16 * k, 256), max(100 * k, 4096))
+
+
+class Digest(NamedTuple):
+    cells: Coreset  # their weights are as of the last row
+    guide: Floats | None = None
+
+
+def _rough_scaling(points: Array, cells: Coreset) -> Transform:
+    """By the spreads so far, so that cells have about the shape that the last ones will give."""
+    some = points[:: len(points) // 4096 + 1].astype(np.float64)
+    weight = (
+        len(points)
+        / max(len(some), 1)
+        * (cells.weights.sum() / cells.sizes.sum() if len(cells.points) else 1)
+    )
+    return scaling_of(
+        joined([cells, Coreset(0, some, np.full(len(some), weight), np.ones(len(some)), 0 * some)])
+    )
+
+
+def _is_like(rows: Rows, cells: Coreset) -> bool:
+    """Whether the rows have about the mean of those before them, so that the guide suits them."""
+    if not (rows.n and cells.weights.any()):
+        return False
+    some = rows.read(slice(None, None, rows.n // 1024 + 1))
+    shift = some.mean(axis=0) - np.einsum(
+        "i,ij->j", cells.weights / cells.weights.sum(), cells.points
+    )
+    return bool(np.square(shift).sum() < 0.01 * some.var(axis=0).sum())
+
+
+def _followed(guide: Floats, cells: Coreset) -> Floats:
+    """One step of Lloyd's iteration."""
+    labels = Assigner(guide).nearest(DenseRows(cells.points, Transform(), 1))
+    masses = tally_by(labels, cells.weights, len(guide))[:, None]
+    sums = sums_by_label(cells.points * cells.weights[:, None], labels, len(guide))
+    return np.where(masses > 0, sums / np.maximum(masses, 5e-324), guide)
+
+
+def fold_rows(
+    digest: Digest,
+    points: Array,
+    weights: Floats,
+    k: int,
+    half_life: float | None,
+    options: Options,
+    other: Coreset | None = None,
+) -> Digest:
+    """With these rows, and the cells of any `other` stream."""
+    (cells, guide), seed, threads, d = digest, options.seed, options.threads, points.shape[1]
+    sizes, scaling = sizes_for(k, d), Transform()
+    if half_life:
+        weights, fading = (
+            weights * np.exp2(np.arange(1 - len(weights), 1) / half_life),
+            2 ** (-len(weights) / half_life),
+        )
+        cells = cells._replace(weights=cells.weights * fading, errors=cells.errors * fading)
+    cells = joined([cells, other]) if other else cells
+    if options.scale and d > 1 and len(points) + cells.weights.sum() > 0:
+        scaling = _rough_scaling(points, cells)
+    rows, given = (
+        DenseRows(points, scaling, threads).held(),
+        None if (weights == 1).all() else weights,
+    )
+    guide = None if guide is None else scaling.to_points(guide)
+    if guide is None and d > 1 and np.count_nonzero(weights) > sizes.fresh:
+        guide = solve(distinct_rows(rows, given), k, None, options._replace(effort="fast"))[
+            0
+        ].centers
+    cells = rescaled(cells, scaling, True)
+    size = sizes.fresh if d == 1 or _is_like(rows, cells) else 4 * sizes.fresh
+    whole = joined([cells, coreset_of(rows, given, size, seed, guide)])
+    kept = whole.weights > (FORGOTTEN * whole.weights.max(initial=0) if half_life else 0)
+    whole = whole if kept.all() else Coreset(whole.rows, *(field[kept] for field in whole[1:]))
+    if len(whole.points) > sizes.most:
+        whole = merge_coresets([whole], sizes.most // 2, seed, threads, guide)
+    guide = None if guide is None else scaling.undo(_followed(guide, whole))
+    return Digest(rescaled(whole, scaling, False), guide)
+
+
+def fit_points(
+    points: Array, weights: Floats, spec: Spec, k: int, start: Start | None, options: Options
+) -> Model:
+    """The model of rows that are all still there, after the spec's log or unit length."""
+    dataset = Dataset(
+        Table(points),
+        None if (weights == 1).all() else weights,
+        on_points(options)._replace(scale=options.scale),
+    )
+    start = start and start._replace(centers=spec.transform.to_points(start.centers))
+    model = fit_freely(dataset, min(k, len(points)), start)[0]
+    assert isinstance(model, CentreModel)
+    transform = spec.transform._replace(
+        mean=model.spec.transform.mean, deviation=model.spec.transform.deviation
+    )
+    order = np.arange(model.k) if start else ascending(transform.undo(model.points))
+    ending = model.optimal, order, model.converged, model.steps
+    solution = Solution(model.points[order], model.weights[order], model.scatter[order], *ending)
+    return centre_model(spec._replace(transform=transform), solution, model.sizes[order], 0)
