@@ -6,6 +6,14 @@ import sys
 from typing import NoReturn
 
 
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which takes a quarter of a second."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does without pandas", name=name)
+
+
 def _fail(message: object, status: int) -> NoReturn:
     from .messages import say
 
@@ -16,8 +24,8 @@ def _fail(message: object, status: int) -> NoReturn:
 def main(arguments: list[str] | None = None) -> None:
     from .app import app
 
-    if arguments is None:  # Arrow would import it unasked, which takes a quarter of a second
-        sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    if arguments is None:
+        sys.meta_path.insert(0, _WithoutPandas())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         status = app(

@@ -116,7 +116,7 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks
     for place, text in zip(shown(inside), texts if len(texts) < 13 else (), strict=False):
         ax.annotate(
             text,
-            (place, 0.93),
+            (place, 1),
             (2, 0),
             ax.get_xaxis_transform(),
             "offset points",
@@ -131,7 +131,7 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks
     ax.set_xlabel(
         shortened(feature_names(model)[0], 32) + ", in seconds" * (time == DURATION), **VERBATIM
     )
-    ax.set(ylabel="rows for each usual bar's width", ylim=(0, None))
+    ax.set(ylabel="rows", ylim=(0, 1.2 * ax.get_ylim()[1]))
 
 
 def _scatter(

@@ -96,7 +96,8 @@ def _split(lines: list[str], separator: str, reading: Reading) -> Split:
     above = rows[: next(data, len(rows))]
     named = any(len(cells) == width for cells in above[-2:])
     # Under one name, "12 kg" and "3 May 2024" are single cells.
-    enough = all if separator == " " and above and not named else any
+    is_one_short = bool(above) and 1 < len(above[-1]) == width - 1  # as R writes names
+    enough = all if separator == " " and above and not (named or is_one_short) else any
     numeric = [cells for cells in even if enough(map(is_number, cells))]
     divides = width > 1 or separator == NO_SEPARATOR
     return Split(divides and 2 * len(even) >= len(body), 2 * len(numeric) >= len(body), named)
