@@ -252,10 +252,8 @@ def run(data):
     )
     for name in ("s1", "s4", "a3", "d31") if data else ():
         rows = np.load(data / "nd" / f"{name}.npz")["X"].astype(float)
-        (ours, choice), (theirs, k) = (
-            timed(partial(km.choose_k, rows, range(2, 61))),
-            timed(partial(silhouette_loop, rows), budget=0.01),
-        )
+        (ours, choice) = timed(partial(km.choose_k, rows, range(2, 61)))
+        (theirs, k) = timed(partial(silhouette_loop, rows), budget=0.01)
         race_row(
             f"choose_k, {name}",
             "KMeans and silhouettes of 2,000",

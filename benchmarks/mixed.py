@@ -41,10 +41,8 @@ def run(data):
         codes = np.column_stack([pd.factorize(frame[c])[0] for c in frame if c not in numbers])
         numbers = ((numbers - numbers.mean()) / numbers.std(ddof=0)).to_numpy()
         ours, fit = timed(partial(km.cluster, frame, k, columns=list(frame), scale=True))
-        both, rarer = (
-            np.hstack([numbers, codes]),
-            [1 - np.bincount(c).max() / len(c) for c in codes.T],
-        )
+        both = np.hstack([numbers, codes])
+        rarer = [1 - np.bincount(c).max() / len(c) for c in codes.T]
         # The second gives a category the weight of one numeric column, as `scale` does.
         for words, gamma in ("its default", None), ("matched", 1 / np.mean(rarer)):
             peer = KPrototypes(k, gamma=gamma, random_state=0)

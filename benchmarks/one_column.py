@@ -93,10 +93,8 @@ def others(rng):
     )
     race_row("absolute, n = 100,000, k = 8", "ckwrap", ours, theirs, 4, f"{ratio:.9f}")
     few = values[:10_000]
-    (ours, edges), (theirs, found) = (
-        timed(lambda: km.breaks(few, 7)),
-        timed(lambda: jenkspy.jenks_breaks(few, 7)),
-    )
+    (ours, edges) = timed(lambda: km.breaks(few, 7))
+    (theirs, found) = timed(lambda: jenkspy.jenks_breaks(few, 7))
     costs = [
         cost_of_labels(few, np.digitize(few, each[1:-1], right=True)) for each in (edges, found)
     ]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from .choice import choose_among
 from .data.weights import check_alignment, raster_weights
 from .fit.dataset import Dataset, start_from
 from .fit.digits import fit_digits
-from .fit.limited import classes_like
 from .fit.means import with_means
 from .fit.options import read_options
 from .fit.routes import fit_dataset, warn_about
@@ -176,18 +175,19 @@ def classes_of(
 ) -> tuple[CutModel, Any, Floats]:
     """The model of one column, any labels, and the breaks, by which it classes new values."""
     limits = dataset.options.limits
-    if limits and any(given is not None and given.ndim for given in limits[1:]):
+    if limits and any(given is not None and given.ndim for given in (limits.least, limits.most)):
         raise InputError("breaks takes one limit for all its classes, not ", limits.setting)
     if digits is not None:
         model = fit_digits(dataset, k, digits)
-        labels, edges = (
-            model.predict(dataset.source, 1) if labelled else None,
-            breaks_with_digits(model, digits),
-        )
+        labels = model.predict(dataset.source, 1) if labelled else None
+        edges = breaks_with_digits(model, digits)
     else:
+        dataset.options = dataset.options._replace(
+            limits=limits and limits._replace(keeps_ties=True)
+        )
         found, labels = fit_dataset(dataset, k, None, labelled)
-        warn_about(found, k, limits)
-        model = found if isinstance(found, CutModel) else classes_like(found, labels, dataset)
+        warn_about(found, k, dataset.options.limits)
+        model = cast(CutModel, found)
         edges = breaks_of(model, rounded)
     if rounded or digits:
         model = replace(model, limits=np.append(edges[1:-1], np.inf))

@@ -99,11 +99,9 @@ def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any, stability: bool
     fits, verdict = fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)
-    choice, (_, weights, _), options = (
-        Choice(fits, verdict, dataset),
-        dataset.source.whole(),
-        dataset.options,
-    )
+    choice = Choice(fits, verdict, dataset)
+    (_, weights, _) = dataset.source.whole()
+    options = dataset.options
     if stability:
         rows = dataset.source.header
         found = [

@@ -253,10 +253,8 @@ class Clustering:
         """Write one self-contained HTML page that explains the clusters of `data`."""
         from .present.report import write_report
 
-        rows, profile = (
-            NewRows(self._model, data, None, weights),
-            self.profile(data, weights=weights),
-        )
+        rows = NewRows(self._model, data, None, weights)
+        profile = self.profile(data, weights=weights)
         write_report(rows, profile, self._verdict, path, title)
 
     def to_sql(

@@ -147,10 +147,8 @@ class Stream:
                 min(low, float(values[weights > 0].min())),
                 max(high, float(values[weights > 0].max())),
             )
-        self._waiting, self._waited = (
-            [*self._waiting, (points, weights)],
-            self._waited + len(points),
-        )
+        self._waiting = [*self._waiting, (points, weights)]
+        self._waited = self._waited + len(points)
         if self._waited >= sizes_for(self.k, self._d).waiting:
             (self._summary, self._guide), self._waiting, self._waited = self._folded(), [], 0
         elif len(self._waiting) > 64 and len(self._waiting[-64][0]) < 256:
@@ -250,11 +248,9 @@ def read_stream(fields: dict[str, Any]) -> Stream:
     if not positive_integer("'d'", d := fields["d"], least=0):
         return stream
     stream._spec, stream._d = read_spec(fields, d), d
-    width, cells, waited = (
-        stream._spec.transform.width(d),
-        len(fields["weights"]),
-        len(fields["waiting_weights"]),
-    )
+    width = stream._spec.transform.width(d)
+    cells = len(fields["weights"])
+    waited = len(fields["waiting_weights"])
 
     def table(name: str, rows: int, total: bool = False) -> Floats:
         return numbers_in(fields, name, (rows, width), total) if rows else np.empty((0, width))

@@ -46,6 +46,12 @@ SHOPS = "Ash,100\nBay,112\nCove,390\nDale,402\n"
         ('"x" "y"\n"ann" 1.5 4\n"bo" 2.5 6\n', [2, 5], ""),
         ("n,x\na,US$3\nb,:\nc,...\nd,***\ne, $ -  \n", [1.5], ""),
         ("n;x\na;1,50-\nb;4,50\n", [1.5], ""),
+        (f"n,x\n{SHOPS}Total,1004\nAverage,251\nMax,402\n", [251], "statistic"),
+        ("n,x\na,1\nb,2\nc,10\nd,11\n,24\n", [6], "total"),
+        ("n,x\nPoor,1\nGood,2\nFine,3\nAverage,10\n", [4], ""),
+        ("#,x\n1,5\n2,6\n3,20\n4,21\n", [13], ""),
+        ("# c, d\nx,y\nkg,cm\n1,2\n# mid\n9,12\n", [5, 7], ""),
+        ('n,x\na,"$1,200"\nb,$300\n', [750], ""),
         ("shop_id,x\n7,1.5\n7,2.5\n9,2\n", [2], ""),
     ],
 )
@@ -90,6 +96,7 @@ def test_workbooks(run):
     sheet["B4"].data_type = "s"
     book.save("t.xlsx")
     assert run("cluster t.xlsx -k 1 --sheet sales --json -o o.xlsx").fields["centers"] == [[5.5]]
+    assert run("cluster t.xlsx -k 1 --json").fields["centers"] == [[5.5]]
     rows = list(openpyxl.load_workbook("o.xlsx").active.iter_rows())
     assert [cell.value for cell in rows[1] + rows[2]] == [
         "=1+1",
@@ -123,10 +130,8 @@ def test_parquet_loses_nothing(run):
         },
         index=[70, 3, 41],
     )
-    frame["wait"], frame["when"] = (
-        pd.to_timedelta([1, 2, 3], "s"),
-        pd.date_range("2024", periods=3, tz="Asia/Tokyo"),
-    )
+    frame["wait"] = pd.to_timedelta([1, 2, 3], "s")
+    frame["when"] = pd.date_range("2024", periods=3, tz="Asia/Tokyo")
     frame["exact"] = [decimal.Decimal("1" * 45)] * 3
     frame.to_parquet("t.parquet")
     for name in "o.parquet", "o.csv", "o.jsonl", "o.json":
@@ -227,3 +232,17 @@ def test_segments_are_handed_over(run):
         2000,
     ]
     assert "gvf" in run("choose-k clean.csv -c area --stability").out
+
+
+def test_a_large_folder_keeps_few_files_open(run, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr("keenmeans.cli.tables.binary_input.LARGE_CELLS", 100)
+    Path("parts").mkdir()
+    for i in range(400):
+        np.save(f"parts/{i:03}.npy", np.full((3, 2), i % 2 * 9.0))
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    try:
+        assert run("cluster parts -k 2 --json -o labels.npy").fields["sizes"] == [600, 600]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
@@ -32,10 +33,8 @@ def test_the_assignment_solves_the_transportation_problem(seed, monkeypatch):
         if seed % 3 == 0
         else rng.lognormal(0, 1 + seed % 3, (n, 3))
     )
-    weights, centers = (
-        rng.random(n) + 0.1 if seed % 4 < 2 else np.ones(n),
-        rows[:k] + 0.5 * (seed % 5 > 0),
-    )
+    weights = rng.random(n) + 0.1 if seed % 4 < 2 else np.ones(n)
+    centers = rows[:k] + 0.5 * (seed % 5 > 0)
     middle = rng.dirichlet(np.full(k, 20))
     shares = np.array([middle * rng.choice([0, 0.8, 1]), middle * rng.choice([1, 1.2, 9])])
     step = LimitedStep(rows, weights, weights, shares, Transform(), 1)
@@ -188,3 +187,41 @@ def test_territories(span):
     assert np.ptp(fit.weights) < 16
     assert np.count_nonzero(fit.predict(stops) != fit.labels) < 12
     assert km.choose_k(stops[:300], [2, 3], objective="geographic").scores["k"] == [2, 3]
+
+
+@pytest.mark.filterwarnings("ignore:the clusters hold")
+@pytest.mark.parametrize("seed", range(40))
+def test_breaks_keep_ties_together_and_miss_limits_least(seed):
+    rng = np.random.default_rng(seed)
+    values = np.append(rng.integers(0, 12, 20), [0, 4, 7, 11]) ** 2.0
+    weights, k = rng.integers(1, 4, 24) if seed % 2 else np.ones(24), 2 + seed % 3
+    least, most = weights.sum() // k - rng.integers(3), weights.sum() // k + rng.integers(1, 4)
+
+    def badness(edges):
+        labels = np.digitize(values, edges, right=True)
+        held = np.bincount(labels, weights, k)
+        means = np.bincount(labels, weights * values, k) / held
+        excess = np.maximum(least - held, held - most).clip(0).sum()
+        return excess, weights @ (values - means[labels]) ** 2
+
+    given = weights if seed % 2 else None
+    found = km.breaks(values, k, weights=given, min_size=least, max_size=most)[1:-1]
+    best = min(map(badness, itertools.combinations(np.unique(values)[:-1], k - 1)))
+    assert badness(found) == pytest.approx(best)
+
+
+def test_breaks_with_a_heavy_value():
+    assert km.breaks([0] * 50 + [*range(1, 13)], 4, balance=True).tolist() == [0, 0, 4, 8, 12]
+    with pytest.warns(UserWarning, match="no break parts equal values"):
+        km.breaks([0] * 10 + [1, 2, 3, 4], 3, min_size=3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_choosing_k_starts_where_the_rows_fit():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    assert list(km.choose_k(rows, max_size=15)) == [*range(14, 24)]
+
+
+def test_a_latitude_that_comes_first_is_refused():
+    with pytest.raises(ValueError, match=r"longitude first; pass columns=.'lon', 'lat'"):
+        km.cluster(pd.DataFrame({"lat": [51, 40], "lon": [0, 9]}), 1, objective="geographic")

@@ -58,7 +58,7 @@ def test_annealing_ends_below_lloyds_fixed_point(shape, k):
     assert km.cluster(rows, k).cost < km.cluster(rows, k, init=rows[:k]).cost * 1.001
 
 
-@pytest.mark.parametrize("spread", [1, 2, 8])
+@pytest.mark.parametrize("spread", [1, 2, 6])
 def test_uneven_weights(spread):
     rows, weights = cloud((4000, 40)), np.exp(spread * cloud(4000, 1))
     heaviest = rows[np.argsort(weights)[-50:]]

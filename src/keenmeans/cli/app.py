@@ -234,10 +234,8 @@ def choose_k(
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
     reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
     options = read_options(objective, effort, scale, log_columns or log, missing, seed, threads)
-    picking, outputs = (
-        Picking(columns, exclude, weights),
-        Outputs(as_json, plot=plot, stability=stability),
-    )
+    picking = Picking(columns, exclude, weights)
+    outputs = Outputs(as_json, plot=plot, stability=stability)
     commands.choose_k(reading, picking, range(min_k, max_k + 1), options, outputs)
 
 

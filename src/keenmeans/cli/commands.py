@@ -119,10 +119,10 @@ def breaks(
         if k is None:
             k = (verdict := choose_among(dataset, DEFAULT_KS, None)._verdict).k
         model, labels, edges = classes_of(dataset, k, rounded, digits, outputs.table is not None)
-        fit, is_rounded = (
-            _named(Clustering(with_means(model, dataset.source, labels), labels, verdict), outputs),
-            rounded or digits is not None,
+        fit = _named(
+            Clustering(with_means(model, dataset.source, labels), labels, verdict), outputs
         )
+        is_rounded = rounded or digits is not None
         assert isinstance(fit._model, CutModel)
         text, fields = reports.legend(fit._model, edges, is_rounded)
         write_outputs(outputs, picked, dataset.source, fit, options, edges if is_rounded else None)
@@ -179,10 +179,8 @@ def predict(
     ) as picked:
         labels = NewRows(model, picked.source, options.threads).labels()
         labels[np.flatnonzero(picked.cells.aside)] = -1
-        fit, parts = (
-            Clustering(model, labels),
-            (labels[span] + 1 for span in spans(len(labels), 2**22)),
-        )
+        fit = Clustering(model, labels)
+        parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
         more, fields = write_outputs(
             outputs._replace(model=None), picked, picked.source, fit, options
         )

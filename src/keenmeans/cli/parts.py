@@ -52,10 +52,8 @@ class PartSource(LocalSource):
         converting.
         """
         self.header, self.weighted, self.threads = header, weighted, threads
-        d, firsts = (
-            header.values.shape[1] + weighted,
-            [0, *itertools.accumulate(p.rows for p in sheet.parts)],
-        )
+        d = header.values.shape[1] + weighted
+        firsts = [0, *itertools.accumulate(p.rows for p in sheet.parts)]
         self.piece_rows = max(PIECE_CELLS // (1 if sheet.kind == "npy" else 4) // d, 1)
 
         def arrays(part: Part, first: int) -> Iterator[Array]:
@@ -95,11 +93,12 @@ class PartSource(LocalSource):
 
     def read(self, span: slice) -> Piece:
         first, stop = np.searchsorted(self.starts, [span.start + 1, span.stop]) - [1, 0]
-        parts = [
+        parts = (
             own.read(slice(max(span.start - start, 0), min(span.stop - start, own.rows)))
             for start, own in zip(self.starts[first:stop], self.stretches[first:stop], strict=True)
-        ]
-        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        )
+        # A view would keep its file open, and a piece may span thousands of files.
+        values = next(parts) if stop - first == 1 else np.concatenate(list(map(np.array, parts)))
         if not self.weighted:
             return Piece(values, None, Place(span.start))
         return Piece(*without_missing_weights(values[:, :-1], values[:, -1]), Place(span.start))

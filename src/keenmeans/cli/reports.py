@@ -1,7 +1,6 @@
 """What the commands print, as text and as JSON."""
 
 import json
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats
+from ..base.places import as_place
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..present.legends import class_ranges
@@ -22,8 +22,6 @@ from .tables.cell_text import jsonable
 DOMINANT = 0.9  # the share of the variance, or of the rows, that earns a hint
 MOST_CODES = 6
 MOST_NAMES = 24
-_EAST = re.compile(r"(?<![a-z])(lon|lng|long)(?![a-z])|longitude", re.IGNORECASE)
-_NORTH = re.compile(r"(?<![a-z])lat(?![a-z])|latitude", re.IGNORECASE)
 
 
 def _listed(names: list[str]) -> str:
@@ -32,18 +30,10 @@ def _listed(names: list[str]) -> str:
     )
 
 
-def _as_place(names: Sequence[str]) -> list[str] | None:
-    """The two names with the longitude first, if they are those of a longitude and a latitude."""
-    for east, north in names, names[::-1]:
-        if _EAST.search(east) and _NORTH.search(north):
-            return [east, north]
-    return None
-
-
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
-    if len(names) == 2 and not spec.objective.globe and (order := _as_place(names)):
+    if len(names) == 2 and not spec.objective.globe and (order := as_place(names)):
         option = f"--objective geographic --columns {shlex.quote(','.join(order))}"
         return [f"Hint: these look like places on the globe; if so, pass {option}"]
     if spec.transform.shares and spec.transform.mean is None and len(names) > 1:

@@ -142,10 +142,8 @@ def write_outputs(
         if outputs.profile:
             texts, fields["profile"] = [str(profile)], profile.to_dict()
         if outputs.report:
-            profile.skipped, title = (
-                0,
-                f"Segments of {Path(picked.cells.reading.path).name}".removesuffix(" of -"),
-            )
+            profile.skipped = 0
+            title = f"Segments of {Path(picked.cells.reading.path).name}".removesuffix(" of -")
             notes = input_lines(picked, profile.sizes.sum()) + picked.sheet.warnings
             write_report(new, profile, fit._verdict, outputs.report, title, notes, options.seed)
     if outputs.stability:

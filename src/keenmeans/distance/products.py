@@ -75,10 +75,8 @@ def add_transposed(entries: Entries, factors: Array, low: int, high: int, table:
         columns, values, count = row_entries(pointers(entries), row)
         own, i, size = pointer(factors) + row * width, 0, count
         while size > 1:
-            i, size = (
-                where(columns[i + (size >> 1) - 1] < low, i + (size >> 1), i),
-                size - (size >> 1),
-            )
+            i = where(columns[i + (size >> 1) - 1] < low, i + (size >> 1), i)
+            size = size - (size >> 1)
         i += count > 0 and columns[i] < low
         while i < count and columns[i] < high:
             line, value, i = pointer(table) + columns[i] * width, values[i], i + 1

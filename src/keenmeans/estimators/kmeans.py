@@ -179,6 +179,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
 
     def __getattr__(self, name: str) -> Any:
         """The results of `partial_fit` are worked out when they are read."""
+        if name == "partial_fit":
+            raise AttributeError("partial_fit cannot take balance, min_size or max_size")
         if name not in _RESULTS or "_batches" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name == "labels_":

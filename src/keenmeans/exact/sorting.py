@@ -32,11 +32,9 @@ def gather_by_keys(values: Floats, weights: Floats, keys: Indices, mask: int, ou
         at, value = i, pointer(values)[key[i] & mask]
         while at and ordered[at - 1] > value:
             ordered[at], heavy[at], at = ordered[at - 1], heavy[at - 1], at - 1
-        ordered[at], heavy[at], allowance = (
-            value,
-            pointer(weights)[key[i] & mask],
-            allowance - (i - at),
-        )
+        ordered[at] = value
+        heavy[at] = pointer(weights)[key[i] & mask]
+        allowance = allowance - (i - at)
         if allowance < 0:
             return False
     return True

@@ -82,10 +82,8 @@ def fit_cells(coreset: Coreset, spec: Spec, k: int, start: Start | None, options
         spec = spec._replace(
             transform=spec.transform._replace(mean=scaling.mean, deviation=scaling.deviation)
         )
-    transform, is_column = (
-        spec.transform,
-        coreset.points.shape[1] == 1 and spec.objective.exact and not start,
-    )
+    transform = spec.transform
+    is_column = coreset.points.shape[1] == 1 and spec.objective.exact and not start
     if is_column:
         table = solve_unsorted(SQUARED, coreset.points[:, 0], coreset.weights, k)
         points, ending = table[CENTER][:, None], (True, 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Array, plain
 from ..base.errors import InputError, Setting, nothing_to_cluster, warn
+from ..base.places import as_place
 from ..base.times import DURATION, TIME, in_words
 from ..data.distinct import Distinct, distinct_rows
 from ..data.opening import open_data, rows_of
@@ -42,6 +43,10 @@ def spec_for(header: Table, options: Options) -> Spec:
         )
     if objective.globe and d != 2:
         raise InputError(objective.setting, f" needs two columns, longitude then latitude, not {d}")
+    order = as_place(header.columns) if objective.globe and header.columns else None
+    if order and order[0] != (header.columns or ())[0]:
+        advice = " needs the longitude first; pass ", Setting("columns", order)
+        raise InputError(objective.setting, *advice)
     if not objective.lloyd and d > 1:
         raise InputError(objective.setting, f" needs one column, not {d}")
     for kind in header.kinds:
@@ -123,10 +128,8 @@ class Dataset:
                     Place(),
                 )
             table = table._replace(values=np.where(aside[:, None], np.nan, table.values))
-            self.source, self.spec = (
-                ArraySource(table, weights, options.threads),
-                self.spec._replace(missing="skip" if self.spec.fill is None else "impute"),
-            )
+            self.source = ArraySource(table, weights, options.threads)
+            self.spec = self.spec._replace(missing="skip" if self.spec.fill is None else "impute")
 
     def _refuse_chunks(self, has_levels: bool) -> None:
         options = self.options

@@ -72,11 +72,9 @@ def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
         raise nothing_to_cluster(0)
     cuts = optimal_cuts(SQUARED, cells.lows + cells.heads, cells.weights, k)
     classes, table = cells.grouped(cuts[:-1]), np.zeros((TABLE_ROWS, len(cuts) - 1))
-    table[CENTER], table[COST], table[WEIGHT] = (
-        classes.lows + classes.heads,
-        classes.errors,
-        classes.weights,
-    )
+    table[CENTER] = classes.lows + classes.heads
+    table[COST] = classes.errors
+    table[WEIGHT] = classes.weights
     limits = np.append(classes.highs[:-1], np.inf)
     if len(limits) < k:
         warn(

@@ -97,10 +97,8 @@ def fold_rows(
     cells = joined([cells, other]) if other else cells
     if options.scale and d > 1 and len(points) + cells.weights.sum() > 0:
         scaling = _rough_scaling(points, cells)
-    rows, given = (
-        DenseRows(points, scaling, threads).held(),
-        None if (weights == 1).all() else weights,
-    )
+    rows = DenseRows(points, scaling, threads).held()
+    given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)
     if guide is None and d > 1 and np.count_nonzero(weights) > sizes.fresh:
         guide = solve(distinct_rows(rows, given), k, None, options._replace(effort="fast"))[

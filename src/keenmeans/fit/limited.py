@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices, Labels, plain
+from ..base.arrays import Floats, Indices, Labels, plain, tally_by
 from ..base.errors import InputError
 from ..data.opening import rows_of
 from ..data.sparse_rows import SparseRows
@@ -52,16 +52,20 @@ def cut_model_of(
     return standardised_column(model, dataset) if dataset.options.scale else model
 
 
-def classes_like(model: Model, labels: Labels, dataset: Dataset) -> CutModel:
-    """Clusters of one column, in ascending order, as classes."""
-    values, weights = dataset.source.whole().values[:, 0], counted_weights(dataset)
-    rows = np.flatnonzero(weights)
-    rows, cuts = (
-        rows[np.lexsort([labels[rows], values[rows]])],
-        np.append(0, np.cumsum(np.bincount(labels[rows]))),
-    )
-    classes = cut_model_of(dataset, values[rows].astype(np.float64), weights[rows], cuts, False)
-    return replace(classes, sizes=model.sizes, bounds=model.bounds)
+def _fit_whole_values(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> CutModel:
+    """Classes that never part equal values, as no break could."""
+    rows = np.flatnonzero(counted)
+    values, places = np.unique(dataset.source.whole().values[rows, 0], return_inverse=True)
+    values, weights = values.astype(np.float64), tally_by(places, counted[rows])
+    amounts, band, k = weights, bounds[:, 0], min(k, len(values))
+    if dataset.options.limits and dataset.options.limits.balance and weights.max() > band[1]:
+        band = np.full(2, _level(weights, k))
+        amounts = np.minimum(weights, band[1])
+    spec, shares = dataset.spec, np.maximum(weights / weights.max(), 1e-100)
+    cuts, _ = banded_cuts(spec.objective, spec.transform.apply(values), shares, amounts, k, band)
+    model = cut_model_of(dataset, values, weights, cuts, False)
+    labels = model.predict(dataset.source, dataset.options.threads)
+    return replace(model, sizes=np.bincount(labels + 1, minlength=k + 1)[1:])
 
 
 def _fit_banded(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> tuple[Model, Labels]:
@@ -69,12 +73,11 @@ def _fit_banded(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> tu
     rows = rows[np.argsort(values[rows], kind="stable")]
     ordered, n = values[rows].astype(np.float64), len(rows)
     points = dataset.spec.transform.apply(ordered)
-    cuts, proven = banded_cuts(
-        dataset.spec.objective, points, k, int(bounds[0, 0]), int(min(bounds[1, 0], n))
-    )
+    ones = np.ones(n)
+    cuts, proven = banded_cuts(dataset.spec.objective, points, ones, ones, k, bounds[:, 0])
     labels = np.full(len(values), -1, np.int32)
     labels[rows] = np.repeat(np.arange(k), np.diff(cuts))
-    return cut_model_of(dataset, ordered, np.ones(n), cuts, proven), labels
+    return cut_model_of(dataset, ordered, ones, cuts, proven), labels
 
 
 def _level(weights: Floats, k: int) -> float:
@@ -100,10 +103,8 @@ def _step_for(dataset: Dataset, bounds: Floats, counted: Floats) -> tuple[Limite
     rows.each_chunk(lambda span: np.copyto(points[span], distinct.read(span)), distinct.n)
     if limits.balance and dataset.source.weighted and counted.max() > bounds[1].max():
         counted = np.minimum(counted, level := _level(counted, k))
-        amounts, bounds = (
-            np.add.reduceat(counted[distinct.members], distinct.starts[:-1]),
-            np.full((2, k), level),
-        )
+        amounts = np.add.reduceat(counted[distinct.members], distinct.starts[:-1])
+        bounds = np.full((2, k), level)
     step = LimitedStep(
         points, distinct.weights, amounts, bounds / counted.sum(), rows.transform, rows.threads
     )
@@ -136,10 +137,8 @@ def _fit_priced(
     order = (
         ascending(transform.undo(solution.centers)) if is_uniform and not start else np.arange(k)
     )
-    pieces, points = (
-        step.pieces._replace(labels=np.argsort(order).astype(np.int32)[step.pieces.labels]),
-        solution.centers[order],
-    )
+    pieces = step.pieces._replace(labels=np.argsort(order).astype(np.int32)[step.pieces.labels])
+    points = solution.centers[order]
     prices = step.parting_prices()[order]
     labels = deal(distinct, pieces, counted if dataset.source.weighted else None)
     if dataset.source.weighted and len(pieces.rows) > distinct.n:
@@ -148,10 +147,8 @@ def _fit_priced(
         solution = solution._replace(
             centers=points, weights=solution.weights[order], scatter=solution.scatter[order]
         )
-    spec, sizes = (
-        dataset.spec._replace(transform=transform),
-        np.bincount(labels + 1, minlength=k + 1)[1:],
-    )
+    spec = dataset.spec._replace(transform=transform)
+    sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
     if not sizes.all():
         raise ValueError(f"the size limits leave one of the k={k} clusters without a whole row")
     model = replace(
@@ -173,11 +170,9 @@ def _remeasured(dataset: Dataset, step: LimitedStep, labels: Labels, points: Flo
 def fit_limited(
     dataset: Dataset, k: int, start: Start | None, fit_unlimited: Callable[[], tuple[Model, Any]]
 ) -> tuple[Model, Any]:
-    limits, counted, weighted = (
-        dataset.options.limits,
-        counted_weights(dataset),
-        dataset.source.weighted,
-    )
+    limits = dataset.options.limits
+    counted = counted_weights(dataset)
+    weighted = dataset.source.weighted
     assert limits is not None
     if not (total := float(counted.sum())) < np.inf:
         raise InputError(limits.setting, " needs weights whose sum float64 can hold")
@@ -192,7 +187,9 @@ def fit_limited(
         bounds if limits.balance or limits.least is not None else np.array([np.zeros(k), bounds[1]])
     )
     if k > 1 and not is_within(held, needed):
-        if dataset.is_exact and not (weighted or start) and (bounds == bounds[:, :1]).all():
+        if limits.keeps_ties:
+            model, labels = _fit_whole_values(dataset, k, bounds, counted), None
+        elif dataset.is_exact and not (weighted or start) and (bounds == bounds[:, :1]).all():
             model, labels = _fit_banded(dataset, k, bounds, counted)
         elif dataset.spec.objective.lloyd:
             model, labels = _fit_priced(dataset, model, start, bounds, counted)

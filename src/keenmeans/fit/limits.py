@@ -18,6 +18,7 @@ class Limits(NamedTuple):
     balance: bool
     least: Floats | None  # one number, or one for each cluster
     most: Floats | None
+    keeps_ties: bool = False  # for breaks, which cannot part equal values
 
     @property
     def setting(self) -> Setting:
@@ -31,10 +32,8 @@ class Limits(NamedTuple):
 
     def bounds(self, k: int, total: float, heaviest: float | None) -> Floats:
         """The (2, k) least and most weight of each cluster. `heaviest` is None without weights."""
-        bounds, unit = (
-            np.array([np.zeros(k), np.full(k, np.inf)]),
-            "rows" if heaviest is None else "of weight",
-        )
+        bounds = np.array([np.zeros(k), np.full(k, np.inf)])
+        unit = "rows" if heaviest is None else "of weight"
         for row, name, given in (0, "min_size", self.least), (1, "max_size", self.most):
             if given is None:
                 continue

@@ -65,7 +65,7 @@ def warn_of_restarts(model: Model) -> None:
 
 
 def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
-    if limits is None or model.bounds is None:
+    if limits is None or (model.bounds is None and not limits.keeps_ties):
         return
     stated = np.broadcast_arrays(
         0 if limits.least is None else limits.least,
@@ -74,9 +74,10 @@ def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
     )
     if not is_within(model.weights, np.array(stated[:2])):
         held = f"{model.weights.min():,.10g} to {model.weights.max():,.10g}"
-        warn(
-            f"the clusters hold {held}, which misses a size limit, as a weighted row is never split"
+        cause = (
+            "no break parts equal values" if limits.keeps_ties else "a weighted row is never split"
         )
+        warn(f"the clusters hold {held}, which misses a size limit, as {cause}")
 
 
 def warn_about(model: Model, k: int, limits: Limits | None = None) -> None:

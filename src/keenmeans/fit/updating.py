@@ -37,11 +37,9 @@ class UpdateStep(Step):
         return self.counts + 1
 
     def moments(self) -> Moments:
-        new, old, gained = (
-            self.step.moments(),
-            self.old,
-            np.flatnonzero(self.counts).astype(np.int32),
-        )
+        new = self.step.moments()
+        old = self.old
+        gained = np.flatnonzero(self.counts).astype(np.int32)
         weights, errors = (
             np.ldexp(field[gained], self.exponent) for field in (new.weights, new.errors)
         )
@@ -102,22 +100,18 @@ def updated(
     cells = cells._replace(
         weights=np.maximum(cells.weights * decay, 5e-324), errors=cells.errors * decay
     )
-    points, moments, converged, steps = (
-        old.points,
-        moments_of(cells, np.arange(k, dtype=np.int32), old.points),
-        True,
-        1,
-    )
+    points = old.points
+    moments = moments_of(cells, np.arange(k, dtype=np.int32), old.points)
+    converged = True
+    steps = 1
     moved = np.zeros(k, bool)
     if found := _step(new, spec):
         step = UpdateStep(cells, *found)
         solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
-        moments, moved, converged, steps = (
-            step.moments(),
-            step.counts > 0,
-            solution.converged,
-            solution.steps,
-        )
+        moments = step.moments()
+        moved = step.counts > 0
+        converged = solution.converged
+        steps = solution.steps
         points = np.where(moved[:, None], moments.centers(spec.transform.unit), old.points)
     solution = solution_of(points, moments, np.arange(k), converged, steps)
     centres = centre_model(spec, solution, old.sizes, 0)

@@ -81,10 +81,8 @@ def _settle(given: Straddlers, labels: Labels) -> None:
 def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
     """Equal rows go to their clusters in input order. `amounts` are the input rows'."""
     n, k = distinct.n, int(pieces.labels.max()) + 1
-    labels, splits = (
-        distinct.spread(pieces.labels[:n], np.arange(k, dtype=np.int32))[0],
-        dict[int, dict[int, float]](),
-    )
+    labels = distinct.spread(pieces.labels[:n], np.arange(k, dtype=np.int32))[0]
+    splits = dict[int, dict[int, float]]()
     extra: dict[int, list[int]] = collections.defaultdict(list)
     for piece, shared in enumerate(pieces.rows[n:].tolist(), n):
         extra[shared].append(piece)

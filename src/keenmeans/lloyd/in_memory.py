@@ -50,11 +50,9 @@ class MemoryStep(Step):
 
     def assign(self, centers: Floats, order: Array) -> Array:
         nearest = Assigner(in_order(centers, order)).nearest(self.distinct.rows)
-        numbers, picks, labels = (
-            order.astype(np.int32),
-            self.distinct.picks,
-            np.empty_like(self.labels),
-        )
+        numbers = order.astype(np.int32)
+        picks = self.distinct.picks
+        labels = np.empty_like(self.labels)
         each_span(
             lambda span: np.take(numbers, nearest.take(picks[span]), out=labels[span], mode="clip"),
             len(picks),

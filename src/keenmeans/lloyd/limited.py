@@ -64,12 +64,10 @@ class LimitedStep(Step):
         threads: int,
     ) -> None:
         """The limits count `amounts`, and are given as (2, k) `shares` of their sum."""
-        self.points, self.weights, self.amounts, self.transform = (
-            frozen(points),
-            weights,
-            amounts,
-            transform,
-        )
+        self.points = frozen(points)
+        self.weights = weights
+        self.amounts = amounts
+        self.transform = transform
         self.rows, self.threads = LiftedRows(DenseRows(points, Transform(), threads)), threads
         (n, k), self.total = (len(points), shares.shape[1]), float(amounts.sum())
         self.bounds, self.prices = shares * self.total, np.zeros(k)
@@ -105,10 +103,8 @@ class LimitedStep(Step):
         """Raise each full cluster's price until it sheds its surplus, which spares many paths."""
         rows, k = rows[np.argsort(gaps[rows])], len(surplus)
         rows = rows[rows_by_label(labels[rows], k)]
-        starts, shed = (
-            np.searchsorted(labels[rows], np.arange(k + 1)),
-            np.append(0, np.cumsum(self.amounts[rows])),
-        )
+        starts = np.searchsorted(labels[rows], np.arange(k + 1))
+        shed = np.append(0, np.cumsum(self.amounts[rows]))
         lasts = np.searchsorted(shed, shed[starts[:-1]] + surplus, "right") - 2
         if (lasts >= starts[1:] - 1).any():
             self.reach *= 2
@@ -152,10 +148,8 @@ class LimitedStep(Step):
             np.minimum(most, self.total),
             np.where(self.prices < 0, least, np.clip(loads, least, most)),
         )
-        prices, excess = (
-            np.append(self.prices, 0.0),
-            np.append(loads - quotas, quotas.sum() - self.total),
-        )
+        prices = np.append(self.prices, 0.0)
+        excess = np.append(loads - quotas, quotas.sum() - self.total)
         scratch = np.full(k + 1, np.inf), *np.empty((3, k + 1), np.int64)
         nodes = Nodes(prices, prices.copy(), excess, quotas, least, most, *scratch)
         choices = Choices(width, lists, costs.take(near, 0), flows)
@@ -166,10 +160,8 @@ class LimitedStep(Step):
         if outcome == OUT_OF_REACH:
             self.reach = 4 * self.reach if len(near) < n / 2 else np.inf
         elif outcome == SOLVED_FLOW or (outcome == CUT_OFF and width == k):
-            self.reach, largest = (
-                max(2 * risen, min(self.reach / 3, 8 * risen)) or self.reach,
-                flows.argmax(axis=1),
-            )
+            self.reach = max(2 * risen, min(self.reach / 3, 8 * risen)) or self.reach
+            largest = flows.argmax(axis=1)
             labels[near], shares = lists[np.arange(len(near)), largest], np.ones(n)
             flows /= self.amounts[near, None]
             shares[near], flows[np.arange(len(near)), largest] = flows.max(axis=1), 0
@@ -239,22 +231,19 @@ class LimitedStep(Step):
         (rows, labels, _), k = self.pieces, len(self.prices)
         priced = self._costs(self.points, self.lists) + self.prices[self.lists]
         least = priced.min(axis=1)
-        nudge, nudges = (
-            1e-7
-            * float(np.median(least - self.prices[labels[: len(least)]]) or np.ptp(self.prices)),
-            np.zeros(k),
+        nudge = 1e-7 * float(
+            np.median(least - self.prices[labels[: len(least)]]) or np.ptp(self.prices)
         )
+        nudges = np.zeros(k)
         piece, place = np.nonzero(
             (priced < (least + 100 * nudge)[:, None])[rows] & (self.lists[rows] != labels[:, None])
         )
         own, other = labels[piece], self.lists[rows[piece], place]
         gaps = priced[rows[piece], place] - least[rows[piece]]
         for _ in range(min(k, 40)):
-            up, down, slack = (
-                np.full(k, nudge),
-                np.full(k, nudge),
-                gaps + nudges[other] - nudges[own],
-            )
+            up = np.full(k, nudge)
+            down = np.full(k, nudge)
+            slack = gaps + nudges[other] - nudges[own]
             np.minimum.at(up, own, slack)
             np.minimum.at(down, other, slack)
             nudges += (up - down) / 2.5

@@ -74,11 +74,9 @@ def cheapest_choices(
             priced = cost[i] + pointer(prices)[own[i]]
             best, second = where(priced < least, i, best), min(second, max(least, priced))
             least = min(least, priced)
-        pointer(places)[row], pointer(labels)[row], pointer(gaps)[row] = (
-            best,
-            own[best],
-            second - least,
-        )
+        pointer(places)[row] = best
+        pointer(labels)[row] = own[best]
+        pointer(gaps)[row] = second - least
         pointer(loads)[own[best]] += pointer(amounts)[row]
 
 
@@ -118,11 +116,9 @@ def offer_moves(
         if other == own or not extra + prices[other] - prices[own] < reach:
             continue
         move, pair = heaps.counts[0], own * k + other
-        heaps.moves[4 * move], heaps.moves[4 * move + 1], heaps.moves[4 * move + 2] = (
-            entry,
-            target,
-            -1,
-        )
+        heaps.moves[4 * move] = entry
+        heaps.moves[4 * move + 1] = target
+        heaps.moves[4 * move + 2] = -1
         heaps.extras[move], heaps.counts[0], slot = (
             extra,
             move + 1,
@@ -168,11 +164,9 @@ def shortest_path(
                 nodes.distances[nodes.reached[i]] < nodes.distances[nodes.reached[best]], i, best
             )
         node = nodes.reached[best]
-        nodes.reached[best], nodes.reached[settled], settled = (
-            nodes.reached[settled],
-            node,
-            settled + 1,
-        )
+        nodes.reached[best] = nodes.reached[settled]
+        nodes.reached[settled] = node
+        settled = settled + 1
         if nodes.excess[node] < short:
             return node, settled, count
         if node < k and nodes.excess[k] < short and nodes.quotas[node] < nodes.most[node] + short:
@@ -259,10 +253,8 @@ def push_excess(
             node = nodes.reached[i]
             if sink >= 0:
                 nodes.prices[node] += max(min(length, allowed) - nodes.distances[node], 0.0)
-            risen, nodes.distances[node] = (
-                max(risen, nodes.prices[node] - nodes.starts[node]),
-                np.inf,
-            )
+            risen = max(risen, nodes.prices[node] - nodes.starts[node])
+            nodes.distances[node] = np.inf
         if length > allowed:
             return OUT_OF_REACH, risen
         push_along(choices, heaps, nodes, k, source, sink)

@@ -82,11 +82,9 @@ def read_spec(fields: dict[str, Any], features: int) -> Spec:
     one_of("objective", fields["objective"], OBJECTIVES)
     one_of("missing", fields["missing"], ("raise", "skip", "impute"))
     one_of("flat", fields["flat"], (True, False))
-    (kinds, shares), log, objective = (
-        _read_kinds(fields),
-        fields["log"],
-        OBJECTIVES[fields["objective"]],
-    )
+    (kinds, shares) = _read_kinds(fields)
+    log = fields["log"]
+    objective = OBJECTIVES[fields["objective"]]
     d = len(kinds) or features
     if type(log) is list and log and all(type(f) is int and 0 <= f < d for f in log):
         log = tuple(sorted(set(log)))
@@ -121,10 +119,8 @@ def read_spec(fields: dict[str, Any], features: int) -> Spec:
 def read_model(fields: dict[str, Any]) -> Model:
     k, features = len(fields["sizes"]), len(fields["centers"][0])
     spec = read_spec(fields, features)
-    centers, shape = (
-        numbers_in(fields, "centers", (k, max(features, 1))),
-        (k, 3 if spec.objective.globe else features),
-    )
+    centers = numbers_in(fields, "centers", (k, max(features, 1)))
+    shape = (k, 3 if spec.objective.globe else features)
     sizes = numbers_in(fields, "sizes", (k,))
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
@@ -145,10 +141,8 @@ def read_model(fields: dict[str, Any]) -> Model:
         model = CutModel(
             *shared, lows, highs, np.append(numbers_in(fields, "limits", (k - 1,)), np.inf)
         )
-    model.means, model.names = (
-        optional_numbers(fields, "means", centers.shape),
-        texts_in(fields, "names", k),
-    )
+    model.means = optional_numbers(fields, "means", centers.shape)
+    model.names = texts_in(fields, "names", k)
     model.bounds = optional_numbers(fields, "bounds", (2, k))
     if cause := contradiction_in(model, errors):
         raise ValueError(cause)

@@ -46,10 +46,8 @@ def _neon(builder: Any, sums: Any, row: Any, centers: Any) -> Any:
 
 
 def _avx2(builder: Any, sums: Any, row: Any, centers: Any) -> Any:
-    halves, operands = (
-        _as(builder, sums, SHORT),
-        [_as(builder, each, BYTE) for each in (row, centers)],
-    )
+    halves = _as(builder, sums, SHORT)
+    operands = [_as(builder, each, BYTE) for each in (row, centers)]
     pairs = call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", halves.type, operands)
     return _as(builder, builder.add(halves, pairs), INT32)
 

@@ -224,10 +224,8 @@ def plot_fit(
     if not (placed := every >= 0).any():
         raise ValueError("there is nothing to plot: the data is empty or every row is missing")
     figure, axes = _axes(ax, 2 if len(names) > 2 else 1, new_figure)
-    noun, texts = (
-        ("class", "classes") if isinstance(model, CutModel) else ("cluster", "clusters"),
-        cluster_names(model),
-    )
+    noun = ("class", "classes") if isinstance(model, CutModel) else ("cluster", "clusters")
+    texts = cluster_names(model)
     axes[0].set_title(
         f"{model.k} {noun[model.k > 1]} of {np.count_nonzero(placed):,} rows", loc="left"
     )

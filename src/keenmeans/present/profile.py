@@ -76,11 +76,9 @@ def _lines(column: Column, labels: Labels, weights: Floats, k: int) -> Iterator[
     name, values, kind = column
     is_present = np.isfinite(values)
     absent = _mean_line(1.0 - is_present, labels, weights, k)
-    values, labels, weights = (
-        values[is_present].astype(np.float64),
-        labels[is_present],
-        weights[is_present],
-    )
+    values = values[is_present].astype(np.float64)
+    labels = labels[is_present]
+    weights = weights[is_present]
     if isinstance(kind, tuple) and len(values):
         masses = np.bincount(values.astype(np.intp), weights, len(kind))
         common = np.argsort(-masses, kind="stable")[
@@ -129,10 +127,8 @@ class Profile:
             )
         self.model, self.lines, self.identifiers = model, list[Statistic](), list[str]()
         self.sizes = np.bincount(labels[labels >= 0], minlength=model.k)
-        self.skipped, self.used = (
-            int(np.count_nonzero(labels < 0)),
-            set(column_names(model.spec, model.d)),
-        )
+        self.skipped = int(np.count_nonzero(labels < 0))
+        self.used = set(column_names(model.spec, model.d))
         for name, values, kind in columns:
             if isinstance(kind, tuple) and is_identifier(values):
                 self.identifiers.append(name)

@@ -166,10 +166,8 @@ def _profile(profile: Profile) -> str:
 
 
 def _why_this_k(k: int, verdict: Verdict, was_chosen: bool) -> str:
-    name, tried = (
-        "BIC" if verdict.criterion == "bic" else verdict.criterion,
-        f"{verdict.ks[0]} to {verdict.ks[-1]}",
-    )
+    name = "BIC" if verdict.criterion == "bic" else verdict.criterion
+    tried = f"{verdict.ks[0]} to {verdict.ks[-1]}"
     if verdict.k == k:
         opening = f"Of {tried} segments, {k} suit the data best."
     else:
@@ -188,10 +186,8 @@ def _why_this_k(k: int, verdict: Verdict, was_chosen: bool) -> str:
 
 def _verdict_on(new: NewRows, seed: int) -> Verdict:
     points, weights, _, _ = sampled_points(new)
-    options, k = (
-        on_points(read_options(new.model.spec.objective.name, seed=seed, threads=new.threads)),
-        new.model.k,
-    )
+    options = on_points(read_options(new.model.spec.objective.name, seed=seed, threads=new.threads))
+    k = new.model.k
     ks = range(1, max(10, k + 2) + 1) if k <= 14 else range(k - 5, k + 6)
     return fit_range(Dataset(points, weights, options), ks)[1]
 

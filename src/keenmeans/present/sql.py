@@ -134,14 +134,12 @@ def _distances(model: CentreModel, columns: list[str], dialect: Dialect) -> list
         )
     if transform.globe:
         east, north = (f"RADIANS({value})" for value in values.values())
-        values, starts = (
-            dict(
-                enumerate(
-                    [f"COS({north}) * COS({east})", f"COS({north}) * SIN({east})", f"SIN({north})"]
-                )
-            ),
-            [0, 1, 2],
+        values = dict(
+            enumerate(
+                [f"COS({north}) * COS({east})", f"COS({north}) * SIN({east})", f"SIN({north})"]
+            )
         )
+        starts = [0, 1, 2]
     parts = [
         _category_terms(model, f, column, slice(starts[f], starts[f + 1]))
         for f, column in enumerate(columns)

@@ -184,10 +184,8 @@ class Summary:
         with np.errstate(all="ignore"):
             overall = np.einsum("i,ij->j", model.weights / model.weights.sum(), self._means)
         is_mean = self._has_means and not spec.objective.globe
-        table, starts = (
-            np.vstack([self._means, overall if is_mean else overall * np.nan]),
-            spec.transform.starts(model.d),
-        )
+        table = np.vstack([self._means, overall if is_mean else overall * np.nan])
+        starts = spec.transform.starts(model.d)
         for f in self._shown:
             name = (
                 column_names(spec, model.d)[f]

@@ -101,10 +101,8 @@ def shown_values(values: Sequence[float], time: str = "", is_rough: bool = False
             f"{text} {unit}" for text in shown_values([v / size for v in finite], "", is_rough)
         ]
     else:
-        span, largest = (
-            max(finite, default=0) / 2 - min(finite, default=0) / 2,
-            max(map(abs, finite), default=0),
-        )
+        span = max(finite, default=0) / 2 - min(finite, default=0) / 2
+        largest = max(map(abs, finite), default=0)
         for digits in range(3, 18):
             texts = _shown_numbers(finite, digits)
             is_enough = is_rough and (span < 1e-13 * largest or span * 10.0**digits >= 10 * largest)

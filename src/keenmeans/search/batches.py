@@ -31,10 +31,8 @@ def record_batches(
     for batch in range(start // size, (stop + size - 1) // size):
         boost = boosts[batch]
         for row in range(first + max(batch * size, start), first + min(batch * size + size, stop)):
-            moved, seen.labels[row] = (
-                moved + (seen.labels[row] != seen.nearest[row]),
-                seen.nearest[row],
-            )
+            moved = moved + (seen.labels[row] != seen.nearest[row])
+            seen.labels[row] = seen.nearest[row]
             seen.boosts[row] = boost or seen.boosts[row]
     return moved
 
@@ -69,12 +67,10 @@ class MiniBatches:
         self.move(len(labels))
 
     def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
-        cloud, visits, threads, first = (
-            self.cloud._replace(n=stop),
-            self.visits,
-            self.threads,
-            starts[0],
-        )
+        cloud = self.cloud._replace(n=stop)
+        visits = self.visits
+        threads = self.threads
+        first = starts[0]
         unit = BYTE_TASK if isinstance(cloud, ByteCloud) else FLOAT_TASK
         task_size = unit * -(-size // (TASKS * unit))
         tasks = -(-size // task_size) if boosts[0] else 0

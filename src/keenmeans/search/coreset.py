@@ -63,10 +63,8 @@ def _condensed(
 ) -> tuple[Coreset, Distinct, Labels]:
     distinct = distinct_rows(rows, weights)
     if distinct.n <= size:
-        labels, points = (
-            np.arange(distinct.n, dtype=np.int32),
-            distinct.read(slice(None)).astype(np.float64),
-        )
+        labels = np.arange(distinct.n, dtype=np.int32)
+        points = distinct.read(slice(None)).astype(np.float64)
         masses, errors = distinct.weights, np.zeros(points.shape)
     else:
         labels, anchors = _cells(distinct, size, seed, guide)

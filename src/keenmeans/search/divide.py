@@ -306,10 +306,8 @@ def divide_within(cloud: Cloud, centers: Array, size: int, seed: int, threads: i
     hamerly, k = Hamerly(cloud, len(centers), threads), len(centers)
     hamerly.update(clusters_at(cloud, centers))
     labels, errors = hamerly.bounds.nearest, np.minimum(np.square(hamerly.bounds.near), 1e30)
-    sizes, needs = (
-        np.bincount(labels, minlength=k),
-        tally_by(labels, errors * cloud.weights, k) ** (2 / 3),
-    )
+    sizes = np.bincount(labels, minlength=k)
+    needs = tally_by(labels, errors * cloud.weights, k) ** (2 / 3)
     quotas = np.minimum(1 + (size - k) * needs / (needs.sum() or 1), sizes).astype(np.int64)[
         sizes > 0
     ]

@@ -42,10 +42,8 @@ def new_region(cloud: Cloud, rows: int, k: int, seed: int, count: int = 1) -> Re
     """Room for `count` regions, one after another, which `region_at` tells apart."""
     room, dtype = -(-rows // BLOCK) * BLOCK, cloud.points.dtype
     blocks, size = aligned(count * (room * (cloud.d + 1) + WIDTH * BLOCK), dtype), count * room
-    indices, chances = (
-        np.empty(4 * size, np.int32),
-        [seed + (i >> 3 << 40) for i in range(8 * count)],
-    )
+    indices = np.empty(4 * size, np.int32)
+    chances = [seed + (i >> 3 << 40) for i in range(8 * count)]
     return Region(
         rows, new_clusters(cloud, count * k), indices[:size], indices[size : 2 * size],
         np.empty(size), blocks, np.empty(2 * size, dtype), indices[2 * size :],
@@ -55,10 +53,8 @@ def new_region(cloud: Cloud, rows: int, k: int, seed: int, count: int = 1) -> Re
 
 @inlined
 def region_at(cloud: Any, regions: Any, k: int, i: int) -> Region:
-    clusters, at = (
-        clusters_from(regions.clusters, i * k),
-        i * ((regions.capacity + BLOCK - 1) & -BLOCK),
-    )
+    clusters = clusters_from(regions.clusters, i * k)
+    at = i * ((regions.capacity + BLOCK - 1) & -BLOCK)
     return Region(
         regions.capacity, clusters, regions.rows + at, regions.labels + at, regions.weights + at,
         regions.blocks + (at * (cloud.d + 1) + i * WIDTH * BLOCK), regions.found + 2 * at,

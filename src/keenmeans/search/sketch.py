@@ -79,10 +79,8 @@ def _sparse_entries(distinct: Distinct) -> Entries:
         if isinstance(rows, SparseRows)
         else _entries_of_dense(distinct)
     )
-    factor, values = (
-        2.0 ** -max(math.frexp(count_columns(entries, counts))[1], -1000),
-        entries.values,
-    )
+    factor = 2.0 ** -max(math.frexp(count_columns(entries, counts))[1], -1000)
+    values = entries.values
     scaled = np.empty(len(values), np.float32)
     with np.errstate(over="ignore"):  # weightless rows may hold anything
         if rows.transform.unit:
@@ -146,10 +144,8 @@ def _whitening(products: Array) -> Array:
     A vector that rounding cannot tell from those before it is left short.
     """
     m = len(products)
-    floors, system = (
-        1e-5 * products.diagonal().astype(np.float64) + 1e-60,
-        np.hstack([products, np.eye(m)]),
-    )
+    floors = 1e-5 * products.diagonal().astype(np.float64) + 1e-60
+    system = np.hstack([products, np.eye(m)])
     for j in range(m):
         line = system[j, j:]
         if line[0] > floors[j]:

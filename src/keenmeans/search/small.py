@@ -131,10 +131,8 @@ def is_proven(cloud: Any, whole: Any, k: int, errors: Pointer) -> bool:
     measure(cloud, whole, cloud.n, k)
     largest, proven = 0.0, True
     for row in range(cloud.n):
-        largest, proven = (
-            max(largest, cloud.norms[row]),
-            proven & (whole.labels[row] == whole.numbers[slot(row)]),
-        )
+        largest = max(largest, cloud.norms[row])
+        proven = proven & (whole.labels[row] == whole.numbers[slot(row)])
     for j in range(k):  # scaling a short mean to unit length would magnify its rounding
         proven &= 2 * whole.clusters.inertia[j] > whole.clusters.masses[j]
     for at in range(0, cloud.n, BLOCK):
@@ -179,10 +177,8 @@ def search_small(
         if task > 2 * chains + 1:
             return
         await_tasks(pointer(counters), task if task == 0 else task - (task - 1) % chains)
-        runner, costs = (
-            other if task % chains else one,
-            (one.ledger.progress, other.ledger.progress),
-        )
+        runner = other if task % chains else one
+        costs = (one.ledger.progress, other.ledger.progress)
         if task == 0 and is_condensed:
             divide_into(cloud, parts, cells, seed, means)
             for j in range(cells):

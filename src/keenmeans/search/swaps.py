@@ -299,12 +299,10 @@ def try_swaps(
 
     Each thread of a relay calls it.
     """
-    rows, groups, book, room = (
-        pointers(cloud),
-        pointers(clusters),
-        pointers(ledger),
-        pointers(regions),
-    )
+    rows = pointers(cloud)
+    groups = pointers(clusters)
+    book = pointers(ledger)
+    room = pointers(regions)
     trials, reach, going = len(ledger.members) // NOTES, min(ledger.k, REACH), True
     while going:
         ticket = claim_task(pointer(counters))

@@ -52,10 +52,8 @@ def _trial(step: LimitedStep, best: Attempt, labels: Labels, seed: tuple[int, in
         ranks, steepness = np.argsort(prices), 3 if kind > 0.6 else 1
         spare, host = (ranks[::side][int(k * chance.random() ** steepness)] for side in (1, -1))
         odds = odds * np.where(labels == host, 1, 1e-9)
-        centers[spare], prices[spare] = (
-            step.points[chance.choice(len(odds), p=odds / odds.sum())],
-            prices[host],
-        )
+        centers[spare] = step.points[chance.choice(len(odds), p=odds / odds.sum())]
+        prices[spare] = prices[host]
     return _attempt(step, centers.astype(np.float64), prices, TRIAL)
 
 
@@ -77,11 +75,9 @@ def search_under_limits(
 ) -> tuple[LimitedStep, Floats]:
     """The step with good prices, and good centres, from those of a fit without limits."""
     (n, d), k, (most, work, gain) = step.points.shape, len(centers), LIMITED_PLANS[effort]
-    shares, threads, size = (
-        step.bounds / step.total,
-        step.threads,
-        max(CELLS * k, FEWEST_SUMMARY_CELLS),
-    )
+    shares = step.bounds / step.total
+    threads = step.threads
+    size = max(CELLS * k, FEWEST_SUMMARY_CELLS)
     is_condensed = n > 2 * size and d < WIDE
     if not is_condensed and n * (d + 30) > 2 * work:
         return step, centers

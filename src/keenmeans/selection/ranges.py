@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Array
 from ..base.checks import positive_integer
 from ..fit.dataset import Dataset
+from ..fit.limited import counted_weights
 from ..fit.limits import ImpossibleLimitsError
 from ..fit.routes import fit_dataset
 from ..model.models import Model
@@ -18,6 +19,17 @@ DEFAULT_KS = range(1, 11)
 MOST_KS = 10_000
 
 
+def _feasible_ks(dataset: Dataset) -> range:
+    """The default range, from the least k that has room for every row."""
+    limits = dataset.options.limits
+    if limits is None or limits.most is None or limits.most.ndim or not limits.most:
+        return DEFAULT_KS
+    counted = counted_weights(dataset)
+    most = float(limits.most) if dataset.source.weighted else max(float(np.floor(limits.most)), 1)
+    first = int(np.clip(np.ceil(counted.sum() / most), 1, len(counted)))
+    return range(first, first + len(DEFAULT_KS))
+
+
 def fit_range(
     dataset: Dataset, ks: Iterable[Any]
 ) -> tuple[dict[int, tuple[Model, Array]], Verdict]:
@@ -25,6 +37,7 @@ def fit_range(
         raise ValueError(
             "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
         )
+    ks = _feasible_ks(dataset) if ks is DEFAULT_KS else ks
     if isinstance(ks, range) and len(ks) > MOST_KS:
         raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")
     if not isinstance(ks, Iterable):

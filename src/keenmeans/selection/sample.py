@@ -72,10 +72,8 @@ class Population:
         if transform.globe:
             return np.full(model.points.shape, np.radians(self.steps.max()))
         if transform.shares:  # levels are groups in earnest, so they have no grid
-            steps, numeric = (
-                np.zeros(centers.shape),
-                [f for f, own in enumerate(transform.shares) if own is None],
-            )
+            steps = np.zeros(centers.shape)
+            numeric = [f for f, own in enumerate(transform.shares) if own is None]
             steps[:, np.array(transform.starts(0))[numeric]] = self.steps[numeric]
         else:
             steps = np.tile(self.steps, (model.k, 1))
@@ -125,7 +123,8 @@ def judged_labels(population: Population, model: Model, labels: Labels) -> Label
     if population.picks is None:
         assert isinstance(model, CutModel)
         return np.searchsorted(model.limits[:-1], population.values[:, 0]).astype(np.int32)
-    return labels.take(population.picks)
+    judged: Labels = labels.take(population.picks)
+    return judged
 
 
 def sample_of(population: Population, model: Model, labels: Labels) -> Sample:

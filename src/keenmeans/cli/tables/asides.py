@@ -10,7 +10,7 @@ from ...base.arrays import Array, Floats
 from .cell_text import texts_of
 from .cells import CellReader
 from .sheet import Sheet
-from .spellings import TOTAL, is_error, is_number, is_unit, names_a_source, starts_a_note
+from .spellings import STATISTIC, TOTAL, is_error, is_number, is_unit, names_a_source, starts_a_note
 
 MOST_FOOTNOTES, MOST_EXAMINED = 20, 2000  # rows
 MOST_SUBTOTALLED = 200_000  # rows, among which totals are sought by their arithmetic alone
@@ -132,6 +132,29 @@ def _called_totals(
     return rows[adding].tolist(), rows[np.logical_not(adding)].tolist()
 
 
+@np.errstate(all="ignore")
+def _closing_statistics(cells: CellReader, values: Floats, label: int) -> list[int]:
+    """The last rows, if they are named for a statistic or not at all, and hold one of the rest."""
+    names = texts_of(cells.cells[label])
+    is_blank = pc.equal(pc.utf8_trim_whitespace(names), "").to_numpy()
+    is_named = pc.match_substring_regex(names, f"{STATISTIC}|{TOTAL}").to_numpy()
+    is_filled = np.count_nonzero(values, axis=1) > 0
+    is_plain = is_filled & ~(is_named | is_blank)
+    end = len(values) - int(np.argmax(is_plain[::-1]))
+    body, rows = values[:end][is_filled[:end]], np.flatnonzero(is_filled[end:]) + end
+    if len(body) < 3 or not 0 < len(rows) <= MOST_FOOTNOTES or (is_blank & is_filled)[:end].any():
+        return []
+    body = body[~is_named[:end][is_filled[:end]]]
+    sums, counts = body.sum(axis=0), np.count_nonzero(body, axis=0)
+    spreads = [body.std(axis=0, ddof=lost) for lost in (0, 1)]
+    known = np.vstack([sums / counts, counts, np.quantile(body, [0, 0.5, 1], axis=0), *spreads])
+    return [
+        row
+        for row in rows.tolist()
+        if _agreement(values[row], *((sums, 1e-3) if is_blank[row] else (known, 0.03))).any()
+    ]
+
+
 def _unnamed_totals(values: Floats) -> list[int]:
     """Rows that equal the sum of those since the last total, or of all the others."""
     rows, found = np.flatnonzero(values.any(axis=1)), list[int]()
@@ -159,12 +182,12 @@ def _unnamed_totals(values: Floats) -> list[int]:
 
 
 def set_totals_aside(cells: CellReader, values: Array, labels: list[int]) -> bool:
-    """Returns whether there may have been any. Without a column of `labels`, every row is taken as
-    data.
-    """
+    """Returns whether there may be any. Without a column of `labels`, every row is data."""
     if not labels or not values.size:
         return False
     values = np.nan_to_num(values[:, :16].astype(np.float64), posinf=0, neginf=0)
+    closing = [] if cells.sheet.is_large else _closing_statistics(cells, values, labels[0])
+    values[closing] = 0
     totals, doubtful = _called_totals(cells, values, labels[:3])
     values[totals] = 0
     totals += [] if cells.sheet.is_large else _unnamed_totals(values)
@@ -181,4 +204,5 @@ def set_totals_aside(cells: CellReader, values: Array, labels: list[int]) -> boo
                 "was used; delete it if it is no data."
             )
     _note(cells, dict.fromkeys(totals, "is a total of others"))
-    return bool(totals or doubtful)
+    _note(cells, dict.fromkeys(closing, "is a total or statistic of others"))
+    return bool(totals or doubtful or closing)

@@ -57,10 +57,8 @@ def blocks_of(
                 text, pending = pending[:end], pending[end:]
                 places.append((lines_before, size, end))
                 texts.append(text)
-                size, lines_before = (
-                    size + end,
-                    lines_before + (text.count(b"\n") or text.count(b"\r")),
-                )
+                size = size + end
+                lines_before = lines_before + (text.count(b"\n") or text.count(b"\r"))
             if size > LARGE_TEXT:
                 spill.writelines(() if original else texts)
                 texts.clear()

@@ -239,6 +239,13 @@ class CellReader:
             for j in known.cells
             if known.is_text(j) and not known.why_not_numeric(j)
         } - {""}
+        if (
+            not marks
+            and "," in census.ambiguous
+            and self.sheet.style.separator == ","
+            and holds(self.cells[i], "$£")
+        ):
+            return "."
         if not marks and "." in census.ambiguous and self.sheet.style.separator != ";":
             # Decimals come all of one length or without trailing zeros, unlike 950 and 1.200.
             bare = _bare(self.present(i))

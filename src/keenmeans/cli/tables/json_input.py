@@ -63,10 +63,8 @@ def _table(objects: list[dict[str, Any]], keys: list[str], columns: list[int] | 
 def open_json(blocks: list[TextBlock], is_large: bool, is_array: bool) -> Sheet:
     """Each object is also kept as it was written."""
     if is_array or not is_large:
-        blocks, is_large = (
-            [TextBlock(0, partial(bytes, b"".join(block.read() for block in blocks)))],
-            False,
-        )
+        blocks = [TextBlock(0, partial(bytes, b"".join(block.read() for block in blocks)))]
+        is_large = False
     found, counts, objects = dict[str, Any](), list[int](), list[dict[str, Any]]()
     for block in blocks:
         objects = [value for value, _ in _objects(block, is_array)]

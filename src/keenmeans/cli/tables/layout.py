@@ -79,11 +79,15 @@ class Split(NamedTuple):
     named: bool  # a line just before the numbers has as many cells
 
 
+def _is_remark(cells: list[str]) -> bool:
+    return starts_a_note(cells[0]) and not any(map(is_number, cells))
+
+
 def _split(lines: list[str], separator: str, reading: Reading) -> Split:
     rows = [row.cells for row in records(lines, separator)]
-    rows = [
-        cells for cells in rows if not starts_a_note(cells[0]) or any(map(is_number, cells))
-    ] or rows
+    if rows and rows[0][0] == "#" and separator != " ":  # it names a column of row numbers
+        rows[0] = ["number", *rows[0][1:]]
+    rows = [cells for cells in rows if not _is_remark(cells)] or rows
     rows = [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
     if not rows:
         return Split(False, False, False)
@@ -124,7 +128,7 @@ def find_separator(lines: list[str], reading: Reading) -> str:
     if not all(best in number for number in numbers) and not splits[best].named:
         return NO_SEPARATOR
     if best == "," and (reading.decimal == "." or splits[best].named):
-        if not any(", " in line for line in lines[:MOST_TITLE_ROWS]):
+        if not any(", " in line and line[0] != "#" for line in lines[:MOST_TITLE_ROWS]):
             return best
     elif reading.decimal == ",":
         return NO_SEPARATOR

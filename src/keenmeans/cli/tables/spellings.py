@@ -23,6 +23,10 @@ TOTAL = (
     "всего)($|[^\\pL])"
     "|合計|合计|総計|总计|小計|小计|합계"
 )
+STATISTIC = (
+    "(?i)^\\W*(overall |grand )?(average|avg|mean|median[ae]?|min(imum)?|max(imum)?|std ?(dev)?|sd|"
+    "count|durchschnitt|mittelwert|moyenne|m[eé]dia|promedio|gemiddelde|średnia|среднее|平均)\\W*$"
+)
 _NOTE = re.compile(r"#(?!\S*\d)|[*†©¹²³]|\(\w\) |[^\W\d][\w ]{1,24}: ")
 _SOURCE = re.compile(
     r"(sources?|notes?|quellen?|fuentes?|fonte|bron|stand|updated)\b", re.IGNORECASE

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from .cell_text import as_text
 from .layout import Record, find_layout, layout_notes
 from .reading_options import Reading
 from .sheet import Sheet, folded, held
+from .spellings import is_number
 
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMATS = {
@@ -30,6 +32,17 @@ def _text(cell: Any) -> str:
     )
 
 
+def _first_table(sheets: Iterable[tuple[str, Any]]) -> str | None:
+    """The first sheet with numbers in two rows, unlike a cover, or else with anything."""
+    filled = None
+    for name, sheet in sheets:
+        rows = sheet.to_python(nrows=200)
+        if sum(any(is_number(str(cell)) for cell in row) for row in rows) > 1:
+            return name
+        filled = filled or (name if rows else None)
+    return filled
+
+
 def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
     """A sheet's rows, and a note if there are others."""
     with needing("excel", "reading a workbook"):
@@ -37,6 +50,7 @@ def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
+        sheet_of = partial(book.get_sheet_by_name, load_merged_cells=False)
         names, listing = book.sheet_names, ", ".join(map(repr, book.sheet_names))
         if wanted is None:
             shown = (
@@ -44,7 +58,7 @@ def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
                 for each in book.sheets_metadata
                 if each.visible == calamine.SheetVisibleEnum.Visible
             )
-            name = next((name for name in shown if book.get_sheet_by_name(name).height), names[0])
+            name = _first_table((name, sheet_of(name)) for name in shown) or names[0]
         else:
             by_key = {str(i): name for i, name in enumerate(names, 1)} | {
                 folded(name): name for name in names
@@ -52,7 +66,7 @@ def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
             if folded(wanted) not in by_key:
                 raise ValueError(f"there is no sheet {wanted!r}; the sheets are {listing}")
             name = by_key[folded(wanted)]
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = sheet_of(name).to_python(skip_empty_area=False)
     except calamine.CalamineError:
         raise ValueError(
             f"{path.name} is a damaged workbook, or a zip archive; unpack it, or save it as CSV"
@@ -104,10 +118,8 @@ def open_workbook(path: Path, reading: Reading) -> Sheet:
     ]
     margin = next((f for f in range(len(every[0])) if any(row[f] != "" for row in table_rows)), 0)
     lines = [line for line, _ in filled if line > layout.skipped_lines]
-    rows, header = (
-        [every[line - 1][margin:] for line in lines],
-        layout.header and layout.header[margin:],
-    )
+    rows = [every[line - 1][margin:] for line in lines]
+    header = layout.header and layout.header[margin:]
     if not rows:
         raise ValueError("the input has no rows of data")
     columns = list(zip(*rows, strict=True))
