@@ -4,6 +4,8 @@ import os
 import warnings
 from pathlib import Path
 
+from keenmeans.warmup import compile_everything
+
 SUITES = [
     "one-column",
     "records",
@@ -39,5 +41,6 @@ if __name__ == "__main__":
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would slow the peers down
         os.environ.pop(name, None)
     warnings.simplefilter("ignore")
+    compile_everything()
     for suite in arguments.suites or SUITES:
         importlib.import_module(f"benchmarks.{suite.replace('-', '_')}").run(arguments.data)

@@ -4,6 +4,7 @@ Kernels allocate nothing: Python owns every array, and compiled code reads and w
 pointers. That needs no reference counting, which halves compile time and speeds up small calls.
 """
 
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -28,9 +29,29 @@ OPTIONS: dict[str, Any] = {
     "fastmath": False,
     "forceinline": False,
 }
+_IDLE_PASSES = "nopython_rewrites", "inline_closure_likes"
 
 
-class LinkOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
+class QuickCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Leaves out the passes for closures and array expressions, which kernels do not have."""
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        if not gc.isenabled():
+            return super().compile_extra(function)
+        gc.disable()  # it would spend a tenth of the time on objects that are still in use
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.enable()
+
+
+class LinkOnlyCompiler(QuickCompiler):
     """Leaves a function as LLVM code for its callers to link, and to optimise once.
 
     Numba would optimise it and make machine code that nothing runs, at every level of nesting.
@@ -64,7 +85,7 @@ def _for_compiled_callers(function: Function, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls. It releases the GIL and is cached."""
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=QuickCompiler, **OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 

@@ -14,6 +14,7 @@ from ..distance.copies import Copy, working_copies
 from ..distance.rounding import MOST_FEATURES
 from ..lloyd.hamerly import Hamerly
 from ..lloyd.hartigan_entries import polish_entries
+from ..lloyd.partition import Partition
 from ..lloyd.sums import clusters_of
 from ..transform import Transform
 from .anneal import Annealed, anneal
@@ -25,14 +26,11 @@ from .small import explore_small, is_small
 
 MOST_MADE_DENSE = 1 << 26  # cells
 FEWEST_WIDE = 1000
-LEAST_ANNEALED = (
-    60_000  # wide rows times clusters; fewer are searched so quickly that chains can race
-)
-MOST_SEEDED = 16  # clusters, whose few optima differ so much that chains race for the seeds
+LEAST_ANNEALED = 60_000  # wide rows times clusters; with fewer, chains are quick enough to race
+# A few clusters have optima that differ so much that chains race for the seeds, on the first rows.
+MOST_SEEDED, SEEDING = 16, slice(2048)
 FEWEST_FLAT, FLAT_DIMENSIONS = 50_000, 5
-MOST_FINISHED = (
-    1 << 29
-)  # multiply-adds in a step on wide rows, up to which they reach a fixed point
+MOST_FINISHED = 1 << 29  # multiply-adds in a step, up to which wide rows reach a fixed point
 LEAST_WEIGHT = 1e-12  # of the heaviest row; running sums would lose a lighter one
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
@@ -66,7 +64,7 @@ def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | No
     seeds = np.full(len(odds), -1, np.int32)
     seeds[np.argsort(np.random.default_rng(seed).exponential(1 / odds))[:k]] = np.arange(k)
     if k <= MOST_SEEDED and not (plan.hasty or uneven):
-        head = distinct._replace(picks=distinct.picks[:1024], weights=distinct.weights[:1024])
+        head = distinct._replace(picks=distinct.picks[SEEDING], weights=distinct.weights[SEEDING])
         seeds = _search_rows(head, k, plan, seed).labels
     enough = min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (d + 16))) / n
     epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
@@ -110,9 +108,12 @@ def _anneal_flat(copy: Copy, k: int, plan: Plan, seed: int, threads: int) -> Lea
     epochs = min(max(round(plan.visits * k / cloud.n), plan.epochs[0]), plan.epochs[1])
     if (found := _anneal(cloud, seeds, k, epochs, False, threads)) is None:
         return None
-    return Lead(
-        found.labels, 1.0 if plan.hasty else TOLERANCE, copy.coordinates.leave(found.centers), copy
-    )
+    if plan.hasty:
+        return Lead(found.labels, 1.0, copy.coordinates.leave(found.centers), copy)
+    # Narrow rows' centres drift further than the noise carries them, which momentum makes up for.
+    whole = Partition.around(cloud, found.centers, threads)
+    whole.polish(plan.epochs[1])
+    return Lead(whole.labels, TOLERANCE, None, copy, whole.hamerly)
 
 
 def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:

@@ -122,9 +122,9 @@ def judged_labels(population: Population, model: Model, labels: Labels) -> Label
     """Those of the distinct rows."""
     if population.picks is None:
         assert isinstance(model, CutModel)
-        return np.searchsorted(model.limits[:-1], population.values[:, 0]).astype(np.int32)
-    judged: Labels = labels.take(population.picks)
-    return judged
+        places: Array = np.searchsorted(model.limits[:-1], population.values[:, 0])
+        return places.astype(np.int32)
+    return labels.take(population.picks)
 
 
 def sample_of(population: Population, model: Model, labels: Labels) -> Sample:
