@@ -29,6 +29,8 @@ from .native.threads import spans
 from .result import Clustering, centers_of
 from .search.coreset import Coreset, coreset_of
 
+LARGEST = 1e100
+
 
 class Stream:
     """Clusters rows in one pass and bounded memory. The same batches give the same bits.
@@ -129,17 +131,14 @@ class Stream:
     def _take(self, values: Any, weights: Floats | None, spec: Spec, place: Place) -> None:
         values = dense_rows(values) if is_sparse(values) else values
         weights = np.ones(len(values)) if weights is None else weights.copy()
-        if (missing := find_missing(values, spec, place)) is not None:
-            values, weights = values[~missing], weights[~missing]
-        is_plain = spec.transform.is_identity
-        points = (
-            np.array(values, exact_float(values.dtype), order="C")
-            if is_plain
-            else spec.transform.apply(values)
-        )
-        if points.size and (
-            weights.max() > 1e100 or max(float(points.max()), -float(points.min())) > 1e100
-        ):
+        points, largest = _copied(values) if spec.transform.is_identity else None, 0.0
+        # One quick sum shows that plain rows are all present and in range.
+        if points is None or not float(np.einsum("ij,ij->", points, points)) < LARGEST:
+            if (missing := find_missing(values, spec, place)) is not None:
+                values, weights = values[~missing], weights[~missing]
+            points = _copied(values) if spec.transform.is_identity else spec.transform.apply(values)
+            largest = float(np.abs(points).max(initial=0))
+        if max(largest, weights.max(initial=0)) > LARGEST:
             raise ValueError("a stream needs values and weights within 1e100; rescale them")
         if self._d == 1 and weights.any():
             low, high = self._extremes
@@ -236,6 +235,10 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"Stream(k={self.k}, rows={self.rows})"
+
+
+def _copied(values: Array) -> Array:
+    return np.array(values, exact_float(values.dtype), order="C")
 
 
 def _together(waiting: list[tuple[Array, Floats]]) -> tuple[Array, Floats]:

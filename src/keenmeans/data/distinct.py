@@ -211,3 +211,15 @@ def distinct_rows(given: Rows, weights: Floats | None) -> Distinct:
     if weights is not None:
         np.maximum(totals, LIGHTEST, out=totals)
     return Distinct(given, picks, totals, members, starts, exponent + excess)
+
+
+def unmerged_rows(given: Rows, weights: Floats | None) -> Distinct:
+    """The rows of positive weight as they come, for work that may depend on their order."""
+    if weights is None:
+        picks, totals, exponent = np.arange(given.n, dtype=np.int32), np.full(given.n, 0.5), 1
+    else:
+        picks, exponent = np.flatnonzero(weights).astype(np.int32), math.frexp(weights.max())[1]
+        totals = np.maximum(np.ldexp(weights[picks], -exponent), LIGHTEST)
+    return Distinct(
+        given, picks, totals, picks, np.arange(len(picks) + 1, dtype=np.int32), exponent
+    )

@@ -76,6 +76,10 @@ def _followed(guide: Floats, cells: Coreset) -> Floats:
     return np.where(masses > 0, sums / np.maximum(masses, 5e-324), guide)
 
 
+def _first_guide(rows: Rows, weights: Floats | None, k: int, options: Options) -> Floats:
+    return solve(distinct_rows(rows, weights), k, None, options._replace(effort="fast"))[0].centers
+
+
 def fold_rows(
     digest: Digest,
     points: Array,
@@ -89,10 +93,8 @@ def fold_rows(
     (cells, guide), seed, threads, d = digest, options.seed, options.threads, points.shape[1]
     sizes, scaling = sizes_for(k, d), Transform()
     if half_life:
-        weights, fading = (
-            weights * np.exp2(np.arange(1 - len(weights), 1) / half_life),
-            2 ** (-len(weights) / half_life),
-        )
+        weights = weights * np.exp2(np.arange(1 - len(weights), 1) / half_life)
+        fading = 2 ** (-len(weights) / half_life)
         cells = cells._replace(weights=cells.weights * fading, errors=cells.errors * fading)
     cells = joined([cells, other]) if other else cells
     if options.scale and d > 1 and len(points) + cells.weights.sum() > 0:
@@ -101,9 +103,7 @@ def fold_rows(
     given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)
     if guide is None and d > 1 and np.count_nonzero(weights) > sizes.fresh:
-        guide = solve(distinct_rows(rows, given), k, None, options._replace(effort="fast"))[
-            0
-        ].centers
+        guide = _first_guide(rows, given, k, options)
     cells = rescaled(cells, scaling, True)
     size = sizes.fresh if d == 1 or _is_like(rows, cells) else 4 * sizes.fresh
     whole = joined([cells, coreset_of(rows, given, size, seed, guide)])

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels, tally_by
-from ..data.distinct import Distinct, distinct_rows
+from ..base.arrays import Floats, Labels, summed, tally_by
+from ..data.distinct import Distinct, distinct_rows, unmerged_rows
 from ..data.rows import DenseRows, Rows
 from ..distance.cloud import Cloud, cloud_of_centers
 from ..distance.copies import least_resolved, working_copies
 from ..lloyd.moments import add_moments, moments_from_sums, new_sums
 from ..lloyd.sums import clusters_of
+from ..native.threads import parallel_map, spans
 from ..transform import Transform
 from .divide import divide, divide_within
 
@@ -38,9 +39,9 @@ def joined(parts: Sequence[Coreset]) -> Coreset:
 
 
 def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
-    labels, d = labels[:256], cloud.d  # rows are in hash order, so these are a fair sample
-    means = cells.points[: cells.n * d].reshape(-1, d)[labels]
-    gaps = cloud.points[: means.size].reshape(-1, d) - means
+    some, d = slice(None, None, cloud.n // 256 + 1), cloud.d
+    means = cells.points[: cells.n * d].reshape(-1, d)[labels[some]]
+    gaps = cloud.points[: cloud.n * d].reshape(-1, d)[some] - means
     return bool(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum() > least_resolved(cloud))
 
 
@@ -59,25 +60,29 @@ def _cells(distinct: Distinct, size: int, seed: int, guide: Floats | None) -> tu
 
 
 def _condensed(
-    rows: Rows, weights: Floats | None, size: int, seed: int, guide: Floats | None
-) -> tuple[Coreset, Distinct, Labels]:
-    distinct = distinct_rows(rows, weights)
+    distinct: Distinct, size: int, seed: int, guide: Floats | None
+) -> tuple[Coreset, Labels]:
+    rows = distinct.rows
     if distinct.n <= size:
         labels = np.arange(distinct.n, dtype=np.int32)
         points = distinct.read(slice(None)).astype(np.float64)
         masses, errors = distinct.weights, np.zeros(points.shape)
     else:
         labels, anchors = _cells(distinct, size, seed, guide)
-        sums = new_sums(*anchors.shape)
-        for span in rows.chunks(distinct.n):
-            add_moments(
-                *rows.pick(distinct.picks[span]),
-                distinct.weights[span],
-                labels[span],
-                anchors,
-                1.0,
-                sums,
-            )
+
+        def add_up(group: slice) -> Floats:
+            sums = new_sums(*anchors.shape)
+            for span in chunks[group]:
+                masses = distinct.weights[span]
+                add_moments(
+                    *rows.pick(distinct.picks[span]), masses, labels[span], anchors, 1.0, sums
+                )
+            return sums
+
+        chunks = rows.chunks(distinct.n)
+        parts = min(max(distinct.n // (16 * size), 1), 8)
+        groups = spans(len(chunks), -(-len(chunks) // parts))
+        sums = summed(parallel_map(add_up, groups, rows.threads))
         if not np.isfinite(sums).all():
             raise ValueError(
                 "data in chunks must have squared distances that float64 can hold; rescale it"
@@ -88,11 +93,8 @@ def _condensed(
         masses, errors = np.ldexp(masses, distinct.exponent), np.ldexp(errors, distinct.exponent)
     if not np.isfinite(masses).all():
         raise ValueError("the weights of chunked data must have a sum that float64 can hold")
-    return (
-        Coreset(rows.n, points, masses, tally_by(labels, np.diff(distinct.starts)), errors),
-        distinct,
-        labels,
-    )
+    repeats = None if distinct.picks is distinct.members else np.diff(distinct.starts)
+    return Coreset(rows.n, points, masses, tally_by(labels, repeats), errors), labels
 
 
 def coreset_of(
@@ -103,7 +105,9 @@ def coreset_of(
         return Coreset(
             rows.n, np.empty((0, rows.d)), np.empty(0), np.empty(0), np.empty((0, rows.d))
         )
-    return _condensed(rows, weights, size, seed, guide)[0]
+    # Only a stream has a guide, and its result depends on the order of the rows anyway.
+    arranged = distinct_rows if guide is None else unmerged_rows
+    return _condensed(arranged(rows, weights), size, seed, guide)[0]
 
 
 def rescaled(coreset: Coreset, transform: Transform, forward: bool) -> Coreset:
@@ -123,7 +127,8 @@ def merge_coresets(
     if len(whole.points) <= size:
         return whole
     rows = DenseRows(whole.points, Transform(), threads)
-    merged, distinct, labels = _condensed(rows, whole.weights, size, seed, guide)
+    distinct = distinct_rows(rows, whole.weights)
+    merged, labels = _condensed(distinct, size, seed, guide)
     cells = distinct.spread(labels, np.arange(len(merged.points), dtype=np.int32))[0]
     sizes = tally_by(cells + 1, whole.sizes)[1:]
     return merged._replace(
