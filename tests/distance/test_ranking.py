@@ -36,7 +36,9 @@ KINDS = "plain", "offset", "giant feature", "ties", "near ties", "lengths", "one
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("d", "k"), [(3, 40), (33, 65), (300, 130), (40, 1500), (4500, 30)])
+@pytest.mark.parametrize(
+    ("d", "k"), [(3, 40), (12, 40), (33, 65), (300, 130), (40, 1500), (4500, 30)]
+)
 def test_ranks_are_those_of_float64(kind, d, k):
     rows, centers = hostile(kind, 103, d, k, np.random.default_rng(d))
     assigner, table = Assigner(centers), np.sqrt(naive.squared_distances(rows, centers))

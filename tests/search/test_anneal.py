@@ -31,7 +31,16 @@ def test_threads_order_and_repeats_change_nothing(shape, k, objective, effort):
 
 
 @pytest.mark.parametrize("effort", ["fast", "default"])
-@pytest.mark.parametrize(("shape", "k"), [((40_000, 32), 8), ((8000, 100), 50), ((200_000, 8), 20)])
+@pytest.mark.parametrize(
+    ("shape", "k"),
+    [
+        ((40_000, 32), 8),
+        ((8000, 100), 50),
+        ((200_000, 8), 20),
+        ((20_000, 64), 4),
+        ((100_000, 8), 4),
+    ],
+)
 def test_small_far_groups_are_found(shape, k, effort):
     rows = cloud(shape)
     for group in range(3):
@@ -66,3 +75,10 @@ def test_uneven_weights(spread):
         km.cluster(rows, 50, weights=weights).cost
         <= km.cluster(rows, 50, weights=weights, init=heaviest).cost * 1.001
     )
+
+
+@pytest.mark.parametrize("effort", ["default", "thorough"])
+def test_creeping_centres_are_not_followed(effort):
+    fit = km.cluster(cloud((60_000, 40)), 4, effort=effort)
+    assert fit.converged
+    assert fit._model.steps <= 60

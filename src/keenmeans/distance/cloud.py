@@ -14,7 +14,9 @@ from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
 
 WIDTH = 16  # features are handled this many at a time
 WIDE = 32  # features, from which a single row says little about its cluster
-DOT_FORM_FROM = 20  # features; below it, differences cost little more than dot products
+DOT_FORM_FROM = 8  # features; below it, differences cost little more than dot products
+DOT_RESOLUTION = 1e-3  # of the squared lengths: the least squared distance that those resolve
+MOST_PROBED = 512
 
 
 class Cloud(NamedTuple):
@@ -52,6 +54,19 @@ class Clusters(NamedTuple):
 
 def padded(d: int) -> int:
     return -(-d // WIDTH) * WIDTH
+
+
+def suits_dot_form(points: Array, norms: Array) -> bool:
+    """Whether these points mostly lie far enough apart, beside such squared lengths.
+
+    It is a guess that only affects the speed. Wide rows gain too much not to try.
+    """
+    if not DOT_FORM_FROM <= points.shape[1] < WIDE or len(points) < 2:
+        return points.shape[1] >= WIDE
+    gaps = points[:8, None] - points[:MOST_PROBED]
+    squares = np.sort(np.einsum("ijf,ijf->ij", gaps, gaps))[:, 1]
+    typical = np.sort(squares)[5 * len(squares) // 8]
+    return bool(typical > 2 * DOT_RESOLUTION * norms.sum(dtype=np.float64) / len(norms))
 
 
 def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spherical: bool) -> Cloud:

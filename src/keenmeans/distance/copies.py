@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array
 from ..data.distinct import Distinct
 from ..native.threads import each_span
-from .cloud import DOT_FORM_FROM, Cloud, new_cloud
+from .cloud import DOT_RESOLUTION, MOST_PROBED, Cloud, new_cloud, suits_dot_form
 from .coordinates import Coordinates, coordinates_around, exact_coordinates
 from .euclidean import copy_scaled
 
@@ -32,12 +32,14 @@ def _copy(distinct: Distinct, coordinates: Coordinates, dtype: type) -> Copy:
     return Copy(cloud, coordinates, dtype is np.float64)
 
 
-def working_copies(distinct: Distinct) -> Iterator[Copy]:
-    """Copies from the quickest to the most precise. The caller stops at one that is fine enough."""
+def working_copies(distinct: Distinct, k: int = MOST_PROBED) -> Iterator[Copy]:
+    """Copies from the quickest to the most precise, until one is fine enough for k clusters."""
     copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
     if copy.cloud.norms.max() < 1e30:
-        if copy.cloud.d >= DOT_FORM_FROM:
+        n, d, points, norms, *_ = copy.cloud
+        if suits_dot_form(points[: min(3 * k + 8, n) * d].reshape(-1, d), norms[: 1 << 16]):
             yield copy._replace(cloud=copy.cloud._replace(by_dot=True))
+        del points, norms
         yield copy
     del copy
 
@@ -55,4 +57,4 @@ def least_resolved(cloud: Cloud, threads: int = 1) -> float:
     spreads = each_span(
         lambda s: float(np.einsum("i,i->", norms[s], weights[s])), len(norms), threads
     )
-    return (1e-3 if cloud.by_dot else 1e-9) * sum(spreads)
+    return (DOT_RESOLUTION if cloud.by_dot else 1e-9) * sum(spreads)

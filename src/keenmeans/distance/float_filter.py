@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..native.jit import kernel
 from ..native.vectors import BLOCK, pointer, pointers
-from .cloud import DOT_FORM_FROM, Cloud, Clusters, clusters_at, new_cloud
+from .cloud import Cloud, Clusters, clusters_at, new_cloud, suits_dot_form
 from .coordinates import Coordinates
 from .euclidean import scale_row
 from .nearest import block_scratch, error_bounds, measure_block
@@ -42,9 +42,10 @@ def filter_rows(
 
 
 def float_filter(centers: Floats, coordinates: Coordinates) -> Callable[[Array, Labels], None]:
-    d = centers.shape[1]
-    passage = partial(new_cloud, BLOCK, d, np.float32, np.empty(0), d >= DOT_FORM_FROM, False)
-    clusters, errors = clusters_at(passage(), coordinates.enter(centers)), error_bounds(passage())
+    points = coordinates.enter(centers)
+    by_dot = suits_dot_form(points, np.einsum("ij,ij->i", points, points))
+    passage = partial(new_cloud, BLOCK, points.shape[1], np.float32, np.empty(0), by_dot, False)
+    clusters, errors = clusters_at(passage(), points), error_bounds(passage())
 
     def fill(values: Array, labels: Labels) -> None:
         cloud = passage()

@@ -16,6 +16,7 @@ from .dataset import Dataset, step_for
 from .options import Options, Start
 
 MOST_STEPS = 300  # after a search, which leaves next to nothing to do
+PATIENCE = 50  # steps; only rows without groups take more to reach a fixed point
 
 
 def solve(
@@ -36,7 +37,7 @@ def solve(
         means = step.moments().centers(step.transform.unit)
         order = ascending(step.transform.undo(means))
         return solution_of(means, step.moments(), order, True, 1), step.labels
-    centers, stopping = lead.centers, Stopping(MOST_STEPS, lead.gain)
+    centers, stopping = lead.centers, Stopping(MOST_STEPS, lead.gain, patience=PATIENCE)
     if centers is None:
         centers = step.moments().centers(step.transform.unit)
     else:  # in their published order, the loop need not copy them

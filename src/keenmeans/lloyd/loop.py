@@ -16,6 +16,8 @@ from ..native.progress import report_progress
 from ..transform import Transform
 from .moments import Moments
 
+CREEPING = 1e-5  # the share of the cost that a step saves when it only creeps
+
 
 class FarRows(NamedTuple):
     """Distinct rows of positive weight that are furthest from their centres, furthest first."""
@@ -53,17 +55,18 @@ class Stopping(NamedTuple):
     most_steps: int
     gain: float = 0.0  # before a step that would save at most this share of the cost
     shift: float = 0.0  # after a step whose centres' squared moves sum to at most this
+    patience: float = np.inf  # steps, after which `gain` is at least CREEPING
 
     def is_last(self, centers: Floats, means: Floats) -> bool:
         return bool(self.shift and np.square(means - centers).sum() <= self.shift)
 
-    def is_needless(self, centers: Floats, means: Floats, moments: Moments) -> bool:
+    def is_needless(self, centers: Floats, means: Floats, moments: Moments, steps: int) -> bool:
         if means is centers or np.array_equal(centers, means):
             return True
-        if not self.gain:
+        if not (gain := max(self.gain, CREEPING * (steps > self.patience))):
             return False
         cost = moments.errors_around(centers).sum()
-        return bool(cost - moments.errors_around(means).sum() <= self.gain * cost)
+        return bool(cost - moments.errors_around(means).sum() <= gain * cost)
 
 
 class Solution(NamedTuple):
@@ -154,7 +157,7 @@ def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool)
             means = centers if stopping.gain >= 1 else moments.centers(step.transform.unit)
             # Rows that differ only by rounding can go in circles.
             circling = marked is not None and np.array_equal(means, marked)
-            done = last or circling or stopping.is_needless(centers, means, moments)
+            done = last or circling or stopping.is_needless(centers, means, moments, steps)
             if done or steps > stopping.most_steps:
                 break
             marked = means if steps.bit_count() == 1 else marked

@@ -17,7 +17,7 @@ from ..lloyd.sums import clusters_of
 from ..native.progress import report_progress
 from ..native.threads import each_span
 from .batches import MOST_GROWTH, MiniBatches
-from .regroup import best_splits, exchanges
+from .regroup import best_splits, exchanges, merge_costs
 
 BATCH = 1536  # rows, or a multiple where that is little beside what the centres remember
 HOTTEST = 40  # the most times in an epoch that the centres forget
@@ -25,6 +25,7 @@ FIRST_MEMORY = 7  # rows for each cluster that the centres remember at the start
 SPLIT_ROWS = 4  # for each cluster and feature; in fewer, splits would be found by chance
 GREAT_GAIN = 0.02  # the share of the cost that the last exchanges must save to earn another epoch
 MOST_EXTRA_EPOCHS = 8
+FEW_CLUSTERS = 16  # among so few, most of one's rows would go to one neighbour, and move it
 SETTLED = 0.002  # if fewer than this share of rows move in the last epoch, the groups are clear
 
 
@@ -60,6 +61,10 @@ def _exchange(batches: MiniBatches, errors: Floats, utilities: Floats, others: L
     sample, rows = _split_sample(batches)
     clusters = clusters_of(sample, labels[rows], k, threads)
     splits = best_splits(sample, clusters, labels[rows], near[rows], threads)
+    if k <= FEW_CLUSTERS:
+        with np.errstate(all="ignore"):  # the sample may lack a cluster
+            merged = merge_costs(clusters, others)
+        utilities = np.where((merged < utilities) & (others != np.arange(k)), merged, utilities)
     # A split's gain includes one row's worth of error that its new mean fits by chance.
     costs = utilities + errors / np.maximum(batches.counts, 1)
     if not (found := list(exchanges(splits, others, costs))):

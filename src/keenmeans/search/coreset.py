@@ -48,7 +48,7 @@ def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
 def _cells(distinct: Distinct, size: int, seed: int, guide: Floats | None) -> tuple[Labels, Floats]:
     """Each distinct row's cell, and a point near each cell's mean."""
     threads = distinct.rows.threads
-    for cloud, coordinates, finest in working_copies(distinct):
+    for cloud, coordinates, finest in working_copies(distinct, size):
         if guide is None:
             labels = divide(cloud, size, seed, threads)
         else:

@@ -5,6 +5,8 @@ needed, so swaps seldom find the place. Here every cluster is tried. A split is 
 only if it saves more than that costs, so the cost never rises.
 """
 
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -42,6 +44,7 @@ class Splits(NamedTuple):
     starts: Indices
     places: Floats  # by position in `members`: above 0 for the rows that would leave
     gains: Floats
+    shares: Floats  # of each cluster's weight, in the rows that would leave
 
 
 @inlined
@@ -121,6 +124,7 @@ def find_splits(
                 squares = fma(offset, offset, squares)
             parted = leaving < mass * (1 - 1e-9)
             found.gains[j] = total(squares) * leaving * (mass / (mass - leaving)) if parted else 0.0
+            found.shares[j] = leaving / mass
 
 
 def best_splits(
@@ -128,7 +132,7 @@ def best_splits(
 ) -> Splits:
     k, stride = len(clusters.masses), clusters.stride
     starts = np.append(0, np.cumsum(clusters.counts))
-    splits = Splits(rows_by_label(labels, k), starts, np.empty(cloud.n), np.zeros(k))
+    splits = Splits(rows_by_label(labels, k), starts, np.empty(cloud.n), *np.zeros((2, k)))
 
     def split(span: slice) -> None:
         checkpoint()
@@ -147,7 +151,7 @@ def exchanges(
 
     Its cost assumes that its entry in `others` stays.
     """
-    members, starts, places, gains = splits
+    members, starts, places, gains, shares = splits
     hosts, taken = np.argsort(gains, kind="stable").tolist(), set[int]()
     for spare in np.argsort(costs, kind="stable").tolist():
         other = int(others[spare])
@@ -155,26 +159,38 @@ def exchanges(
             continue
         while hosts and hosts[-1] in taken:
             hosts.pop()
-        free = (j for j in reversed(hosts) if j not in taken and j != spare and j != other)
-        host = next(free, None)
-        if host is None or not gains[host] > max(costs[spare], 0) * (1 + 1e-4):
+        price = max(costs[spare], 0) * (1 + 1e-4)
+        if not (hosts and gains[hosts[-1]] > price):
             return
+        free = (j for j in reversed(hosts) if j not in taken and j != spare and j != other)
+        offers = [(gains[j], j) for j in itertools.islice(free, 1)]
+        # Splitting one of the pair moves its mean, which may raise the root of the merge's cost by
+        # the root of gain · share.
+        offers += [(gains[j] * (1 - math.sqrt(shares[j])) ** 2, j) for j in (spare, other)]
+        gain, host = max(offers)
+        if not gain > price:
+            continue
         taken |= {spare, other, host}
         own = slice(starts[host], starts[host + 1])
         old, new = members[starts[spare] : starts[spare + 1]], members[own][places[own] > 0]
-        yield spare, gains[host] - costs[spare], old, new
+        yield spare, gain - costs[spare], old, new
+
+
+def merge_costs(clusters: Clusters, others: Labels) -> Floats:
+    """What joining each cluster to its entry in `others` would cost (Ward, 1963)."""
+    means, masses = clusters.sums / clusters.masses[:, None], clusters.masses
+    gaps = means - means[others]
+    return np.einsum("ij,ij->i", gaps, gaps) / (1 / masses + 1 / masses[others])
 
 
 def _merges(partition: Partition) -> tuple[Labels, Floats]:
-    """Each cluster's nearest other, and what joining the two would cost (Ward, 1963)."""
+    """Each cluster's nearest other, and what joining the two would cost."""
     clusters, k = partition.clusters, partition.k
     hamerly = Hamerly(cloud_of_centers(partition.cloud, clusters), k, partition.hamerly.threads)
     hamerly.update(clusters)
     nearest, runners_up = hamerly.bounds[:2]
     others = np.where(nearest == np.arange(k), runners_up, nearest)
-    means, masses = clusters.sums / clusters.masses[:, None], clusters.masses
-    gaps = means - means[others]
-    return others, np.einsum("ij,ij->i", gaps, gaps) / (1 / masses + 1 / masses[others])
+    return others, merge_costs(clusters, others)
 
 
 def regroup(partition: Partition, rounds: int = MOST_ROUNDS) -> bool:

@@ -31,6 +31,7 @@ LEAST_ANNEALED = 60_000  # wide rows times clusters; with fewer, chains are quic
 MOST_SEEDED, SEEDING = 16, slice(2048)
 FEWEST_FLAT, FLAT_DIMENSIONS = 50_000, 5
 MOST_FINISHED = 1 << 29  # multiply-adds in a step, up to which wide rows reach a fixed point
+MOST_CREEPING = 1 << 14  # rows; among more, that takes hundreds of steps, and epochs do better
 LEAST_WEIGHT = 1e-12  # of the heaviest row; running sums would lose a lighter one
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
@@ -66,9 +67,11 @@ def _anneal_wide(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead | No
     if k <= MOST_SEEDED and not (plan.hasty or uneven):
         head = distinct._replace(picks=distinct.picks[SEEDING], weights=distinct.weights[SEEDING])
         seeds = _search_rows(head, k, plan, seed).labels
-    enough = min(plan.visits * max(k, 100 * plan.hasty), plan.ample / ((k + 64) * (d + 16))) / n
+    creeps = not plan.hasty and n > MOST_CREEPING
+    visits = np.inf if creeps else plan.visits * max(k, 100 * plan.hasty)
+    enough = min(visits, plan.ample / ((k + 64) * (d + 16))) / n
     epochs = min(max(round(enough), plan.epochs[0]), plan.epochs[1])
-    finish = not plan.hasty and n * (k + 64) * d <= MOST_FINISHED
+    finish = not (plan.hasty or creeps) and n * (k + 64) * d <= MOST_FINISHED
     if (found := _anneal(cloud, seeds, k, epochs, finish, distinct.rows.threads)) is None:
         return None
     if found.settled:
@@ -128,7 +131,7 @@ def _search_rows(distinct: Distinct, k: int, plan: Plan, seed: int) -> Lead:
         anneals = np.sort(distinct.weights)[:-k].sum() > 100 * LEAST_WEIGHT * n
     if anneals and d >= WIDE and (lead := _anneal_wide(distinct, k, plan, seed)):
         return lead
-    for copy in working_copies(distinct):
+    for copy in working_copies(distinct, k):
         may_anneal = anneals and d < WIDE and not copy.finest
         if may_anneal and (lead := _anneal_flat(copy, k, plan, seed, threads)):
             return lead
