@@ -62,7 +62,7 @@ def suits_dot_form(points: Array, norms: Array) -> bool:
     It is a guess that only affects the speed. Wide rows gain too much not to try.
     """
     if not DOT_FORM_FROM <= points.shape[1] < WIDE or len(points) < 2:
-        return points.shape[1] >= WIDE
+        return bool(points.shape[1] >= WIDE)
     gaps = points[:8, None] - points[:MOST_PROBED]
     squares = np.sort(np.einsum("ijf,ijf->ij", gaps, gaps))[:, 1]
     typical = np.sort(squares)[5 * len(squares) // 8]

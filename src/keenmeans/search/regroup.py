@@ -180,7 +180,8 @@ def merge_costs(clusters: Clusters, others: Labels) -> Floats:
     """What joining each cluster to its entry in `others` would cost (Ward, 1963)."""
     means, masses = clusters.sums / clusters.masses[:, None], clusters.masses
     gaps = means - means[others]
-    return np.einsum("ij,ij->i", gaps, gaps) / (1 / masses + 1 / masses[others])
+    squares: Floats = np.einsum("ij,ij->i", gaps, gaps)
+    return squares / (1 / masses + 1 / masses[others])
 
 
 def _merges(partition: Partition) -> tuple[Labels, Floats]:
