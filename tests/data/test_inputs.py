@@ -22,7 +22,7 @@ VECTORS = [[0.0, 0], [0, 1], None, [9, 9], [9, 8]]
     [
         pd.Series([v and np.array(v) for v in VECTORS]),
         pd.DataFrame({"v": VECTORS}),
-        pl.Series(VECTORS),
+        pl.Series(VECTORS, dtype=pl.List(pl.Float64)),
         pl.DataFrame({"v": pl.Series(VECTORS, dtype=pl.Array(pl.Float32, 2))}),
         pa.table({"v": pa.array(VECTORS, pa.list_(pa.float32(), 2))}),
         pa.chunked_array([VECTORS[:2], VECTORS[2:]]),
