@@ -77,9 +77,18 @@ def row_and_next(
 
 @inlined
 def scale_row(
-    cells: Pointer, origin: Pointer, d: int, factor: float, target: Pointer, coming: Pointer
+    cells: Pointer,
+    origin: Pointer,
+    d: int,
+    factor: float,
+    target: Pointer,
+    room: int,
+    coming: Pointer,
 ) -> float:
-    """Set `target` to (cells - origin) · factor, and return its squared length."""
+    """Set `target`, which has `room` entries to spoil, to (cells - origin) · factor.
+
+    Returns its squared length.
+    """
     wide, shrink, grow = spread(0.0, iota(16)), min(factor, 1.0), max(factor, 1.0)
     for f in range(0, d & -16, 16):
         prefetch(coming + f)
@@ -91,7 +100,10 @@ def scale_row(
     for f in range(d & -16, d, LANES):
         prefetch(coming + f)
         gaps = scaled_gaps(cells, origin, f, d, factor)
-        store_some(target + f, gaps, d - f)
+        if f + LANES <= room:  # a masked store is many times slower on some processors
+            store(target + f, gaps)
+        else:
+            store_some(target + f, gaps, d - f)
         squares = fma(gaps, gaps, squares)
     return float(total(squares) + (total(wide) if d >= 16 else 0.0))
 
@@ -104,8 +116,8 @@ def copy_scaled(
     d = len(origin)
     for i in range(len(rows)):
         cells, coming = row_and_next(pointer(values), pointer(rows), i, len(rows), d)
-        target = pointer(points) + i * d
-        pointer(norms)[i] = scale_row(cells, pointer(origin), d, factor, target, coming)
+        target, room = pointer(points) + i * d, (len(rows) - i) * d
+        pointer(norms)[i] = scale_row(cells, pointer(origin), d, factor, target, room, coming)
 
 
 @kernel

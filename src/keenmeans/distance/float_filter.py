@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..native.jit import kernel
 from ..native.vectors import BLOCK, pointer, pointers
-from .cloud import Cloud, Clusters, clusters_at, new_cloud, suits_dot_form
+from .cloud import WIDTH, Cloud, Clusters, clusters_at, new_cloud, suits_dot_form
 from .coordinates import Coordinates
 from .euclidean import scale_row
 from .nearest import block_scratch, error_bounds, measure_block
@@ -34,7 +34,7 @@ def filter_rows(
         for i in range(count):
             cells, rows[i] = pointer(values) + (start + i) * d, i
             points.norms[i] = scale_row(
-                cells, pointer(origin), d, factor, points.points + i * d, cells + 1024
+                cells, pointer(origin), d, factor, points.points + i * d, d + WIDTH, cells + 1024
             )
         measure_block(points, groups, k, rows, count, pointer(errors), found, numbers)
         for i in range(count):

@@ -23,7 +23,7 @@ from ..native.vectors import (
     transpose,
     where,
 )
-from .cloud import WIDTH, Cloud, padded
+from .cloud import Cloud, padded
 
 # A centre's number within its group replaces the last bits of its distance, so that one minimum
 # finds both. That shortens a float32 distance by less than 2 ** -17 of itself.
@@ -34,14 +34,14 @@ GROUP = 64
 def pack_block(cloud: Any, rows: Pointer, count: int, block: Pointer) -> None:
     """Write the norms, then the features, of up to BLOCK rows. `rows` is padded in place.
 
-    A block takes (d + 1) · BLOCK entries, and WIDTH · BLOCK after it may be overwritten.
+    A block takes (d + 1) · BLOCK entries, and 3 · BLOCK after it may be overwritten.
     """
     for i in range(count, BLOCK):
         rows[i] = rows[0]
     for i in range(BLOCK):
         block[i] = cloud.norms[rows[i]]
     for i in range(0, BLOCK, 16):
-        for f in range(0, cloud.d, WIDTH):
+        for f in range(0, cloud.d, 4):
             transpose(cloud.points + f, rows + i, cloud.d, block + ((f + 1) * BLOCK + i), BLOCK)
 
 

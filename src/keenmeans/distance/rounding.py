@@ -146,7 +146,7 @@ def round_row(
     """`round_point` for a row as given. `point` is scratch for it in float32, padded."""
     stride = (d + WIDTH - 1) & -WIDTH
     store(point + (stride - WIDTH), spread(0.0, iota(WIDTH)))
-    scale_row(cells, origin, d, factor, point, coming)
+    scale_row(cells, origin, d, factor, point, stride, coming)
     return round_point(point, stride, ROW_LIMIT, OFFSET, codes)
 
 

@@ -347,23 +347,31 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def transpose(typing: Any, source: Any, rows: Any, width: Any, target: Any, stride: Any) -> Any:
-    """Copy a 16 × 16 tile: `target[f * stride + i] = source[rows[i] * width + f]`."""
+    """Copy 4 features of 16 rows: `target[f * stride + i] = source[rows[i] * width + f]`.
+
+    Loads put each row in its own group of four lanes, so no shuffle has to cross between groups.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         index = ir.IntType(64)
-        line = context.get_value_type(VectorType(source.dtype, 16)).as_pointer()
 
-        def line_at(base: Any, row: Any, step: Any) -> Any:
-            return builder.bitcast(builder.gep(base, [builder.mul(row, step)]), line)
+        def lanes_at(base: Any, row: Any, step: Any, lanes: int) -> Any:
+            kind = context.get_value_type(VectorType(source.dtype, lanes))
+            return builder.bitcast(builder.gep(base, [builder.mul(row, step)]), kind.as_pointer())
 
         picked = [
             builder.sext(builder.load(builder.gep(args[1], [index(i)])), index) for i in range(16)
         ]
-        tile = [builder.load(line_at(args[0], row, args[2]), align=1) for row in picked]
-        zipped = [[half + i // 2 + 16 * (i % 2) for i in range(16)] for half in (0, 8)]
-        for _ in range(4):  # four perfect shuffles swap the bits of row and column
-            tile = [shuffle(builder, tile[i], tile[i + 8], z) for i in range(8) for z in zipped]
+        tile = [builder.load(lanes_at(args[0], row, args[2], 4), align=1) for row in picked]
+        for lanes in 8, 16:  # in the end, vector i holds rows i, i + 4, i + 8 and i + 12
+            firsts = [i for i in range(len(tile)) if not i & 4]
+            tile = [shuffle(builder, tile[i], tile[i + 4], [*range(lanes)]) for i in firsts]
+        zipped = [
+            [(i & -4) + half + i % 4 // 2 + 16 * (i % 2) for i in range(16)] for half in (0, 2)
+        ]
+        for _ in range(2):  # two perfect shuffles swap the bits of row and column
+            tile = [shuffle(builder, tile[i], tile[i + 2], z) for i in range(2) for z in zipped]
         for f, value in enumerate(tile):
-            builder.store(value, line_at(args[3], index(f), args[4]), align=1)
+            builder.store(value, lanes_at(args[3], index(f), args[4], 16), align=1)
 
     return types.void(source, rows, types.int64, target, types.int64), emit
