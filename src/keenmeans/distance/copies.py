@@ -32,14 +32,17 @@ def _copy(distinct: Distinct, coordinates: Coordinates, dtype: type) -> Copy:
     return Copy(cloud, coordinates, dtype is np.float64)
 
 
+def _may_use_dots(cloud: Cloud, k: int) -> bool:
+    head = cloud.points[: min(3 * k + 8, cloud.n) * cloud.d].reshape(-1, cloud.d)
+    return suits_dot_form(head, cloud.norms[: 1 << 16])
+
+
 def working_copies(distinct: Distinct, k: int = MOST_PROBED) -> Iterator[Copy]:
     """Copies from the quickest to the most precise, until one is fine enough for k clusters."""
     copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
     if copy.cloud.norms.max() < 1e30:
-        n, d, points, norms, *_ = copy.cloud
-        if suits_dot_form(points[: min(3 * k + 8, n) * d].reshape(-1, d), norms[: 1 << 16]):
+        if _may_use_dots(copy.cloud, k):
             yield copy._replace(cloud=copy.cloud._replace(by_dot=True))
-        del points, norms
         yield copy
     del copy
 

@@ -14,7 +14,7 @@ from ..distance.copies import Copy, least_resolved, working_copies
 from ..native.threads import parallel_map, spans
 from .hamerly import Hamerly
 from .in_memory import MemoryStep
-from .moments import add_moments, new_sums
+from .moments import add_picked, new_sums
 from .partition import follow_nearest
 from .sums import clusters_of
 
@@ -76,11 +76,7 @@ class DenseStep(MemoryStep):
 
         def add_up(part: slice, sums: Floats | None = None) -> Floats:
             sums = new_sums(k, rows.d) if sums is None else sums
-            for chunk in rows.chunks(part.stop - part.start):
-                span = slice(part.start + chunk.start, part.start + chunk.stop)
-                add_moments(
-                    *rows.pick(picks[span]), weights[span], labels[span], anchors, factor, sums
-                )
+            add_picked(rows, picks[part], weights[part], labels[part], anchors, factor, sums)
             return sums
 
         if size >= min(32 * k, n):

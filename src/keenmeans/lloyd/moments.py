@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import CHUNK_CELLS, Array, Floats, Labels, aligned
+from ..data.rows import Rows
 from ..distance.euclidean import row_and_next, scaled_gaps
 from ..native.jit import kernel
 from ..native.threads import spans
@@ -105,6 +106,20 @@ def add_moments(
             store(sums + f, fma(gaps, weight, load(sums + f, LANES)))
             store(sums + (stride + f), fma(gaps * weight, gaps, load(sums + (stride + f), LANES)))
         sums[2 * stride] += weight
+
+
+def add_picked(
+    rows: Rows,
+    picks: Labels,
+    weights: Floats,
+    labels: Labels,
+    anchors: Floats,
+    factor: float,
+    sums: Floats,
+) -> None:
+    """`add_moments` for the rows numbered `picks`, which are read a chunk at a time."""
+    for span in rows.chunks(len(picks)):
+        add_moments(*rows.pick(picks[span]), weights[span], labels[span], anchors, factor, sums)
 
 
 @kernel

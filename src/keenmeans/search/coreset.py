@@ -10,7 +10,7 @@ from ..data.distinct import Distinct, distinct_rows, unmerged_rows
 from ..data.rows import DenseRows, Rows
 from ..distance.cloud import Cloud, cloud_of_centers
 from ..distance.copies import least_resolved, working_copies
-from ..lloyd.moments import add_moments, moments_from_sums, new_sums
+from ..lloyd.moments import add_picked, moments_from_sums, new_sums
 from ..lloyd.sums import clusters_of
 from ..native.threads import parallel_map, spans
 from ..transform import Transform
@@ -70,16 +70,14 @@ def _condensed(
     else:
         labels, anchors = _cells(distinct, size, seed, guide)
 
+        chunks, picks, weights = rows.chunks(distinct.n), distinct.picks, distinct.weights
+
         def add_up(group: slice) -> Floats:
+            part = slice(chunks[group.start].start, chunks[group.stop - 1].stop)
             sums = new_sums(*anchors.shape)
-            for span in chunks[group]:
-                masses = distinct.weights[span]
-                add_moments(
-                    *rows.pick(distinct.picks[span]), masses, labels[span], anchors, 1.0, sums
-                )
+            add_picked(rows, picks[part], weights[part], labels[part], anchors, 1.0, sums)
             return sums
 
-        chunks = rows.chunks(distinct.n)
         parts = min(max(distinct.n // (16 * size), 1), 8)
         groups = spans(len(chunks), -(-len(chunks) // parts))
         sums = summed(parallel_map(add_up, groups, rows.threads))
