@@ -16,7 +16,7 @@ from .data.sparse_rows import dense_rows
 from .data.spec import Place, Spec, check_columns, find_missing
 from .data.table import Table, Wanted, is_dask, is_sparse
 from .data.weights import check_alignment, read_weights
-from .fit.cells import cells_of, fit_cells
+from .fit.clumps import clumps_of, fit_clumps
 from .fit.dataset import spec_for, start_from
 from .fit.folding import Digest, fit_points, fold_rows, sizes_for
 from .fit.options import Start, read_options
@@ -92,9 +92,9 @@ class Stream:
             self._init = None
 
     def _resume(self, model: Model) -> None:
-        """Begin with a model's clusters as cells."""
+        """Begin with a model's clusters as clumps."""
         self._begin(Table(np.empty((0, model.d))))
-        self._summary = cells_of(model)
+        self._summary = clumps_of(model)
         if isinstance(model, CutModel):
             self._extremes = float(model.lows[0]), float(model.highs[-1])
 
@@ -175,7 +175,7 @@ class Stream:
         if self._spec is None:
             vars(self).update(vars(other) | {"_options": self._options})
         elif other._spec is not None:
-            digest = self._folded(other._folded().cells)
+            digest = self._folded(other._folded().clumps)
             ends = [*self._extremes, *other._extremes]
             (self._summary, self._guide), self._waiting, self._waited = digest, [], 0
             self._extremes = min(ends[::2]), max(ends[1::2])
@@ -204,7 +204,7 @@ class Stream:
         with progress_bar(self._options.progress):
             if self._d > 1 and not (len(self._summary.points) or self.half_life) and weights.all():
                 return fit_points(points, weights, spec, self.k, self._start, self._options)
-            model = fit_cells(self._folded().cells, spec, self.k, self._start, self._options)
+            model = fit_clumps(self._folded().clumps, spec, self.k, self._start, self._options)
         if isinstance(model, CutModel) and not self.half_life:
             model.centers[[0, -1], 0] = np.clip(model.centers[[0, -1], 0], *self._extremes)
             model.lows[0], model.highs[-1] = self._extremes
@@ -252,22 +252,22 @@ def read_stream(fields: dict[str, Any]) -> Stream:
         return stream
     stream._spec, stream._d = read_spec(fields, d), d
     width = stream._spec.transform.width(d)
-    cells = len(fields["weights"])
+    clumps = len(fields["weights"])
     waited = len(fields["waiting_weights"])
 
     def table(name: str, rows: int, total: bool = False) -> Floats:
         return numbers_in(fields, name, (rows, width), total) if rows else np.empty((0, width))
 
     weights, sizes = (
-        numbers_in(fields, name, (cells,), total=True) for name in ("weights", "sizes")
+        numbers_in(fields, name, (clumps,), total=True) for name in ("weights", "sizes")
     )
     if not (
         np.isfinite(weights).all() and weights.all() and ((sizes >= 1) & (sizes < 2**62)).all()
     ):
-        raise ValueError("a cell has no weight or no rows")
+        raise ValueError("a clump has no weight or no rows")
     rows = positive_integer("'rows'", fields["rows"], least=0)
     stream._summary = Coreset(
-        rows, table("points", cells), weights, sizes, table("errors", cells, True)
+        rows, table("points", clumps), weights, sizes, table("errors", clumps, True)
     )
     stream._waiting = [
         (table("waiting", waited), numbers_in(fields, "waiting_weights", (waited,), True))

@@ -60,7 +60,7 @@ def test_one_column_has_the_optimum_of_memory(shape, weighting, monkeypatch, pas
 
 
 def test_data_that_cannot_be_bounded_is_refused(monkeypatch):
-    monkeypatch.setattr(passes, "MOST_CELLS", 100)
+    monkeypatch.setattr(passes, "MOST_STRIPS", 100)
     with pytest.raises(ValueError, match="groups of values in memory"):
         km.breaks(da.from_array(COLUMNS["huge"](np.random.default_rng(0), 50_000), 9000), 4)
 

@@ -1,6 +1,6 @@
 """Rows as lists of (column, value), which is how kernels see sparse rows and very wide ones."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def full_entries(values: Array, n: int, d: int) -> Entries:
 
 
 @inlined
-def row_entries(entries: Any, row: int) -> tuple[Pointer, Pointer, int]:
+def row_entries(entries: Entries, row: int) -> tuple[Pointer, Pointer, int]:
     """A row's columns and values, and their number."""
     first = entries.firsts[row]
     columns = entries.columns + where(entries.full, 0, first)

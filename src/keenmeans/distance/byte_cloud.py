@@ -1,6 +1,6 @@
 """Distinct rows as bytes: a working copy of a quarter of the size, for many features."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class ByteCloud(NamedTuple):
 
 
 @implements(features, ByteCloud)
-def byte_features(cloud: Any, row: int, first: int) -> Vector:
+def byte_features(cloud: ByteCloud, row: int, first: int) -> Vector:
     codes = load(cloud.codes + (row * ((cloud.d + WIDTH - 1) & -WIDTH) + first), WIDTH)
     return as_floats(codes ^ OFFSET) * cloud.scales[row]
 

@@ -49,7 +49,7 @@ class Clusters(NamedTuple):
     sums: Floats
     masses: Floats
     counts: Array
-    inertia: Floats  # how much weight a centre acts with: its mass or, on the sphere, |sum|
+    effective_masses: Floats  # the weight that a centre acts with: its mass, or on a sphere |sum|
 
 
 def padded(d: int) -> int:
@@ -113,7 +113,7 @@ def distance_to(cloud: Any, row: int, center: Pointer) -> float:
 def cloud_of_centers(cloud: Cloud, clusters: Clusters) -> Cloud:
     """The centres of a cloud's clusters as rows, each with the weight that it acts with."""
     k, d = len(clusters.norms), cloud.d
-    weights = np.maximum(clusters.inertia, 1e-300)  # opposite unit rows sum to nothing
+    weights = np.maximum(clusters.effective_masses, 1e-300)  # opposite unit rows sum to nothing
     centers = new_cloud(k, d, cloud.points.dtype, weights, cloud.by_dot, cloud.spherical)
     centers.points[: k * d].reshape(k, d)[:] = clusters.centers[:, :d]
     centers.norms[:] = clusters.norms
@@ -126,7 +126,9 @@ def head_of(cloud: Cloud, n: int) -> Cloud:
 
 
 @inlined
-def clusters_from(clusters: Any, j: int) -> Clusters:
-    stride, centers, norms, sums, masses, counts, inertia = clusters
+def clusters_from(clusters: Clusters, j: int) -> Clusters:
+    stride, centers, norms, sums, masses, counts, effective_masses = clusters
     at = j * stride
-    return Clusters(stride, centers + at, norms + j, sums + at, masses + j, counts + j, inertia + j)
+    return Clusters(
+        stride, centers + at, norms + j, sums + at, masses + j, counts + j, effective_masses + j
+    )

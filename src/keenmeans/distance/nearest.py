@@ -4,8 +4,6 @@ A block is feature-major, so that one vector holds one feature of BLOCK rows. Fo
 measured at a time, with their sums in registers.
 """
 
-from typing import Any
-
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, aligned
@@ -23,7 +21,7 @@ from ..native.vectors import (
     transpose,
     where,
 )
-from .cloud import Cloud, padded
+from .cloud import Cloud, Clusters, padded
 
 # A centre's number within its group replaces the last bits of its distance, so that one minimum
 # finds both. That shortens a float32 distance by less than 2 ** -17 of itself.
@@ -31,7 +29,7 @@ GROUP = 64
 
 
 @inner
-def pack_block(cloud: Any, rows: Pointer, count: int, block: Pointer) -> None:
+def pack_block(cloud: Cloud, rows: Pointer, count: int, block: Pointer) -> None:
     """Write the norms, then the features, of up to BLOCK rows. `rows` is padded in place.
 
     A block takes (d + 1) · BLOCK entries, and 3 · BLOCK after it may be overwritten.
@@ -53,7 +51,7 @@ def rank(distance: Vector, number: int, best: Vector, second: Vector) -> tuple[V
 
 @inner
 def nearest_two(
-    cloud: Any, clusters: Any, k: int, block: Pointer, found: Pointer, numbers: Pointer
+    cloud: Cloud, clusters: Clusters, k: int, block: Pointer, found: Pointer, numbers: Pointer
 ) -> None:
     """Write BLOCK least squared distances to `found`, then BLOCK second least, and to `numbers`
     the centres that they belong to. With one centre, the second distance is infinite.
@@ -124,8 +122,8 @@ def slack_between(norms: Vector, first: Vector, second: Vector, errors: Pointer)
 
 @inner
 def measure_block(
-    cloud: Any,
-    clusters: Any,
+    cloud: Cloud,
+    clusters: Clusters,
     k: int,
     rows: Pointer,
     count: int,

@@ -41,7 +41,7 @@ def entry_spans(entries: Entries, width: int) -> list[slice]:
 
 
 @inner
-def multiply_row(entries: Any, row: int, table: Pointer, width: int, out: Pointer) -> None:
+def multiply_row(entries: Entries, row: int, table: Pointer, width: int, out: Pointer) -> None:
     columns, values, count = row_entries(entries, row)
     for f in range(0, width, LINE):
         store(out + f, fill(0, load(table, LINE)))

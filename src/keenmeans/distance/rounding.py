@@ -1,7 +1,7 @@
 """Rows and centres rounded to bytes, each on a scale of its own, with a bound on what that lost."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -104,7 +104,7 @@ def round_point(
 
 
 @inner
-def set_center(panels: Any, j: int, point: Pointer, codes: Pointer) -> None:
+def set_center(panels: Panels, j: int, point: Pointer, codes: Pointer) -> None:
     """`codes` is scratch for the point's bytes."""
     stride, terms, width = panels.stride, panels.terms + j, panels.width
     scale, norm, lost = round_point(point, stride, CENTER_LIMIT, 0, codes)

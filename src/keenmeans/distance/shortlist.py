@@ -7,7 +7,7 @@ below its lower one.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -111,14 +111,14 @@ def shortlists_in(memory: Pointer, rows: int, stride: int) -> tuple[Shortlists, 
 
 
 @inlined
-def chunk_width(panels: Any) -> int:
+def chunk_width(panels: Panels) -> int:
     """How many centres stay in the cache together."""
     return int(min(max(CHUNK_BYTES // panels.stride & -SWEEP, SWEEP), MOST_IN_CHUNK))
 
 
 @inlined
 def multiply_tile(
-    panels: Any, codes: Pointer, rows: int, first: int, stop: int, dots: Pointer
+    panels: Panels, codes: Pointer, rows: int, first: int, stop: int, dots: Pointer
 ) -> None:
     """The products of TILE_ROWS rows or fewer with the centres first..stop - 1."""
     stride = panels.stride
@@ -152,7 +152,7 @@ def ceiling_of(ceilings: Pointer, top: int) -> float:
 
 @inlined
 def scan_chunk(
-    panels: Any, lists: Shortlists, row: int, dots: Pointer, first: int, stop: int, top: int
+    panels: Panels, lists: Shortlists, row: int, dots: Pointer, first: int, stop: int, top: int
 ) -> None:
     """Lower a row's ceiling by these centres, and list those that are under it."""
     own, ceilings, width = lists.terms + 4 * row, lists.ceilings + row * SWEEP, panels.width
@@ -183,7 +183,7 @@ def scan_chunk(
 
 
 @inner
-def shortlist(panels: Any, lists: Shortlists, codes: Pointer, rows: int, top: int) -> None:
+def shortlist(panels: Panels, lists: Shortlists, codes: Pointer, rows: int, top: int) -> None:
     """List, in order, every centre that may be among the `top` nearest of each row in a block.
 
     The rows' terms must be set. A count of 0 means that the list overflowed.

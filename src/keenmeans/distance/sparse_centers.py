@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def lines_of(centers: Floats) -> Lines:
 
 @inner
 def distance_by_differences(
-    lines: Any, center: Pointer, size: int, entries: Any, row: int, scratch: Pointer
+    lines: Lines, center: Pointer, size: int, entries: Entries, row: int, scratch: Pointer
 ) -> float:
     """From a row whose columns are lines, with `scratch` for two points on all `size` of those."""
     point, other = scratch, scratch + size

@@ -14,7 +14,7 @@ from ..base.arrays import Floats, Indices, Labels
 from ..native.jit import implements, kernel
 from ..native.vectors import Pointer, as_integers, pointer
 from ..objectives import Objective
-from .costs import PREFIX_COSTS, Line, exact_state
+from .costs import PREFIX_COSTS, Line, States, exact_state
 from .ordered import close_gaps, log_cost_bound
 from .prefixes import fill_prefixes
 from .programme import fill_layer, segment_cost
@@ -24,7 +24,7 @@ MOST_STATES = 1 << 28
 
 
 class Banded(NamedTuple):
-    costs: Any
+    costs: States
     marks: Pointer  # how much is counted to the left of each cut
     least: float
     most: float
@@ -32,7 +32,7 @@ class Banded(NamedTuple):
 
 
 @implements(segment_cost, Banded)
-def banded_cost(costs: Any, start: int, end: Any) -> Any:
+def banded_cost(costs: Banded, start: int, end: Any) -> Any:
     size = costs.marks[end] - costs.marks[start]
     excess = max(costs.least - size, size - costs.most, 0.0)
     return segment_cost(costs.costs, start, end) + excess * costs.steepness

@@ -1,13 +1,11 @@
 """From cuts to the table of classes, and from values to labels."""
 
-from typing import Any
-
 import numpy as np
 
 from ..base.arrays import Floats, Labels
 from ..native.jit import generic, implements, inlined, inner, kernel, reordered
 from ..native.vectors import Pointer, bitmask, load, pointer, reinterpret, spread, store, where
-from .costs import Absolute, boundary, count_below, point_cost
+from .costs import Absolute, States, boundary, count_below, point_cost
 
 # Rows of a class table, which has one column a class. A class takes the values up to its LIMIT.
 CENTER, COST, WEIGHT, LOW, HIGH, LIMIT = range(6)
@@ -70,7 +68,7 @@ def weighted_gap(value: float, anchor: float, shrink: float, weight: float, whol
 
 @generic
 def locate_center(
-    costs: Any, values: Pointer, weights: Pointer, n: int, shrink: float
+    costs: States, values: Pointer, weights: Pointer, n: int, shrink: float
 ) -> tuple[float, float]:
     """The centre of n values as a member and an offset from it, which is multiplied by `shrink`."""
     anchor, heaviest = values[0], weights[0]
@@ -82,7 +80,7 @@ def locate_center(
 
 @implements(locate_center, Absolute)
 def locate_median(
-    costs: Any, values: Pointer, weights: Pointer, n: int, shrink: float
+    costs: States, values: Pointer, weights: Pointer, n: int, shrink: float
 ) -> tuple[float, float]:
     low, high, below, above = 0, n - 1, weights[0], weights[n - 1]
     while low < high:
@@ -104,7 +102,11 @@ def gap_to(value: float, anchor: float, offset: float, shrink: float) -> float:
 
 @reordered
 def cost_around(
-    costs: Any, values: Pointer, weights: Pointer, n: int, place: tuple[float, float, float, float]
+    costs: States,
+    values: Pointer,
+    weights: Pointer,
+    n: int,
+    place: tuple[float, float, float, float],
 ) -> tuple[float, float]:
     """The cost of n values, with their gaps times `shrink`, and their weight."""
     anchor, offset, shrink, center = place
@@ -118,7 +120,13 @@ def cost_around(
 
 @inner
 def describe(
-    costs: Any, values: Pointer, weights: Pointer, cuts: Pointer, k: int, table: Pointer, width: int
+    costs: States,
+    values: Pointer,
+    weights: Pointer,
+    cuts: Pointer,
+    k: int,
+    table: Pointer,
+    width: int,
 ) -> None:
     """Fill k columns of a class table that is `width` wide, from the members themselves."""
     for j in range(k):

@@ -70,26 +70,26 @@ def count_below(ascending: Pointer, n: int, limit: Any) -> Any:
 
 
 @generic
-def point_cost(costs: Any, weight: float, gap: float, value: float, center: float) -> float:
+def point_cost(costs: States, weight: float, gap: float, value: float, center: float) -> float:
     """The cost of one weighted value. `gap` is value - center, known more exactly than that."""
     return weight * gap * gap
 
 
 @generic
-def boundary(costs: Any, lower: float, upper: float) -> float:
+def boundary(costs: States, lower: float, upper: float) -> float:
     """The value that costs the same under two centres."""
     return 0.5 * lower + 0.5 * upper
 
 
 @generic
-def shared_term(costs: Any, value: float) -> float:
+def shared_term(costs: States, value: float) -> float:
     """What a value of unit weight, less the origin, adds to every partition's segment costs."""
     return value * value
 
 
 @generic
 def rounding_scale(
-    costs: Any, k: int, shared: float, weight_error: float, sum_error: float
+    costs: States, k: int, shared: float, weight_error: float, sum_error: float
 ) -> float:
     """Times EPSILON, a bound on the error of a path's cost.
 
@@ -102,13 +102,13 @@ def rounding_scale(
 
 
 @generic
-def exact_state(costs: Any, cut: int) -> tuple[float, float]:
+def exact_state(costs: States, cut: int) -> tuple[float, float]:
     """The state of the cut that has `cut` values to its left."""
     return costs.line.weight_prefix[cut], costs.line.sum_prefix[cut]
 
 
 @generic
-def relaxed_state(costs: Any, left: int, right: int) -> tuple[float, float]:
+def relaxed_state(costs: States, left: int, right: int) -> tuple[float, float]:
     """One state that is at least as good as any cut between values `left` and `right`.
 
     The values inside move to the two ends, keeping their mean. For fixed centres the cost, less
@@ -125,7 +125,7 @@ def relaxed_state(costs: Any, left: int, right: int) -> tuple[float, float]:
 
 
 @generic
-def segment_center(costs: Any, start: int, end: int) -> float:
+def segment_center(costs: States, start: int, end: int) -> float:
     """The centre of the segment between two states; NaN if it is empty."""
     weight = costs.weights[end] - costs.weights[start]
     return float(costs.line.origin + (costs.sums[end] - costs.sums[start]) / weight)
@@ -136,7 +136,7 @@ implements(ends_from, Squared)(vector_ends_from)
 
 
 @implements(segment_cost, Squared)
-def squared_cost(costs: Any, start: int, end: Any) -> Any:
+def squared_cost(costs: States, start: int, end: Any) -> Any:
     negated_weight = costs.weights[start] - take(costs.weights, end)
     moment = take(costs.sums, end) - costs.sums[start]
     return where(negated_weight < 0, moment * moment / negated_weight, 0.0)
@@ -149,7 +149,7 @@ def median_between(line: Line, first: int, stop: int) -> int:
 
 
 @implements(segment_cost, Absolute)
-def absolute_cost(costs: Any, start: int, end: Any) -> Any:
+def absolute_cost(costs: States, start: int, end: Any) -> Any:
     one, other = int(abs(costs.weights[start])), int(abs(costs.weights[end]))
     first, stop = min(one, other), max(one, other)
     cost = -abs(costs.sums[start]) - abs(costs.sums[end])
@@ -165,30 +165,30 @@ def absolute_cost(costs: Any, start: int, end: Any) -> Any:
 
 
 @implements(point_cost, Absolute)
-def absolute_point(costs: Any, weight: float, gap: float, value: float, center: float) -> float:
+def absolute_point(costs: States, weight: float, gap: float, value: float, center: float) -> float:
     return weight * abs(gap)
 
 
 @implements(shared_term, Absolute)
-def absolute_shared(costs: Any, value: float) -> float:
+def absolute_shared(costs: States, value: float) -> float:
     return 0.0
 
 
 @implements(rounding_scale, Absolute)
 def absolute_rounding(
-    costs: Any, k: int, shared: float, weight_error: float, sum_error: float
+    costs: States, k: int, shared: float, weight_error: float, sum_error: float
 ) -> float:
     line = costs.line
     return float(16 * k * (weight_error * (line.values[line.n - 1] - line.values[0]) + sum_error))
 
 
 @implements(exact_state, Absolute)
-def absolute_exact(costs: Any, cut: int) -> tuple[float, float]:
+def absolute_exact(costs: States, cut: int) -> tuple[float, float]:
     return float(cut), 0.0
 
 
 @implements(relaxed_state, Absolute)
-def absolute_relaxed(costs: Any, left: int, right: int) -> tuple[float, float]:
+def absolute_relaxed(costs: States, left: int, right: int) -> tuple[float, float]:
     """Cut in the middle. A value on the wrong side loses at most twice its way to the threshold.
 
     Both segments that meet here are credited, so the state carries half of that.
@@ -201,7 +201,7 @@ def absolute_relaxed(costs: Any, left: int, right: int) -> tuple[float, float]:
 
 
 @implements(segment_center, Absolute)
-def absolute_center(costs: Any, start: int, end: int) -> float:
+def absolute_center(costs: States, start: int, end: int) -> float:
     first, stop = int(costs.weights[start]), int(costs.weights[end])
     return costs.line.values[median_between(costs.line, first, stop)] if first < stop else math.nan
 
@@ -219,30 +219,32 @@ def log_shortfall(gap: float, value: float, center: float) -> float:
 
 
 @implements(segment_cost, KullbackLeibler)
-def kl_cost(costs: Any, start: int, end: Any) -> Any:
+def kl_cost(costs: States, start: int, end: Any) -> Any:
     weight, moment = costs.weights[end] - costs.weights[start], costs.sums[end] - costs.sums[start]
     return -moment * math.log(moment / weight) if weight > 0 and moment > 0 else 0.0
 
 
 @implements(point_cost, KullbackLeibler)
-def kl_point(costs: Any, weight: float, gap: float, value: float, center: float) -> float:
+def kl_point(costs: States, weight: float, gap: float, value: float, center: float) -> float:
     if value == 0 or center == 0:
         return weight * abs(gap)
     return weight * value * log_shortfall(-gap, center, value)
 
 
 @implements(shared_term, KullbackLeibler)
-def kl_shared(costs: Any, value: float) -> float:
+def kl_shared(costs: States, value: float) -> float:
     return value * math.log(value) if value > 0 else 0.0
 
 
 @implements(boundary, KullbackLeibler)
-def kl_boundary(costs: Any, lower: float, upper: float) -> float:
+def kl_boundary(costs: States, lower: float, upper: float) -> float:
     return (upper - lower) / math.log1p((upper - lower) / lower)
 
 
 @implements(rounding_scale, KullbackLeibler)
-def kl_rounding(costs: Any, k: int, shared: float, weight_error: float, sum_error: float) -> float:
+def kl_rounding(
+    costs: States, k: int, shared: float, weight_error: float, sum_error: float
+) -> float:
     line = costs.line
     slope = 750.0  # no float64 has a larger logarithm
     return float(
@@ -251,29 +253,29 @@ def kl_rounding(costs: Any, k: int, shared: float, weight_error: float, sum_erro
 
 
 @implements(segment_cost, ItakuraSaito)
-def itakura_cost(costs: Any, start: int, end: Any) -> Any:
+def itakura_cost(costs: States, start: int, end: Any) -> Any:
     weight, moment = costs.weights[end] - costs.weights[start], costs.sums[end] - costs.sums[start]
     return weight * math.log(moment / weight) if weight > 0 and moment > 0 else 0.0
 
 
 @implements(point_cost, ItakuraSaito)
-def itakura_point(costs: Any, weight: float, gap: float, value: float, center: float) -> float:
+def itakura_point(costs: States, weight: float, gap: float, value: float, center: float) -> float:
     return weight * log_shortfall(gap, value, center)
 
 
 @implements(shared_term, ItakuraSaito)
-def itakura_shared(costs: Any, value: float) -> float:
+def itakura_shared(costs: States, value: float) -> float:
     return -math.log(value)
 
 
 @implements(boundary, ItakuraSaito)
-def itakura_boundary(costs: Any, lower: float, upper: float) -> float:
+def itakura_boundary(costs: States, lower: float, upper: float) -> float:
     return math.log1p((upper - lower) / lower) * lower * (upper / (upper - lower))
 
 
 @implements(rounding_scale, ItakuraSaito)
 def itakura_rounding(
-    costs: Any, k: int, shared: float, weight_error: float, sum_error: float
+    costs: States, k: int, shared: float, weight_error: float, sum_error: float
 ) -> float:
     """A prefix sum is at most its weight times the next value, which bounds error / centre."""
     slope = 750.0

@@ -34,7 +34,7 @@ _NO_WEIGHTS = frozen(np.empty(0))
 _COUNT, _WEIGHT, _SUM, _SQUARES, _ANCHOR, _LOW, _HIGH = range(7)
 
 
-class Cells(NamedTuple):
+class Strips(NamedTuple):
     """Groups of values. The mean is low + head, which keeps its precision at any offset."""
 
     counts: Floats
@@ -47,17 +47,17 @@ class Cells(NamedTuple):
     def select(self, which: Array) -> Self:
         return type(self)(*(field[which] for field in self))
 
-    def grouped(self, starts: Indices) -> "Cells":
-        """Merge each run of cells that begins at one of `starts`."""
-        merged = Cells(*np.empty((6, len(starts))))
-        merge_cells(self, np.append(starts, len(self.lows)), merged)
+    def grouped(self, starts: Indices) -> "Strips":
+        """Merge each run of strips that begins at one of `starts`."""
+        merged = Strips(*np.empty((6, len(starts))))
+        merge_strips(self, np.append(starts, len(self.lows)), merged)
         return merged
 
 
 @kernel
-def merge_cells(cells: Cells, ends: Indices, merged: Cells) -> None:
-    """Merge cells, which are in the order of their lows, between consecutive `ends`."""
-    counts, weights, lows, highs, heads, errors = pointers(cells)
+def merge_strips(strips: Strips, ends: Indices, merged: Strips) -> None:
+    """Merge strips, which are in the order of their lows, between consecutive `ends`."""
+    counts, weights, lows, highs, heads, errors = pointers(strips)
     for run in range(len(ends) - 1):
         first, stop = ends[run], ends[run + 1]
         count = weight = head = error = 0.0
@@ -73,16 +73,16 @@ def merge_cells(cells: Cells, ends: Indices, merged: Cells) -> None:
         merged.lows[run], merged.highs[run], merged.heads[run] = low, high, head
 
 
-def join_cells(parts: Sequence[Cells]) -> Cells:
-    """All the cells in ascending order, with those that overlap merged."""
+def join_strips(parts: Sequence[Strips]) -> Strips:
+    """All the strips in ascending order, with those that overlap merged."""
     if len(parts) == 1:
         return parts[0]
-    cells = Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-    cells = cells.select(np.argsort(cells.lows, kind="stable"))
-    if (cells.lows[1:] > cells.highs[:-1]).all():
-        return cells
-    apart = cells.lows[1:] > np.maximum.accumulate(cells.highs)[:-1]
-    return cells.grouped(np.flatnonzero(np.append(True, apart)))
+    strips = Strips(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    strips = strips.select(np.argsort(strips.lows, kind="stable"))
+    if (strips.lows[1:] > strips.highs[:-1]).all():
+        return strips
+    apart = strips.lows[1:] > np.maximum.accumulate(strips.highs)[:-1]
+    return strips.grouped(np.flatnonzero(np.append(True, apart)))
 
 
 class Grid(NamedTuple):
@@ -180,33 +180,33 @@ def _new_table(bins: int) -> Floats:
     return aligned(8 * bins, np.float64, zeroed=True).reshape(bins, 8)  # a row is one cache line
 
 
-def _cells_of(table: Floats) -> Cells:
+def _strips_of(table: Floats) -> Strips:
     counts, weights, sums, squares, anchors, lows, highs, _ = table.compress(
         table[:, _COUNT] > 0, axis=0
     ).T.copy()
     with np.errstate(all="ignore"):
         offsets = sums / weights
         heads, errors = (anchors - lows) + offsets, np.maximum(squares - sums * offsets, 0.0)
-    return Cells(counts, weights, lows + 0.0, highs + 0.0, heads, errors)
+    return Strips(counts, weights, lows + 0.0, highs + 0.0, heads, errors)
 
 
-def cells_on_grid(blocks: Iterable[Values], grid: Grid) -> Cells:
+def strips_on_grid(blocks: Iterable[Values], grid: Grid) -> Strips:
     table = _new_table(grid.size)
     for values, weights in blocks:
         values, bins = plain(values), np.empty(len(values), np.int32)
         bin_values(values, grid, bins)
         tally(values, _NO_WEIGHTS if weights is None else weights, bins, table)
-    return _cells_of(table)
+    return _strips_of(table)
 
 
-def cells_between(blocks: Iterable[Values], bounds: Floats, edges: Floats) -> Cells:
-    """Cells of the values within `bounds`, parted at `edges`, which rise to infinity."""
+def strips_between(blocks: Iterable[Values], bounds: Floats, edges: Floats) -> Strips:
+    """Strips of the values within `bounds`, parted at `edges`, which rise to infinity."""
     table = _new_table(len(edges))
     for values, weights in _within(blocks, bounds):
         bins = np.empty(len(values), np.int32)
         label_values(values, edges, bins)
         tally(values, _NO_WEIGHTS if weights is None else weights, bins, table)
-    return _cells_of(table)
+    return _strips_of(table)
 
 
 def values_within(blocks: Iterable[Values], bounds: Floats) -> Values:
@@ -220,8 +220,8 @@ def join_values(parts: Sequence[Values]) -> Values:
     ) if weights else None
 
 
-def single_values(values: Floats, weights: Floats | None) -> Cells:
-    """A cell for each distinct value."""
+def single_values(values: Floats, weights: Floats | None) -> Strips:
+    """A strip for each distinct value."""
     distinct, counts = distinct_values(values, None)
     weights = counts if weights is None else distinct_values(values, weights)[1]
-    return Cells(counts, weights, distinct, distinct, np.zeros(len(counts)), np.zeros(len(counts)))
+    return Strips(counts, weights, distinct, distinct, np.zeros(len(counts)), np.zeros(len(counts)))

@@ -89,12 +89,12 @@ def kernels_for(objective: str) -> Kernels:
         line = Line(n, source, source[n >> 1] * centred, work.weight_prefix, work.sum_prefix)
         costs = kind(line, work.weights, work.sums)
         mirrored = kind(line, work.mirrored_weights, work.mirrored_sums)
-        outcome, cells, cost = prune(costs, mirrored, pointer(weights), k, known_cost, work)
+        outcome, strips, cost = prune(costs, mirrored, pointer(weights), k, known_cost, work)
         for j in range(k + 1 if outcome == SOLVED else 0):
             cuts[j] = work.cuts[j]
         for cut in range(n + 1):
             possible[cut] = outcome == UNDECIDED or cut == 0 or cut == n
-        for c in range(1, cells + 1):
+        for c in range(1, strips + 1):
             for cut in range(work.left[c] + 1, work.right[c] + 1):
                 possible[cut] = work.alive[c] > 0
         return cost

@@ -70,14 +70,18 @@ implements(ends_from, SquaredAtoms, EvenAbsoluteAtoms)(vector_ends_from)
 
 
 @generic
-def merge_cost(atoms: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
+def merge_cost(
+    atoms: Atoms, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any
+) -> Any:
     """What it costs to join two groups whose means differ by `gap`: other_mean - mean."""
     harmonic = min(mass, other_mass) * (max(mass, other_mass) / (mass + other_mass))
     return gap * harmonic * gap
 
 
 def _divergence_merge(point: Any) -> Any:
-    def merge(atoms: Any, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any) -> Any:
+    def merge(
+        atoms: Atoms, mass: Any, mean: Any, other_mass: Any, other_mean: Any, gap: Any
+    ) -> Any:
         share, other_share = mass / (mass + other_mass), other_mass / (mass + other_mass)
         center = share * mean + other_share * other_mean
         first = point(atoms, mass, -gap * other_share, mean, center) if mass > 0 else 0.0
@@ -91,7 +95,7 @@ implements(merge_cost, ItakuraSaitoAtoms)(_divergence_merge(inner(itakura_point)
 
 
 @implements(segment_cost, SquaredAtoms, KullbackLeiblerAtoms, ItakuraSaitoAtoms)
-def merged_cost(costs: Any, start: int, end: Any) -> Any:
+def merged_cost(costs: Atoms, start: int, end: Any) -> Any:
     gap = costs.reach[start] + take(costs.reach, end)
     mass, mean = take(costs.mass, end), take(costs.other, end)
     joining = merge_cost(costs, costs.mass[start], costs.other[start], mass, mean, gap)
@@ -99,7 +103,7 @@ def merged_cost(costs: Any, start: int, end: Any) -> Any:
 
 
 @inlined
-def summarise_outward(atoms: Any, anchor: int, count: int, step: int) -> None:
+def summarise_outward(atoms: Atoms, anchor: int, count: int, step: int) -> None:
     """Distances run from atom `anchor`, so only the leftward pass crosses a gap to its first."""
     mass = reach = cost = mean = beyond = 0.0
     for i in range(count):
@@ -116,7 +120,7 @@ def summarise_outward(atoms: Any, anchor: int, count: int, step: int) -> None:
 
 
 @generic
-def prepare(atoms: Any, first: int, anchor: int, last: int) -> None:
+def prepare(atoms: Atoms, first: int, anchor: int, last: int) -> None:
     """Make `segment_cost` valid from the states first..anchor to those after, up to `last`."""
     atoms.mass[anchor] = atoms.reach[anchor] = atoms.cost[anchor] = atoms.other[anchor] = 0.0
     summarise_outward(atoms, anchor, anchor - first, -1)
@@ -124,12 +128,12 @@ def prepare(atoms: Any, first: int, anchor: int, last: int) -> None:
 
 
 @implements(prepare, AbsoluteAtoms)
-def tree_is_always_ready(atoms: Any, first: int, anchor: int, last: int) -> None:
+def tree_is_always_ready(atoms: Atoms, first: int, anchor: int, last: int) -> None:
     return None
 
 
 @implements(prepare, EvenAbsoluteAtoms)
-def sum_outward(atoms: Any, first: int, anchor: int, last: int) -> None:
+def sum_outward(atoms: Atoms, first: int, anchor: int, last: int) -> None:
     origin, mass, position, moment = atoms.places[anchor], 0.0, 0.0, 0.0
     for i in range(origin - 1, atoms.places[first] - 1, -1):
         position = max(position - atoms.gaps[i + 1], -1e250)
@@ -144,7 +148,7 @@ def sum_outward(atoms: Any, first: int, anchor: int, last: int) -> None:
 
 
 @implements(segment_cost, EvenAbsoluteAtoms)
-def cost_about_median(costs: Any, start: int, end: Any) -> Any:
+def cost_about_median(costs: Atoms, start: int, end: Any) -> Any:
     first, stop, masses = costs.places[start], take(costs.places, end), costs.mass
     ends, median = take(masses, stop) + masses[first], (stop + (first - 1)) >> 1
     if bitmask((take(masses, median) > ends * 0.5) | (take(masses + 1, median) < ends * 0.5)):
@@ -170,7 +174,7 @@ def build_tree(weights: Floats, gaps: Floats, tree: Floats) -> None:
 
 
 @inlined
-def widest_node(atoms: Any, at: int, stop: int) -> tuple[int, int]:
+def widest_node(atoms: Atoms, at: int, stop: int) -> tuple[int, int]:
     """The largest node that starts at value `at` and ends by `stop`, and its number of values."""
     level = lowest_bit(atoms.leaves + at)
     while at + (1 << level) > stop:
@@ -179,7 +183,7 @@ def widest_node(atoms: Any, at: int, stop: int) -> tuple[int, int]:
 
 
 @inner
-def fold(atoms: Any, at: int, stop: int) -> tuple[float, float, float]:
+def fold(atoms: Atoms, at: int, stop: int) -> tuple[float, float, float]:
     """The weight of values at..stop - 1, and the costs of moving them to `at` and to `stop`."""
     mass = length = to_start = to_stop = 0.0
     while at < stop:
@@ -191,7 +195,7 @@ def fold(atoms: Any, at: int, stop: int) -> tuple[float, float, float]:
 
 
 @implements(segment_cost, AbsoluteAtoms)
-def folded_cost(costs: Any, start: int, end: Any) -> Any:
+def folded_cost(costs: Atoms, start: int, end: Any) -> Any:
     first, stop = costs.places[start], costs.places[end]
     half, at = 0.5 * fold(costs, first, stop)[0], first
     node, count = widest_node(costs, at, stop)

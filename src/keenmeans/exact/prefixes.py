@@ -1,12 +1,10 @@
 """A line's prefix sums, and the bound on their rounding."""
 
-from typing import Any
-
 import numpy as np
 
 from ..native.jit import inlined, reordered
 from ..native.vectors import Pointer, where
-from .costs import EPSILON, rounding_scale, shared_term
+from .costs import EPSILON, States, rounding_scale, shared_term
 
 SAFE_MAGNITUDE = 1e60  # within this factor of 1, no product of weights and values leaves float64
 
@@ -20,7 +18,7 @@ def rounding_of_sum(first: float, second: float) -> float:
 
 
 @reordered
-def magnitudes(costs: Any, weights: Pointer) -> tuple[float, float, float, float]:
+def magnitudes(costs: States, weights: Pointer) -> tuple[float, float, float, float]:
     """The shared term, and the sums of its, the moments' and the weights' fractions' magnitudes."""
     shared = shared_size = moment_size = fractions = 0.0
     for i in range(costs.line.n):
@@ -33,7 +31,7 @@ def magnitudes(costs: Any, weights: Pointer) -> tuple[float, float, float, float
 
 
 @inlined
-def fill_prefixes(costs: Any, weights: Pointer, k: int) -> tuple[float, float]:
+def fill_prefixes(costs: States, weights: Pointer, k: int) -> tuple[float, float]:
     """Fill the line's prefixes. Returns the shared term and the error bound of a path's cost.
 
     Rounding is made up for between runs of 8. Within one it only blurs those 8 values a little.

@@ -4,7 +4,7 @@ Grønlund et al., "Fast exact k-means, k-medians and Bregman divergence clusteri
 (arXiv:1701.07204). A cost is a named tuple that implements `segment_cost`.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,39 +12,41 @@ from ..native.jit import generic, inner
 from ..native.signals import heed_signals
 from ..native.vectors import LANES, Pointer, Vector, iota, put, spread, where
 
+Costs: TypeAlias = tuple[Any, ...]  # any named tuple that implements `segment_cost`
+
 LONG_LAYER = 1 << 16  # states that are filled between looks for Ctrl-C
 
 
 @generic
-def segment_cost(costs: Any, start: int, end: Any) -> Any:
+def segment_cost(costs: Costs, start: int, end: Any) -> Any:
     """The cost of one cluster from state `start` to state `end`, or to each lane of it."""
     raise NotImplementedError
 
 
 @generic
-def lane_count(costs: Any) -> int:
+def lane_count(costs: Costs) -> int:
     """How many ends `segment_cost` takes at once."""
     return 1
 
 
 @generic
-def ends_from(costs: Any, first: int, stride: int, last: int) -> Any:
+def ends_from(costs: Costs, first: int, stride: int, last: int) -> Any:
     """`lane_count` states, `stride` apart, in the form that `segment_cost` takes."""
     return first
 
 
-def vector_lane_count(costs: Any) -> int:
+def vector_lane_count(costs: Costs) -> int:
     return LANES
 
 
-def vector_ends_from(costs: Any, first: int, stride: int, last: int) -> Vector:
+def vector_ends_from(costs: Costs, first: int, stride: int, last: int) -> Vector:
     ends = iota(LANES) * stride + first
     return where(ends <= last, ends, first)
 
 
 @inner
 def fill_layer(
-    costs: Any,
+    costs: Costs,
     previous: Pointer,
     starts: tuple[int, int],
     ends: tuple[int, int],

@@ -1,45 +1,54 @@
 """Coarse-to-fine pruning: the exact programme, run only where an optimal cut can lie.
 
-A cell is a run of gaps between neighbouring values, and stands in the programme as one relaxed
-state. A sweep from each end bounds the cost of any optimum whose j-th cut lies in a cell. Cells
+A strip is a run of gaps between neighbouring values, and stands in the programme as one relaxed
+state. A sweep from each end bounds the cost of any optimum whose j-th cut lies in a strip. Strips
 whose bound exceeds a known partition's cost are dropped and the rest are halved, until each is a
 single gap. Small inputs start there, which is the plain programme.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..native.jit import inlined, inner
 from ..native.signals import heed_signals
 from ..native.vectors import Pointer, as_integers, where
-from .costs import EPSILON, Line, boundary, count_below, exact_state, relaxed_state, segment_center
+from .costs import (
+    EPSILON,
+    Line,
+    States,
+    boundary,
+    count_below,
+    exact_state,
+    relaxed_state,
+    segment_center,
+)
 from .prefixes import fill_prefixes
 from .programme import fill_layer, segment_cost
 from .workspace import Workspace
 
 ACCURACY = 2e-10  # the share of the cost that rounding may hide in a result called certain
-CELLS_PER_CLUSTER = 4
-LONG_SWEEP = 1 << 16  # cells times cuts, from which a sweep could keep Ctrl-C waiting
+STRIPS_PER_CLUSTER = 4
+LONG_SWEEP = 1 << 16  # strips times cuts, from which a sweep could keep Ctrl-C waiting
 
 # What `prune` ends with.
 SOLVED = 0  # work.cuts holds the k + 1 ends of an optimal partition
-NARROWED = 1  # rounding or room ran out, and every optimal cut lies in a cell marked alive
+NARROWED = 1  # rounding or room ran out, and every optimal cut lies in a strip marked alive
 UNDECIDED = 2  # nothing was learnt
 
 
 class Pruned(NamedTuple):
     outcome: int
-    cells: int
+    strips: int
     cost: float  # an upper bound, or infinity
 
 
 @inner
 def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> int:
-    """Drop the dead cells, and halve those at least `share` as loose as the loosest.
+    """Drop the dead strips, and halve those at least `share` as loose as the loosest.
 
-    Returns the new number of cells, or 0, with nothing changed, if they would not fit.
+    Returns the new number of strips, or 0, with nothing changed, if they would not fit.
     """
     left, right, alive, looseness, moved = work.left, work.right, work.alive, work.rows, work.split
     loosest = 0.0
@@ -53,11 +62,11 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
     for c in range(1, m + 1):
         moved[c] = count + 1
         count += alive[c] + (looseness[c] >= share * loosest)
-    if count > work.cell_limit:
+    if count > work.strip_limit:
         return 0
     moved[m + 1] = count + 1
     new_left, new_right = as_integers(work.mirrored_weights), as_integers(work.mirrored_sums)
-    for c in range(1, m + 1):  # without branches: a dead cell's writes are overwritten
+    for c in range(1, m + 1):  # without branches: a dead strip's writes are overwritten
         at, halves = moved[c], moved[c + 1] - moved[c] == 2
         middle = (left[c] + right[c]) >> 1
         new_left[at], new_right[at + halves] = left[c], right[c]
@@ -71,7 +80,7 @@ def halve_loosest(line: Line, work: Workspace, m: int, k: int, share: float) -> 
 
 
 @inlined
-def sweep_forward(costs: Any, work: Workspace, m: int, k: int, tie: float) -> float:
+def sweep_forward(costs: States, work: Workspace, m: int, k: int, tie: float) -> float:
     """Fill the table and trace the best path of states into `cuts`. Returns its cost.
 
     Of paths within `tie` of each other the leftmost wins, so that rounding does not choose.
@@ -100,14 +109,14 @@ def sweep_forward(costs: Any, work: Workspace, m: int, k: int, tie: float) -> fl
 
 
 @inlined
-def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: float) -> bool:
-    """Keep only the cells through which some path costs at most `ceiling`. False if none does."""
+def sweep_backward(mirrored: States, work: Workspace, m: int, k: int, ceiling: float) -> bool:
+    """Keep only the strips through which some path costs at most `ceiling`. False if none does."""
     first, last, end = work.first, work.last, m + 1
     for c in range(end + 1):
         work.mirrored_weights[c] = -work.weights[end - c]
         work.mirrored_sums[c] = -work.sums[end - c]
         work.alive[c] = 0
-    previous, behind = work.rows, work.rows + (work.cell_limit + 2)
+    previous, behind = work.rows, work.rows + (work.strip_limit + 2)
     previous[0] = 0.0
     starts = (0, 0)
     for j in range(k - 1, 0, -1):
@@ -129,7 +138,7 @@ def sweep_backward(mirrored: Any, work: Workspace, m: int, k: int, ceiling: floa
 
 
 @inlined
-def snap_to_partition(costs: Any, mirrored: Any, work: Workspace, k: int) -> float:
+def snap_to_partition(costs: States, mirrored: States, work: Workspace, k: int) -> float:
     """The cost of a real partition near the relaxed path: a step of Lloyd's iteration from it."""
     line, path = costs.line, work.cuts
     weights, sums = work.mirrored_weights, work.mirrored_sums
@@ -150,8 +159,8 @@ def snap_to_partition(costs: Any, mirrored: Any, work: Workspace, k: int) -> flo
 
 
 @inlined
-def open_cells(line: Line, work: Workspace, k: int, listing: bool) -> int:
-    """The first cells: every gap of a short line, or else a few for each cluster. Counts them."""
+def open_strips(line: Line, work: Workspace, k: int, listing: bool) -> int:
+    """The first strips: every gap of a short line, or else a few for each cluster. Counts them."""
     n = line.n
     short = n <= 6 * k + 24
     m = where(short, n - 1, 1)
@@ -161,14 +170,14 @@ def open_cells(line: Line, work: Workspace, k: int, listing: bool) -> int:
     for j in range(1, k):
         banded = short and not listing
         work.first[j], work.last[j] = where(banded, j, 1), where(banded, n - k + j, m)
-    while m < CELLS_PER_CLUSTER * k and not short:
+    while m < STRIPS_PER_CLUSTER * k and not short:
         m = halve_loosest(line, work, m, k, 1 / 8)
     return int(m)
 
 
 @inlined
-def lay_out(costs: Any, work: Workspace, m: int, k: int) -> tuple[bool, int]:
-    """Set the cells' states and the table's offsets. Returns whether all are gaps, and its size."""
+def lay_out(costs: States, work: Workspace, m: int, k: int) -> tuple[bool, int]:
+    """Set the strips' states and the table's offsets. Returns if all are gaps, and its size."""
     finest, size = True, 1
     work.weights[0], work.sums[0] = exact_state(costs, 0)
     work.weights[m + 1], work.sums[m + 1] = exact_state(costs, costs.line.n)
@@ -197,18 +206,18 @@ def path_to_cuts(work: Workspace, m: int, k: int, n: int) -> bool:
 
 @inner
 def prune(
-    costs: Any, mirrored: Any, weights: Pointer, k: int, known_cost: float, work: Workspace
+    costs: States, mirrored: States, weights: Pointer, k: int, known_cost: float, work: Workspace
 ) -> Pruned:
     """Search for the best k - 1 cuts of more than k > 1 values.
 
-    A finite `known_cost` asks instead for the cells of every partition that costs no more.
+    A finite `known_cost` asks instead for the strips of every partition that costs no more.
     """
     n, listing = costs.line.n, known_cost < np.inf
     shared, tolerance = fill_prefixes(costs, weights, k)
     if not tolerance < np.inf:
         return Pruned(UNDECIDED, 0, np.inf)
     feasible = known_cost - shared + where(listing, n * EPSILON * shared, 0.0)
-    m, allowance = open_cells(costs.line, work, k, listing), 2 * k * (n + 2)
+    m, allowance = open_strips(costs.line, work, k, listing), 2 * k * (n + 2)
     while True:
         finest, size = lay_out(costs, work, m, k)
         allowance -= size

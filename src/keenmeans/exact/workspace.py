@@ -8,9 +8,9 @@ from ..native.vectors import Pointer, as_integers
 
 
 class Workspace(NamedTuple):
-    """Scratch memory. Cells are numbered from 1, as states 0 and m + 1 are the line's two ends."""
+    """Scratch memory. Strips are numbered from 1, as states 0 and m + 1 are the line's two ends."""
 
-    cell_limit: int
+    strip_limit: int
     table_limit: int
     weight_prefix: Pointer
     sum_prefix: Pointer
@@ -20,12 +20,12 @@ class Workspace(NamedTuple):
     mirrored_sums: Pointer
     rows: Pointer  # two layers of the backward sweep
     split: Pointer
-    left: Pointer  # a cell spans the values left..right
+    left: Pointer  # a strip spans the values left..right
     right: Pointer
     alive: Pointer
-    first: Pointer  # cut j lies in the cells first[j]..last[j]
+    first: Pointer  # cut j lies in the strips first[j]..last[j]
     last: Pointer
-    offset: Pointer  # cut j's value for cell c is table[offset[j] + c]
+    offset: Pointer  # cut j's value for strip c is table[offset[j] + c]
     cuts: Pointer
     table: Pointer
 
@@ -33,21 +33,21 @@ class Workspace(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def workspace_size(n: int, k: int) -> int:
     """How many float64 `carve` needs for up to n values."""
-    cells = min(n, 4 * k * k + 8192) + k + 2
-    return 2 * (n + 1) + 10 * cells + 4 * (k + 1) + min(k * (n + 2), 24 * k * k + 32768)
+    strips = min(n, 4 * k * k + 8192) + k + 2
+    return 2 * (n + 1) + 10 * strips + 4 * (k + 1) + min(k * (n + 2), 24 * k * k + 32768)
 
 
 @inlined
 def carve(memory: Pointer, size: int, n: int, k: int) -> Workspace:
-    cells = min(n, 4 * k * k + 8192) + k + 2
+    strips = min(n, 4 * k * k + 8192) + k + 2
     states = memory + 2 * (n + 1)
-    indices = as_integers(states + 6 * cells)
-    per_cut = indices + 4 * cells
-    used = 2 * (n + 1) + 10 * cells + 4 * (k + 1)
+    indices = as_integers(states + 6 * strips)
+    per_cut = indices + 4 * strips
+    used = 2 * (n + 1) + 10 * strips + 4 * (k + 1)
     return Workspace(
-        cells - 2, size - used, memory, memory + (n + 1),
-        states, states + cells, states + 2 * cells, states + 3 * cells, states + 4 * cells,
-        indices, indices + cells, indices + 2 * cells, indices + 3 * cells,
+        strips - 2, size - used, memory, memory + (n + 1),
+        states, states + strips, states + 2 * strips, states + 3 * strips, states + 4 * strips,
+        indices, indices + strips, indices + 2 * strips, indices + 3 * strips,
         per_cut, per_cut + (k + 1), per_cut + 2 * (k + 1), per_cut + 3 * (k + 1),
         memory + used,
     )  # fmt: skip

@@ -22,9 +22,9 @@ from .encoding import standardising
 from .options import Start
 from .several import centre_model, solve
 
-# For each effort: coreset cells per cluster, and the share of the cost that a pass must save.
+# For each effort: coreset clumps per cluster, and the share of the cost that a pass must save.
 PASS_PLANS = {"fast": (30, 2e-3), "default": (100, 2e-4), "thorough": (300, 1e-5)}
-FEWEST_CELLS = 2048
+FEWEST_CLUMPS = 2048
 MOST_PASSES = 200
 ROUNDING = 1e-15  # of the cost; chunked means are measured from the centres, and wobble with them
 
@@ -47,7 +47,7 @@ def _first_pass(source: Source, spec: Spec, size: int, seed: int) -> tuple[Cores
     return coreset, ChunkedStep(source, spec, math.frexp(coreset.weights.max())[1])
 
 
-def distinct_cells(coreset: Coreset, spherical: bool, threads: int) -> Distinct:
+def distinct_clumps(coreset: Coreset, spherical: bool, threads: int) -> Distinct:
     points, weights = directed(coreset) if spherical else (coreset.points, coreset.weights)
     return distinct_rows(
         DenseRows(points, Transform(unit=spherical), threads).held(), plain(weights)
@@ -56,14 +56,14 @@ def distinct_cells(coreset: Coreset, spherical: bool, threads: int) -> Distinct:
 
 def fit_chunks(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, None]:
     source, spec, options = dataset.source, dataset.spec, dataset.options
-    cells, gain = PASS_PLANS[options.effort]
+    clumps, gain = PASS_PLANS[options.effort]
     report_progress("summarising", 0.05)
     if options.scale:
         coreset, step = _first_pass(source, spec, 2, options.seed)
         step.assign(coreset.points[:1].copy(), np.arange(1))
         spec = spec._replace(transform=standardising(spec.transform, step.moments()))
-    coreset, step = _first_pass(source, spec, max(FEWEST_CELLS, cells * k), options.seed)
-    distinct = distinct_cells(coreset, spec.transform.unit, options.threads)
+    coreset, step = _first_pass(source, spec, max(FEWEST_CLUMPS, clumps * k), options.seed)
+    distinct = distinct_clumps(coreset, spec.transform.unit, options.threads)
     if start and k <= distinct.n:
         centers, stopping = spec.transform.to_points(start.centers), start.stopping
         solution = iterate(step, centers, stopping._replace(gain=ROUNDING), True)

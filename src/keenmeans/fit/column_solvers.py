@@ -20,7 +20,7 @@ from ..exact.passes import solve_by_passes
 from ..objectives import SQUARED
 
 MOST_FOR_ONE_CALL = 400_000  # values; beyond it, two passes beat the sort
-MOST_CLASSES_BY_PASSES = 32  # in memory; with more, few cells can be ruled out
+MOST_CLASSES_BY_PASSES = 32  # in memory; with more, few strips can be ruled out
 SURVEYED = 1024
 
 # A class table, and the classes' sizes unless weightless rows have yet to be counted.

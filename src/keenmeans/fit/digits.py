@@ -17,7 +17,7 @@ from ..base.times import in_words
 from ..data.sources import Piece
 from ..data.spec import Spec
 from ..exact.classes import CENTER, COST, TABLE_ROWS, WEIGHT
-from ..exact.histogram import Cells, single_values
+from ..exact.histogram import Strips, single_values
 from ..exact.ordered import optimal_cuts
 from ..model.models import CutModel
 from ..objectives import SQUARED
@@ -39,24 +39,24 @@ def rounded_up(values: Floats, digits: int) -> Floats:
     return found
 
 
-def _runs(piece: Piece, spec: Spec, digits: int) -> Cells:
-    parts = [Cells(*np.empty((6, 0)))]
+def _runs(piece: Piece, spec: Spec, digits: int) -> Strips:
+    parts = [Strips(*np.empty((6, 0)))]
     for _, _, values, weights in piece.blocks(spec):
         column = values[:, 0].astype(np.float64)
         if weights is not None:
             column, weights = column[weights > 0], weights[weights > 0]
-        cells = single_values(column, weights)
-        keys = rounded_up(cells.lows, digits)
-        cells = cells._replace(lows=spec.transform.apply(cells.lows), highs=keys)
-        parts.append(cells.grouped(np.flatnonzero(np.diff(keys, prepend=-np.inf))))
+        strips = single_values(column, weights)
+        keys = rounded_up(strips.lows, digits)
+        strips = strips._replace(lows=spec.transform.apply(strips.lows), highs=keys)
+        parts.append(strips.grouped(np.flatnonzero(np.diff(keys, prepend=-np.inf))))
     return _join(parts)
 
 
-def _join(parts: Sequence[Cells]) -> Cells:
-    """A cell's high is its key, in the data's own units."""
-    cells = Cells(*(np.concatenate(field) for field in zip(*parts, strict=True)))
-    cells = cells.select(np.lexsort([cells.lows, cells.highs]))
-    return cells.grouped(np.flatnonzero(np.diff(cells.highs, prepend=-np.inf)))
+def _join(parts: Sequence[Strips]) -> Strips:
+    """A strip's high is its key, in the data's own units."""
+    strips = Strips(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    strips = strips.select(np.lexsort([strips.lows, strips.highs]))
+    return strips.grouped(np.flatnonzero(np.diff(strips.highs, prepend=-np.inf)))
 
 
 def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
@@ -67,11 +67,11 @@ def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
     if spec.time or dataset.options.limits:
         other = dataset.options.limits.setting if dataset.options.limits else in_words(spec.time)
         raise InputError(Setting("digits", digits), " cannot be combined with ", other)
-    cells = source.fold(partial(_runs, spec=spec, digits=digits), _join)
-    if not len(cells.lows):
+    strips = source.fold(partial(_runs, spec=spec, digits=digits), _join)
+    if not len(strips.lows):
         raise nothing_to_cluster(0)
-    cuts = optimal_cuts(SQUARED, cells.lows + cells.heads, cells.weights, k)
-    classes, table = cells.grouped(cuts[:-1]), np.zeros((TABLE_ROWS, len(cuts) - 1))
+    cuts = optimal_cuts(SQUARED, strips.lows + strips.heads, strips.weights, k)
+    classes, table = strips.grouped(cuts[:-1]), np.zeros((TABLE_ROWS, len(cuts) - 1))
     table[CENTER] = classes.lows + classes.heads
     table[COST] = classes.errors
     table[WEIGHT] = classes.weights

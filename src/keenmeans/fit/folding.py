@@ -1,7 +1,7 @@
 """Folding waiting rows into a stream's summary.
 
-Cells keep within the clusters of k guiding centres, which follow the summary. Without those, cells
-of many features would blur every border, as the rows are never seen again.
+Clumps keep within the clusters of k guiding centres, which follow the summary. Without those,
+clumps of many features would blur every border, as the rows are never seen again.
 """
 
 from typing import NamedTuple
@@ -18,61 +18,61 @@ from ..lloyd.loop import Solution, ascending
 from ..model.models import CentreModel, Model
 from ..search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled, sums_by_label
 from ..transform import Transform
-from .cells import scaling_of
+from .clumps import scaling_of
 from .dataset import Dataset
 from .options import Options, Start, on_points
 from .routes import fit_freely
 from .several import centre_model, solve
 
-FORGOTTEN = 2.0**-100  # of the heaviest cell's weight
+FORGOTTEN = 2.0**-100  # of the heaviest clump's weight
 
 
 class Sizes(NamedTuple):
     waiting: int  # rows that are condensed together
-    fresh: int  # cells that they become
-    most: int  # cells in the summary, past which it is condensed to half
+    fresh: int  # clumps that they become
+    most: int  # clumps in the summary, past which it is condensed to half
 
 
 def sizes_for(k: int, d: int) -> Sizes:
-    if d == 1:  # each distinct value keeps a cell for as long as may be
-        return Sizes(4 * (cells := max(100 * k, 1 << 16)), cells, 2 * cells)
+    if d == 1:  # each distinct value keeps a clump for as long as may be
+        return Sizes(4 * (clumps := max(100 * k, 1 << 16)), clumps, 2 * clumps)
     return Sizes(max(300 * k, min(1 << 17, (1 << 22) // d)), max(16 * k, 256), max(100 * k, 4096))
 
 
 class Digest(NamedTuple):
-    cells: Coreset  # their weights are as of the last row
+    clumps: Coreset  # their weights are as of the last row
     guide: Floats | None = None
 
 
-def _rough_scaling(points: Array, cells: Coreset) -> Transform:
-    """By the spreads so far, so that cells have about the shape that the last ones will give."""
+def _rough_scaling(points: Array, clumps: Coreset) -> Transform:
+    """By the spreads so far, so that clumps have about the shape that the last ones will give."""
     some = points[:: len(points) // 4096 + 1].astype(np.float64)
     weight = (
         len(points)
         / max(len(some), 1)
-        * (cells.weights.sum() / cells.sizes.sum() if len(cells.points) else 1)
+        * (clumps.weights.sum() / clumps.sizes.sum() if len(clumps.points) else 1)
     )
     return scaling_of(
-        joined([cells, Coreset(0, some, np.full(len(some), weight), np.ones(len(some)), 0 * some)])
+        joined([clumps, Coreset(0, some, np.full(len(some), weight), np.ones(len(some)), 0 * some)])
     )
 
 
-def _is_like(rows: Rows, cells: Coreset) -> bool:
+def _is_like(rows: Rows, clumps: Coreset) -> bool:
     """Whether the rows have about the mean of those before them, so that the guide suits them."""
-    if not (rows.n and cells.weights.any()):
+    if not (rows.n and clumps.weights.any()):
         return False
     some = rows.read(slice(None, None, rows.n // 1024 + 1))
     shift = some.mean(axis=0) - np.einsum(
-        "i,ij->j", cells.weights / cells.weights.sum(), cells.points
+        "i,ij->j", clumps.weights / clumps.weights.sum(), clumps.points
     )
     return bool(np.square(shift).sum() < 0.01 * some.var(axis=0).sum())
 
 
-def _followed(guide: Floats, cells: Coreset) -> Floats:
+def _followed(guide: Floats, clumps: Coreset) -> Floats:
     """One step of Lloyd's iteration."""
-    labels = Assigner(guide).nearest(DenseRows(cells.points, Transform(), 1))
-    masses = tally_by(labels, cells.weights, len(guide))[:, None]
-    sums = sums_by_label(cells.points * cells.weights[:, None], labels, len(guide))
+    labels = Assigner(guide).nearest(DenseRows(clumps.points, Transform(), 1))
+    masses = tally_by(labels, clumps.weights, len(guide))[:, None]
+    sums = sums_by_label(clumps.points * clumps.weights[:, None], labels, len(guide))
     return np.where(masses > 0, sums / np.maximum(masses, 5e-324), guide)
 
 
@@ -89,24 +89,24 @@ def fold_rows(
     options: Options,
     other: Coreset | None = None,
 ) -> Digest:
-    """With these rows, and the cells of any `other` stream."""
-    (cells, guide), seed, threads, d = digest, options.seed, options.threads, points.shape[1]
+    """With these rows, and the clumps of any `other` stream."""
+    (clumps, guide), seed, threads, d = digest, options.seed, options.threads, points.shape[1]
     sizes, scaling = sizes_for(k, d), Transform()
     if half_life:
         weights = weights * np.exp2(np.arange(1 - len(weights), 1) / half_life)
         fading = 2 ** (-len(weights) / half_life)
-        cells = cells._replace(weights=cells.weights * fading, errors=cells.errors * fading)
-    cells = joined([cells, other]) if other else cells
-    if options.scale and d > 1 and len(points) + cells.weights.sum() > 0:
-        scaling = _rough_scaling(points, cells)
+        clumps = clumps._replace(weights=clumps.weights * fading, errors=clumps.errors * fading)
+    clumps = joined([clumps, other]) if other else clumps
+    if options.scale and d > 1 and len(points) + clumps.weights.sum() > 0:
+        scaling = _rough_scaling(points, clumps)
     rows = DenseRows(points, scaling, threads).held()
     given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)
     if guide is None and d > 1 and np.count_nonzero(weights) > sizes.fresh:
         guide = _first_guide(rows, given, k, options)
-    cells = rescaled(cells, scaling, True)
-    size = sizes.fresh if d == 1 or _is_like(rows, cells) else 4 * sizes.fresh
-    whole = joined([cells, coreset_of(rows, given, size, seed, guide)])
+    clumps = rescaled(clumps, scaling, True)
+    size = sizes.fresh if d == 1 or _is_like(rows, clumps) else 4 * sizes.fresh
+    whole = joined([clumps, coreset_of(rows, given, size, seed, guide)])
     kept = whole.weights > (FORGOTTEN * whole.weights.max(initial=0) if half_life else 0)
     whole = whole if kept.all() else Coreset(whole.rows, *(field[kept] for field in whole[1:]))
     if len(whole.points) > sizes.most:

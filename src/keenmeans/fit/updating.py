@@ -19,8 +19,8 @@ from ..lloyd.moments import Moments
 from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
 from ..search.coreset import Coreset, joined
-from .cells import as_classes, cells_of, moments_of
 from .chunked import ROUNDING
+from .clumps import as_classes, clumps_of, moments_of
 from .column import measure_classes, merge_measures
 from .dataset import step_for
 from .means import with_means
@@ -43,9 +43,9 @@ class UpdateStep(Step):
         weights, errors = (
             np.ldexp(field[gained], self.exponent) for field in (new.weights, new.errors)
         )
-        cells = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
+        clumps = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
         return moments_of(
-            cells, np.append(np.arange(len(old.points), dtype=np.int32), gained), old.points
+            clumps, np.append(np.arange(len(old.points), dtype=np.int32), gained), old.points
         )
 
     def far_rows(self, centers: Floats) -> FarRows:
@@ -96,17 +96,17 @@ def updated(
         raise ValueError("an update cannot keep size limits; fit all the rows again, with init")
     if not (np.isfinite(old.weights).all() and np.isfinite(old.costs).all()):
         raise ValueError("an update needs weights and costs that float64 can hold")
-    new, cells, decay = NewRows(old, data, threads, weights), cells_of(old), float(decay)
-    cells = cells._replace(
-        weights=np.maximum(cells.weights * decay, 5e-324), errors=cells.errors * decay
+    new, clumps, decay = NewRows(old, data, threads, weights), clumps_of(old), float(decay)
+    clumps = clumps._replace(
+        weights=np.maximum(clumps.weights * decay, 5e-324), errors=clumps.errors * decay
     )
     points = old.points
-    moments = moments_of(cells, np.arange(k, dtype=np.int32), old.points)
+    moments = moments_of(clumps, np.arange(k, dtype=np.int32), old.points)
     converged = True
     steps = 1
     moved = np.zeros(k, bool)
     if found := _step(new, spec):
-        step = UpdateStep(cells, *found)
+        step = UpdateStep(clumps, *found)
         solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
         moments = step.moments()
         moved = step.counts > 0
@@ -128,7 +128,7 @@ def updated(
         sizes = old.sizes + new.source.fold(partial(_count, model=model), summed)
     model = replace(model, sizes=sizes, names=old.names, means=None)
     if old.means is not None and (fresh := with_means(model, new.source, labels).means) is not None:
-        share = np.clip(cells.weights / model.weights, 0, 1)[:, None]
+        share = np.clip(clumps.weights / model.weights, 0, 1)[:, None]
         model.means = np.where(moved[:, None], share * old.means + (1 - share) * fresh, old.means)
     return model, labels
 

@@ -23,17 +23,17 @@ def transfer_costs(clusters: Any, weight: float, own: int, other: int) -> tuple[
 
     Leaving `own` saves the first times the one; joining `other` costs the second times the other.
     """
-    remaining = clusters.inertia[own] - weight
+    remaining = clusters.effective_masses[own] - weight
     movable = clusters.counts[own] > 1 and remaining > 1e-9 * weight
-    saving = where(movable, clusters.inertia[own] / remaining, 0.0)
-    return saving, clusters.inertia[other] / (clusters.inertia[other] + weight)
+    saving = where(movable, clusters.effective_masses[own] / remaining, 0.0)
+    return saving, clusters.effective_masses[other] / (clusters.effective_masses[other] + weight)
 
 
 @inlined
-def spherical_change(inertia: float, weight: float, squared_distance: float) -> float:
+def spherical_change(effective_masses: float, weight: float, squared_distance: float) -> float:
     """Twice the change in cosine cost, per unit of |weight|, when `weight` joins a cluster."""
-    joined = inertia + weight
-    length = math.sqrt(max(joined * joined - weight * inertia * squared_distance, 0.0))
+    joined = effective_masses + weight
+    length = math.sqrt(max(joined * joined - weight * effective_masses * squared_distance, 0.0))
     return 2 * (joined - length) / abs(weight)
 
 
@@ -44,9 +44,9 @@ def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -
     near = distance_to(cloud, row, clusters.centers + own * stride)
     far = distance_to(cloud, row, clusters.centers + other * stride)
     saving, cost = transfer_costs(clusters, weight, own, other)
-    if cloud.spherical and saving > 0 and weight > 1e-6 * clusters.inertia[own]:
-        saving = -spherical_change(clusters.inertia[own], -weight, near)
-        cost = spherical_change(clusters.inertia[other], weight, far)
+    if cloud.spherical and saving > 0 and weight > 1e-6 * clusters.effective_masses[own]:
+        saving = -spherical_change(clusters.effective_masses[own], -weight, near)
+        cost = spherical_change(clusters.effective_masses[other], weight, far)
     else:
         saving, cost = saving * near, cost * far
     rounding = 1e-6 * max(cloud.d / 64, 1.0)  # or it would move tied rows to and fro
@@ -58,10 +58,10 @@ def list_borderline(
     cloud: Cloud, clusters: Clusters, bounds: Bounds, floor: float, first: int, rows: Labels
 ) -> int:
     """List those near a border, of one row fewer than `rows` has room for. Returns how many."""
-    found, inertia, count = pointers(bounds), pointer(clusters.inertia), 0
+    found, effective_masses, count = pointers(bounds), pointer(clusters.effective_masses), 0
     for row in range(first, first + len(rows) - 1):
         weight, pointer(rows)[count] = pointer(cloud.weights)[row], row
-        lighter = min(inertia[found.nearest[row]], inertia[found.runners_up[row]])
+        lighter = min(effective_masses[found.nearest[row]], effective_masses[found.runners_up[row]])
         reach = 1.5 * found.near[row] * weight  # a heavy row pulls a centre a long way towards it
         count += (found.slack[row] - floor) * max(lighter - weight, 0.0) <= reach
     return count

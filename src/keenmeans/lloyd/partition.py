@@ -148,5 +148,5 @@ def follow_nearest(
                 label[row] = found.nearest[row]
                 moves += 1
     for j in range(len(clusters.masses)):
-        saved += update_center(rows, groups, j) * groups.inertia[j]
+        saved += update_center(rows, groups, j) * groups.effective_masses[j]
     return moves, saved

@@ -40,7 +40,7 @@ def update_center(cloud: Any, clusters: Any, j: int) -> float:
         store(center + f, mean)
         step = step - doubled(load(center + f, WIDTH))
         moved, norm = fma(step, step, moved), fma(mean, mean, norm)
-    clusters.norms[j], clusters.inertia[j] = total(norm), divisor
+    clusters.norms[j], clusters.effective_masses[j] = total(norm), divisor
     return float(total(moved))
 
 

@@ -6,7 +6,7 @@ move between them, kept on a pairing heap, and any excess is pushed along shorte
 prices rise. Node k is a hub with price 0, which trades the room between each cluster's limits.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,7 +81,7 @@ def cheapest_choices(
 
 
 @inlined
-def meld(heaps: Any, one: int, other: int) -> int:
+def meld(heaps: Heaps, one: int, other: int) -> int:
     if one < 0 or other < 0:
         return max(one, other)
     top = where(heaps.extras[other] < heaps.extras[one], other, one)
@@ -91,7 +91,7 @@ def meld(heaps: Any, one: int, other: int) -> int:
 
 
 @inner
-def without_top(heaps: Any, top: int) -> int:
+def without_top(heaps: Heaps, top: int) -> int:
     child, paired = heaps.moves[4 * top + 2] + 0, -1
     while child >= 0:
         second = heaps.moves[4 * child + 3] + 0
@@ -107,7 +107,7 @@ def without_top(heaps: Any, top: int) -> int:
 
 @inner
 def offer_moves(
-    choices: Any, heaps: Any, prices: Pointer, k: int, entry: int, reach: float
+    choices: Choices, heaps: Heaps, prices: Pointer, k: int, entry: int, reach: float
 ) -> None:
     """Add the moves from an entry that cost less than `reach` at today's prices."""
     first, own = entry - entry % choices.width, choices.clusters[entry]
@@ -137,7 +137,7 @@ def offer_moves(
 
 
 @inlined
-def relax(nodes: Any, count: int, source: int, target: int, extra: float, via: int) -> int:
+def relax(nodes: Nodes, count: int, source: int, target: int, extra: float, via: int) -> int:
     """Returns the new number of nodes reached."""
     distance = nodes.distances[source] + max(
         extra + nodes.prices[target] - nodes.prices[source], 0.0
@@ -151,7 +151,7 @@ def relax(nodes: Any, count: int, source: int, target: int, extra: float, via: i
 
 @inlined
 def shortest_path(
-    choices: Any, heaps: Any, nodes: Any, k: int, source: int, short: float
+    choices: Choices, heaps: Heaps, nodes: Nodes, k: int, source: int, short: float
 ) -> tuple[int, int, int]:
     """Dijkstra's search for a node below `short`. Returns it or -1, and how many nodes it settled
     and reached.
@@ -192,7 +192,9 @@ def shortest_path(
 
 
 @inlined
-def push_along(choices: Any, heaps: Any, nodes: Any, k: int, source: int, sink: int) -> None:
+def push_along(
+    choices: Choices, heaps: Heaps, nodes: Nodes, k: int, source: int, sink: int
+) -> None:
     amount, node = min(nodes.excess[source], -nodes.excess[sink]), sink
     while node != source:
         parent, move = nodes.parents[node], nodes.vias[node]

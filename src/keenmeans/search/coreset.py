@@ -18,7 +18,7 @@ from .divide import divide, divide_within
 
 
 def condense_cloud(cloud: Cloud, size: int, seed: int, threads: int) -> tuple[Cloud, Labels]:
-    """A smaller cloud, of the weighted means of `size` cells, and each row's cell."""
+    """A smaller cloud, of the weighted means of `size` clumps, and each row's clump."""
     labels = divide(cloud, size, seed, threads)
     return cloud_of_centers(cloud, clusters_of(cloud, labels, size, threads)), labels
 
@@ -27,10 +27,10 @@ class Coreset(NamedTuple):
     """A condensed cloud in the rows' own coordinates, so that it can be merged with others."""
 
     rows: int  # that it stands for, whatever their weight
-    points: Floats  # the cells' means
+    points: Floats  # the clumps' means
     weights: Floats
-    sizes: Floats  # each cell's rows of positive weight
-    errors: Floats  # each cell's squared error in each column
+    sizes: Floats  # each clump's rows of positive weight
+    errors: Floats  # each clump's squared error in each column
 
 
 def joined(parts: Sequence[Coreset]) -> Coreset:
@@ -38,24 +38,28 @@ def joined(parts: Sequence[Coreset]) -> Coreset:
     return Coreset(sum(rows), *map(np.concatenate, fields))
 
 
-def _is_resolved(cloud: Cloud, cells: Cloud, labels: Labels) -> bool:
+def _is_resolved(cloud: Cloud, clumps: Cloud, labels: Labels) -> bool:
     some, d = slice(None, None, cloud.n // 256 + 1), cloud.d
-    means = cells.points[: cells.n * d].reshape(-1, d)[labels[some]]
+    means = clumps.points[: clumps.n * d].reshape(-1, d)[labels[some]]
     gaps = cloud.points[: cloud.n * d].reshape(-1, d)[some] - means
     return bool(np.square(gaps).sum(axis=1).mean() * cloud.weights.sum() > least_resolved(cloud))
 
 
-def _cells(distinct: Distinct, size: int, seed: int, guide: Floats | None) -> tuple[Labels, Floats]:
-    """Each distinct row's cell, and a point near each cell's mean."""
+def _clumps(
+    distinct: Distinct, size: int, seed: int, guide: Floats | None
+) -> tuple[Labels, Floats]:
+    """Each distinct row's clump, and a point near each clump's mean."""
     threads = distinct.rows.threads
     for cloud, coordinates, finest in working_copies(distinct, size):
         if guide is None:
             labels = divide(cloud, size, seed, threads)
         else:
             labels = divide_within(cloud, coordinates.enter(guide), size, seed, threads)
-        cells = cloud_of_centers(cloud, clusters_of(cloud, labels, int(labels.max()) + 1, threads))
-        if finest or _is_resolved(cloud, cells, labels):
-            return labels, coordinates.leave(cells.points[: cells.n * cloud.d].reshape(cells.n, -1))
+        clumps = cloud_of_centers(cloud, clusters_of(cloud, labels, int(labels.max()) + 1, threads))
+        if finest or _is_resolved(cloud, clumps, labels):
+            return labels, coordinates.leave(
+                clumps.points[: clumps.n * cloud.d].reshape(clumps.n, -1)
+            )
     raise AssertionError("the last copy is the finest")
 
 
@@ -68,7 +72,7 @@ def _condensed(
         points = distinct.read(slice(None)).astype(np.float64)
         masses, errors = distinct.weights, np.zeros(points.shape)
     else:
-        labels, anchors = _cells(distinct, size, seed, guide)
+        labels, anchors = _clumps(distinct, size, seed, guide)
 
         chunks, picks, weights = rows.chunks(distinct.n), distinct.picks, distinct.weights
 
@@ -98,7 +102,7 @@ def _condensed(
 def coreset_of(
     rows: Rows, weights: Floats | None, size: int, seed: int, guide: Floats | None = None
 ) -> Coreset:
-    """At most `size` cells that stand for the rows, each within one cluster of any `guide`."""
+    """At most `size` clumps that stand for the rows, each within one cluster of any `guide`."""
     if not rows.n or (weights is not None and not weights.any()):
         return Coreset(
             rows.n, np.empty((0, rows.d)), np.empty(0), np.empty(0), np.empty((0, rows.d))
@@ -127,12 +131,12 @@ def merge_coresets(
     rows = DenseRows(whole.points, Transform(), threads)
     distinct = distinct_rows(rows, whole.weights)
     merged, labels = _condensed(distinct, size, seed, guide)
-    cells = distinct.spread(labels, np.arange(len(merged.points), dtype=np.int32))[0]
-    sizes = tally_by(cells + 1, whole.sizes)[1:]
+    clumps = distinct.spread(labels, np.arange(len(merged.points), dtype=np.int32))[0]
+    sizes = tally_by(clumps + 1, whole.sizes)[1:]
     return merged._replace(
         rows=whole.rows,
         sizes=sizes,
-        errors=merged.errors + sums_by_label(whole.errors, cells, len(sizes)),
+        errors=merged.errors + sums_by_label(whole.errors, clumps, len(sizes)),
     )
 
 
@@ -144,7 +148,7 @@ def sums_by_label(values: Floats, labels: Labels, k: int) -> Floats:
 
 
 def directed(coreset: Coreset) -> tuple[Floats, Floats]:
-    """For unit rows: points and weights that pull a centre as the cells do."""
+    """For unit rows: points and weights that pull a centre as the clumps do."""
     lengths = np.sqrt(np.einsum("ij,ij->i", coreset.points, coreset.points))
     return np.where(lengths[:, None] > 0, coreset.points, 1.0), np.maximum(
         coreset.weights * lengths, 5e-324

@@ -103,7 +103,7 @@ def lloyd_moves(cloud: Any, region: Any, count: int, k: int) -> tuple[int, float
                 moves += 1
     saved = 0.0
     for j in range(k):
-        saved += update_center(cloud, clusters, j) * clusters.inertia[j]
+        saved += update_center(cloud, clusters, j) * clusters.effective_masses[j]
     return moves, saved
 
 
@@ -112,7 +112,7 @@ def hartigan_moves(cloud: Any, region: Any, count: int, k: int) -> int:
     """Move single rows to their runner-up where that pays. Returns how many."""
     moves, clusters, lightest = 0, region.clusters, np.inf
     for j in range(k):
-        lightest = min(lightest, clusters.inertia[j])
+        lightest = min(lightest, clusters.effective_masses[j])
     for at in range(0, count, 16):
         near, far = load(region.found + slot(at), 16), load(region.found + (slot(at) + BLOCK), 16)
         weights = load(region.weights + at, 16)

@@ -134,7 +134,7 @@ def is_proven(cloud: Any, whole: Any, k: int, errors: Pointer) -> bool:
         largest = max(largest, cloud.norms[row])
         proven = proven & (whole.labels[row] == whole.numbers[slot(row)])
     for j in range(k):  # scaling a short mean to unit length would magnify its rounding
-        proven &= 2 * whole.clusters.inertia[j] > whole.clusters.masses[j]
+        proven &= 2 * whole.clusters.effective_masses[j] > whole.clusters.masses[j]
     for at in range(0, cloud.n, BLOCK):
         found = whole.found + 2 * at
         slack = slack_between(
@@ -167,7 +167,9 @@ def search_small(
     parts = carve_division(arena, n * is_condensed, cells * is_condensed, d)
     means, whole = carve_clusters(arena, cells * is_condensed, d), carve_region(arena, n, k, d)
     points = singles(arena, cells * d + WIDTH)
-    summary = Cloud(cells, d, points, means.norms, means.inertia, cloud.by_dot, cloud.spherical)
+    summary = Cloud(
+        cells, d, points, means.norms, means.effective_masses, cloud.by_dot, cloud.spherical
+    )
     summary = summary if is_condensed else cloud
     if arena.taken[0] + 24 > len(memory):
         outcome[0] = arena.taken[0] + 24
@@ -182,7 +184,7 @@ def search_small(
         if task == 0 and is_condensed:
             divide_into(cloud, parts, cells, seed, means)
             for j in range(cells):
-                means.inertia[j] = max(means.inertia[j], 1e-300)
+                means.effective_masses[j] = max(means.effective_masses[j], 1e-300)
                 for f in range(d):
                     points[j * d + f] = means.centers[j * means.stride + f]
         elif 0 < task <= 2 * chains:

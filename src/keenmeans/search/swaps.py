@@ -91,7 +91,7 @@ def copy_cluster(source: Any, i: int, target: Any, j: int) -> None:
         store(target.centers + (j * stride + f), load(source.centers + (i * stride + f), WIDTH))
         store(target.sums + (j * stride + f), load(source.sums + (i * stride + f), WIDTH))
     target.norms[j], target.masses[j] = source.norms[i], source.masses[i]
-    target.counts[j], target.inertia[j] = source.counts[i], source.inertia[i]
+    target.counts[j], target.effective_masses[j] = source.counts[i], source.effective_masses[i]
 
 
 @inner

@@ -21,7 +21,7 @@ from .coreset import coreset_of
 
 # For each effort: the most trials, their work in all, and what share of the cost a step must save.
 LIMITED_PLANS = {"fast": (4, 3e5, 1e-3), "default": (48, 1.8e6, 1e-4), "thorough": (600, 6e7, 1e-5)}
-CELLS, FEWEST_SUMMARY_CELLS = 40, 2000  # for each cluster, and in all
+CLUMPS, FEWEST_SUMMARY_CLUMPS = 40, 2000  # for each cluster, and in all
 SIDE_BY_SIDE = 4  # trials
 TRIAL = Stopping(40, 3e-4)
 SETTLED_CELLS = 1 << 19  # up to so many, the loop goes on to a fixed point
@@ -77,15 +77,15 @@ def search_under_limits(
     (n, d), k, (most, work, gain) = step.points.shape, len(centers), LIMITED_PLANS[effort]
     shares = step.bounds / step.total
     threads = step.threads
-    size = max(CELLS * k, FEWEST_SUMMARY_CELLS)
+    size = max(CLUMPS * k, FEWEST_SUMMARY_CLUMPS)
     is_condensed = n > 2 * size and d < WIDE
     if not is_condensed and n * (d + 30) > 2 * work:
         return step, centers
     points, weights, amounts = step.points, step.weights, step.amounts
     if is_condensed:
         rows = DenseRows(points, Transform(), threads)
-        cells = coreset_of(rows, amounts, size, seed)
-        points, weights, amounts = cells.points, cells.weights, cells.weights
+        clumps = coreset_of(rows, amounts, size, seed)
+        points, weights, amounts = clumps.points, clumps.weights, clumps.weights
     small = LimitedStep(points, weights, amounts, shares, step.transform, 1)
     best = _attempt(small, centers, np.zeros(k), Stopping(100, 1e-5))
     trials = min(int(work / (len(points) * (min(d, 60) + 30))), most) if k > 1 else 0

@@ -69,7 +69,7 @@ def valley_depth(sample: Sample, one_column: bool) -> tuple[float, float]:
         along, off = sample.along(
             sample.squares[members, a], sample.squares[members, b], lengths[a, b]
         )
-        if not one_column:  # a tube, as cells narrow at their borders
+        if not one_column:  # a tube, as clusters narrow at their borders
             medians = [np.sort(part)[len(part) // 2] for part in np.split(off, starts[1:])]
             weights *= off <= np.repeat(medians, counts) + 1e-9 * lengths[a, b] ** 2
         step = sample.blurs[own, a + b - own] / lengths[a, b] + 1e-9

@@ -1,4 +1,4 @@
-"""Fitting a coreset whose rows are gone, and taking a model's clusters as cells of one."""
+"""Fitting a coreset whose rows are gone, and taking a model's clusters as clumps of one."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..search.coreset import Coreset, rescaled, sums_by_label
 from ..transform import Transform
-from .chunked import distinct_cells
+from .chunked import distinct_clumps
 from .encoding import standardising
 from .options import Options, Start
 from .several import centre_model, solve
@@ -34,8 +34,8 @@ def scaling_of(coreset: Coreset) -> Transform:
     return standardising(Transform(), whole)
 
 
-def cells_of(model: Model) -> Coreset:
-    """One cell for each cluster."""
+def clumps_of(model: Model) -> Coreset:
+    """One clump for each cluster."""
     points, weights = model.points, model.weights
     errors = model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
     if model.spec.transform.unit:  # the mean of unit rows lies inside the sphere
@@ -74,8 +74,10 @@ def as_classes(
     )
 
 
-def fit_cells(coreset: Coreset, spec: Spec, k: int, start: Start | None, options: Options) -> Model:
-    """The model of the rows that the cells stand for. Their points are yet to be standardised."""
+def fit_clumps(
+    coreset: Coreset, spec: Spec, k: int, start: Start | None, options: Options
+) -> Model:
+    """The model of the rows that the clumps stand for. Their points are yet to be standardised."""
     if options.scale:
         scaling = scaling_of(coreset)
         coreset = rescaled(coreset, scaling, True)
@@ -89,7 +91,7 @@ def fit_cells(coreset: Coreset, spec: Spec, k: int, start: Start | None, options
         points, ending = table[CENTER][:, None], (True, 1)
         labels = np.searchsorted(table[LIMIT], coreset.points[:, 0]).astype(np.int32)
     else:
-        distinct = distinct_cells(coreset, transform.unit, options.threads)
+        distinct = distinct_clumps(coreset, transform.unit, options.threads)
         start = start and start._replace(centers=transform.to_points(start.centers))
         found, own = solve(distinct, k, start, options)
         order = np.arange(len(found.centers)) if start else ascending(transform.undo(found.centers))
