@@ -9,7 +9,7 @@ import numpy as np
 
 from .base.arrays import Array, Floats, exact_float, plain
 from .base.checks import positive_integer
-from .base.errors import InputError, Setting, nothing_to_cluster
+from .base.errors import nothing_to_cluster
 from .data.reading import read_table
 from .data.rows import DenseRows
 from .data.sparse_rows import dense_rows
@@ -20,6 +20,7 @@ from .fit.clumps import clumps_of, fit_clumps
 from .fit.dataset import spec_for, start_from
 from .fit.folding import Digest, fit_points, fold_rows, sizes_for
 from .fit.options import Start, read_options
+from .fit.refusals import CHOOSING_K, check_kinds, check_options, refuse
 from .fit.routes import warn_about
 from .model.fields import STREAM_FORMAT, numbers_in, optional_numbers, write_fields
 from .model.models import CutModel, Model
@@ -46,6 +47,7 @@ class Stream:
     def __init__(
         self, k: int, *, half_life: float | None = None, init: Any = None, **options: Any
     ) -> None:
+        refuse("stream", CHOOSING_K, isinstance(k, str) and k == "auto" and "choosing k")
         self.k, self._init = positive_integer("k", k), init
         earlier = init._model.spec if isinstance(init, Clustering) else None
         self._options = chosen = read_options(**options, earlier=earlier)
@@ -53,15 +55,7 @@ class Stream:
         if half_life is not None and not (is_number and 0 < half_life < math.inf):
             raise ValueError(f"half_life must be a positive number of rows, not {half_life!r}")
         self.half_life = None if half_life is None else float(half_life)
-        for refused in (
-            not chosen.objective.lloyd and chosen.objective.setting,
-            chosen.limits and chosen.limits.setting,
-            chosen.missing == "impute" and Setting("missing", "impute"),
-        ):
-            if refused:
-                raise InputError(
-                    refused, " needs all the data in memory, so a stream cannot take it"
-                )
+        check_options("stream", chosen)
         self._spec: Spec | None = None
         self._start: Start | None = None
         self._d = 0
@@ -77,8 +71,7 @@ class Stream:
         return self._summary.rows + self._waited
 
     def _begin(self, header: Table) -> None:
-        if any(isinstance(kind, tuple) for kind in header.kinds):
-            raise ValueError("a category needs all the data in memory, so a stream cannot take it")
+        check_kinds("stream", header)
         if not header.values.shape[1]:
             raise ValueError("there is nothing to cluster: the batch has no columns")
         self._spec, self._d = spec_for(header, self._options), header.values.shape[1]

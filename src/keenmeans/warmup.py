@@ -9,12 +9,11 @@ from .api import breaks, cluster
 from .data.sources import ArraySource
 from .data.table import Table
 from .fit.column_solvers import MOST_FOR_ONE_CALL
+from .fit.planner import FEWEST_FLAT, MOST_SMALL_ROWS
 from .model.queries import NewRows
 from .native.cache_folders import writable_folder
 from .objectives import OBJECTIVES
 from .quantization import quantize
-from .search.small import MOST_SMALL_ROWS
-from .search.starting import FEWEST_FLAT
 from .stream import Stream
 
 

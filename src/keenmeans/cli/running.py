@@ -16,6 +16,7 @@ from ..base.files import replacing
 from ..data.sources import Source
 from ..data.table import Table, Wanted
 from ..fit.options import Options
+from ..fit.refusals import DESCRIBING, refuse
 from ..model.queries import NewRows
 from ..present.profile import Profile
 from ..present.report import write_report
@@ -80,9 +81,7 @@ def opened(
             "--stability": outputs.stability,
         }
         for flag in (flag for flag, given in wholes.items() if given and sheet.is_large):
-            raise ValueError(
-                f"{flag} needs the whole table in memory, and this one is worked through in chunks"
-            )
+            refuse("chunks", DESCRIBING, flag)
         if ending_of(outputs.table or "") == ".xlsx":
             check_fits_a_workbook(sheet.rows, sheet.width + 2)
         picked = pick(sheet, reading, picking, Path(scratch), threads, wanted)

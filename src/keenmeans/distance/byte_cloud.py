@@ -1,42 +1,26 @@
 """Distinct rows as bytes: a working copy of a quarter of the size, for many features."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels, aligned
+from ..base.arrays import Array, Floats, Labels, aligned
 from ..data.distinct import Distinct
 from ..native.jit import implements, kernel
 from ..native.lanes import as_floats
-from ..native.vectors import Vector, load, pointer, pointers
-from .cloud import WIDTH, features, padded
+from ..native.vectors import Pointer, Vector, load, pointer, pointers
+from .cloud import WIDTH, ByteCloud, address_of, features, padded
 from .coordinates import Coordinates, coordinates_around
 from .euclidean import row_and_next
 from .rounding import OFFSET, round_row
 
 
-class ByteCloud(NamedTuple):
-    """It serves wherever a `Cloud` is read through `features`."""
-
-    n: int
-    d: int
-    codes: Array  # padded rows, each plus OFFSET
-    scales: Array
-    norms: Array
-    losses: Array  # the length of what rounding took from each row
-    weights: Floats
-    spherical: bool
-
-    def take(self, rows: Indices) -> "ByteCloud":
-        n, d, codes, *fields, spherical = self
-        codes = codes.reshape(n, -1).take(rows, 0).reshape(-1)
-        return ByteCloud._make((len(rows), d, codes, *(f[rows] for f in fields), spherical))
+@implements(address_of, ByteCloud)
+def byte_address(cloud: ByteCloud, row: int, first: int) -> Pointer:
+    return cloud.codes + (row * ((cloud.d + WIDTH - 1) & -WIDTH) + first)
 
 
 @implements(features, ByteCloud)
 def byte_features(cloud: ByteCloud, row: int, first: int) -> Vector:
-    codes = load(cloud.codes + (row * ((cloud.d + WIDTH - 1) & -WIDTH) + first), WIDTH)
-    return as_floats(codes ^ OFFSET) * cloud.scales[row]
+    return as_floats(load(address_of(cloud, row, first), WIDTH) ^ OFFSET) * cloud.scales[row]
 
 
 @kernel

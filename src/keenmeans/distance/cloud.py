@@ -4,12 +4,13 @@ Compiled code sees these named tuples with pointers in place of arrays.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, aligned
-from ..native.jit import generic, inlined
+from ..native.arena import Arena, doubles, indices, reals
+from ..native.jit import generic, implements, inlined, inner
 from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
 
 WIDTH = 16  # features are handled this many at a time
@@ -38,6 +39,27 @@ class Cloud(NamedTuple):
         some.points[:-WIDTH] = points[: self.n * d].reshape(-1, d).take(rows, 0).reshape(-1)
         some.norms[:] = self.norms[rows]
         return some
+
+
+class ByteCloud(NamedTuple):
+    """The same as bytes, each row on a scale of its own."""
+
+    n: int
+    d: int
+    codes: Array  # padded rows, each plus OFFSET
+    scales: Array
+    norms: Array
+    losses: Array  # the length of what rounding took from each row
+    weights: Floats
+    spherical: bool
+
+    def take(self, rows: Indices) -> "ByteCloud":
+        n, d, codes, *fields, spherical = self
+        codes = codes.reshape(n, -1).take(rows, 0).reshape(-1)
+        return ByteCloud._make((len(rows), d, codes, *(f[rows] for f in fields), spherical))
+
+
+AnyCloud: TypeAlias = Cloud | ByteCloud  # whose rows are read through `features`
 
 
 class Clusters(NamedTuple):
@@ -75,11 +97,19 @@ def new_cloud(n: int, d: int, dtype: Any, weights: Floats, by_dot: bool, spheric
     return Cloud(n, d, points, np.empty(n, dtype), weights, by_dot, spherical)
 
 
-def new_clusters(cloud: Any, k: int) -> Clusters:
+def new_clusters(cloud: AnyCloud, k: int) -> Clusters:
     stride, dtype = padded(cloud.d), cloud.norms.dtype
     sums = aligned(k * stride, np.float64, zeroed=True).reshape(k, stride)
     totals = np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
     return Clusters(stride, np.zeros((k, stride), dtype), np.zeros(k, dtype), sums, *totals)
+
+
+@inner
+def carve_clusters(arena: Arena, cloud: Cloud, k: int) -> Clusters:
+    stride = (cloud.d + WIDTH - 1) & -WIDTH
+    centers, norms = reals(arena, k * stride, cloud.norms), reals(arena, k, cloud.norms)
+    sums, masses = doubles(arena, k * stride), doubles(arena, k)
+    return Clusters(stride, centers, norms, sums, masses, indices(arena, k), doubles(arena, k))
 
 
 def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
@@ -93,14 +123,29 @@ def clusters_at(cloud: Cloud, centers: Array) -> Clusters:
 
 
 @generic
-def features(cloud: Any, row: int, first: int) -> Vector:
+def features(cloud: AnyCloud, row: int, first: int) -> Vector:
     """WIDTH features of a row, with zeros past its end."""
-    lanes = load(cloud.points + (row * cloud.d + first), WIDTH)
-    return where(iota(WIDTH) < cloud.d - first, lanes, 0)
+    raise NotImplementedError
+
+
+@generic
+def address_of(cloud: AnyCloud, row: int, first: int) -> Pointer:
+    """Where a row's features lie, from the one numbered `first`."""
+    raise NotImplementedError
+
+
+@implements(address_of, Cloud)
+def float_address(cloud: Cloud, row: int, first: int) -> Pointer:
+    return cloud.points + (row * cloud.d + first)
+
+
+@implements(features, Cloud)
+def float_features(cloud: Cloud, row: int, first: int) -> Vector:
+    return where(iota(WIDTH) < cloud.d - first, load(address_of(cloud, row, first), WIDTH), 0)
 
 
 @inlined
-def distance_to(cloud: Any, row: int, center: Pointer) -> float:
+def distance_to(cloud: AnyCloud, row: int, center: Pointer) -> float:
     """The squared distance from a row to a padded centre."""
     gap = features(cloud, row, 0) - load(center, WIDTH)
     squares = gap * gap

@@ -37,11 +37,14 @@ def _may_use_dots(cloud: Cloud, k: int) -> bool:
     return suits_dot_form(head, cloud.norms[: 1 << 16])
 
 
-def working_copies(distinct: Distinct, k: int = MOST_PROBED) -> Iterator[Copy]:
-    """Copies from the quickest to the most precise, until one is fine enough for k clusters."""
+def working_copies(distinct: Distinct, k: int | None = MOST_PROBED) -> Iterator[Copy]:
+    """Copies from the quickest to the most precise, until one is fine enough for k clusters.
+
+    With no k, none takes distances from dot products.
+    """
     copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
     if copy.cloud.norms.max() < 1e30:
-        if _may_use_dots(copy.cloud, k):
+        if k and _may_use_dots(copy.cloud, k):
             yield copy._replace(cloud=copy.cloud._replace(by_dot=True))
         yield copy
     del copy

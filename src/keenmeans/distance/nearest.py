@@ -4,6 +4,8 @@ A block is feature-major, so that one vector holds one feature of BLOCK rows. Fo
 measured at a time, with their sums in registers.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, aligned
@@ -26,6 +28,15 @@ from .cloud import Cloud, Clusters, padded
 # A centre's number within its group replaces the last bits of its distance, so that one minimum
 # finds both. That shortens a float32 distance by less than 2 ** -17 of itself.
 GROUP = 64
+
+
+class Neighbours(NamedTuple):
+    """Rows' nearest two centres, and their squared distances."""
+
+    nearest: Labels
+    runners_up: Labels
+    near: Array
+    far: Array  # infinite if there is only one centre
 
 
 @inner
@@ -51,11 +62,9 @@ def rank(distance: Vector, number: int, best: Vector, second: Vector) -> tuple[V
 
 @inner
 def nearest_two(
-    cloud: Cloud, clusters: Clusters, k: int, block: Pointer, found: Pointer, numbers: Pointer
+    cloud: Cloud, clusters: Clusters, k: int, block: Pointer, found: Neighbours, at: int
 ) -> None:
-    """Write BLOCK least squared distances to `found`, then BLOCK second least, and to `numbers`
-    the centres that they belong to. With one centre, the second distance is infinite.
-    """
+    """Fill BLOCK entries of `found`, from `at` on."""
     norms, stride = load(block, BLOCK), clusters.stride
     infinite = reinterpret(fill(np.inf, norms))
     best = second = infinite
@@ -100,10 +109,10 @@ def nearest_two(
             second_group = where(beaten < kept, where(low < best, best_group, group), kept_group)
             best_group = where(low < best, group, best_group)
             best, second = min(best, low), min(beaten, kept)
-    store(found, max(reinterpret(best & -GROUP), 0))
-    store(found + BLOCK, max(reinterpret(second & -GROUP), 0))
-    store(numbers, (best & (GROUP - 1)) + best_group)
-    store(numbers + BLOCK, (second & (GROUP - 1)) + second_group)
+    store(found.near + at, max(reinterpret(best & -GROUP), 0))
+    store(found.far + at, max(reinterpret(second & -GROUP), 0))
+    store(found.nearest + at, (best & (GROUP - 1)) + best_group)
+    store(found.runners_up + at, (second & (GROUP - 1)) + second_group)
 
 
 def block_scratch(cloud: Cloud) -> tuple[Array, Labels]:
@@ -134,7 +143,8 @@ def measure_block(
     """`nearest_two` for some rows, leaving in `found` their distances and then their slack."""
     packed = found + 2 * BLOCK
     pack_block(cloud, rows, count, packed)
-    nearest_two(cloud, clusters, k, packed, found, numbers)
+    neighbours = Neighbours(numbers, numbers + BLOCK, found, found + BLOCK)
+    nearest_two(cloud, clusters, k, packed, neighbours, 0)
     first = load(found, BLOCK)
     store(
         found + BLOCK, slack_between(load(packed, BLOCK), first, load(found + BLOCK, BLOCK), errors)

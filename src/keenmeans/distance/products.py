@@ -9,7 +9,7 @@ from typing import Any
 from ..base.arrays import CHUNK_CELLS, Array, Floats, aligned
 from ..data.entries import Entries, row_entries
 from ..native.jit import inner, kernel
-from ..native.threads import WORK_PER_TASK, spans
+from ..native.threads import WORK_PER_TASK, parallel_map, spans
 from ..native.vectors import (
     LANES,
     Pointer,
@@ -65,6 +65,13 @@ def multiply(entries: Entries, table: Array, out: Array) -> None:
     width = table.shape[1]
     for row in range(len(out)):
         multiply_row(pointers(entries), row, pointer(table), width, pointer(out) + row * width)
+
+
+def product(entries: Entries, table: Array, threads: int) -> Array:
+    out = aligned(len(entries.firsts) * table.shape[1], table.dtype).reshape(-1, table.shape[1])
+    parts = entry_spans(entries, table.shape[1])
+    parallel_map(lambda span: multiply(entries.pick(span), table, out[span]), parts, threads)
+    return out
 
 
 @kernel

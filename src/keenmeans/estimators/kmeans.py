@@ -12,7 +12,8 @@ from ..data.opening import is_large_file
 from ..data.table import is_dask
 from ..data.weights import check_alignment, read_weights
 from ..fit.dataset import Dataset, start_from
-from ..fit.options import EFFORTS, read_options
+from ..fit.options import read_options
+from ..fit.refusals import DRAWING, refuse
 from ..fit.routes import fit_dataset, fit_freely, warn_of_missed_limits, warn_of_restarts
 from ..lloyd.loop import Stopping
 from ..model.models import CentreModel, Model
@@ -20,6 +21,7 @@ from ..model.queries import NewRows
 from ..native.cores import threads_for
 from ..native.progress import progress_bar
 from ..objectives import OBJECTIVES
+from ..search.efforts import EFFORTS
 
 with needing("sklearn", "keenmeans.KMeans"):
     from sklearn import base
@@ -200,7 +202,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         k, drawn = int(self.n_clusters), callable(self.init) or isinstance(self.init, str)
         if drawn and not dataset.source.in_memory:
             advice = "use the default or an array of centres"
-            raise ValueError(f"init={self.init!r} needs the data in memory; {advice}")
+            refuse("chunks", DRAWING, f"init={self.init!r}", advice)
         chance, tolerance = check_random_state(self.random_state or 0), 0.0
         if self.tol:
             whole = fit_freely(dataset, 1, None)[0]

@@ -20,9 +20,10 @@ from ..lloyd.dense import DenseStep
 from ..lloyd.in_memory import MemoryStep
 from ..lloyd.sparse import SparseStep
 from ..objectives import SQUARED
-from ..search.starting import Lead
+from ..search.job import Lead
 from .encoding import column_means, logged_columns, settle_levels, standardising
 from .options import Options, Start
+from .refusals import check_kinds, check_options
 
 MOST_ROWS = 2**31 - 1
 
@@ -116,7 +117,8 @@ class Dataset:
         self.narrowing: Narrowing | None = None  # set with `distinct`
         has_levels = any(isinstance(kind, tuple) for kind in header.kinds)
         if not source.in_memory:
-            self._refuse_chunks(has_levels)
+            check_options("chunks", options)
+            check_kinds("chunks", header)
         elif has_levels or options.missing == "impute":
             self._encode(has_levels, earlier)
         if aside is not None:
@@ -130,19 +132,6 @@ class Dataset:
             table = table._replace(values=np.where(aside[:, None], np.nan, table.values))
             self.source = ArraySource(table, weights, options.threads)
             self.spec = self.spec._replace(missing="skip" if self.spec.fill is None else "impute")
-
-    def _refuse_chunks(self, has_levels: bool) -> None:
-        options = self.options
-        for what in (
-            not options.objective.lloyd and options.objective.setting,
-            options.limits and options.limits.setting,
-            options.missing == "impute" and Setting("missing", "impute"),
-            has_levels and "a category",
-        ):
-            if what:
-                raise InputError(
-                    what, " needs all the data in memory, not chunked or mapped from a large file"
-                )
 
     def _encode(self, has_levels: bool, earlier: Spec | None) -> None:
         table, weights, spec = self.source.header, self.source.whole().weights, self.spec

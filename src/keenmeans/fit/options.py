@@ -10,9 +10,8 @@ from ..data.spec import Spec
 from ..lloyd.loop import Stopping
 from ..native.cores import thread_count
 from ..objectives import OBJECTIVES, Objective
+from ..search.efforts import EFFORTS
 from .limits import Limits, read_limits
-
-EFFORTS = ("fast", "default", "thorough")
 
 
 class Start(NamedTuple):

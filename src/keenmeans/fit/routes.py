@@ -16,16 +16,17 @@ from .dataset import Dataset
 from .limited import fit_limited, is_within
 from .limits import Limits
 from .options import Start
+from .planner import plan_solver
 from .several import fit_rows
 
-# A route gives labels only where they come free.
-Route: TypeAlias = Callable[[Dataset, int, Start | None], tuple[Model, Any]]
+# It gives labels only where they come free.
+Solve: TypeAlias = Callable[[Dataset, int, Start | None], tuple[Model, Any]]
 
-ROUTES: dict[tuple[str, str], Route] = {
-    ("exact", "memory"): lambda dataset, k, _: (fit_column(dataset, k, solve_in_memory), None),
-    ("exact", "chunks"): lambda dataset, k, _: (fit_column(dataset, k, solve_in_chunks), None),
-    ("lloyd", "memory"): fit_rows,
-    ("lloyd", "chunks"): fit_chunks,
+SOLVERS: dict[str, Solve] = {
+    "exact in memory": lambda dataset, k, _: (fit_column(dataset, k, solve_in_memory), None),
+    "exact by passes": lambda dataset, k, _: (fit_column(dataset, k, solve_in_chunks), None),
+    "centres in memory": fit_rows,
+    "centres by passes": fit_chunks,
 }
 
 
@@ -35,8 +36,7 @@ def _check_k(k: int, rows: int) -> None:
 
 
 def fit_freely(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, Any]:
-    method = "exact" if dataset.is_exact and start is None else "lloyd"
-    return ROUTES[method, "memory" if dataset.source.in_memory else "chunks"](dataset, k, start)
+    return SOLVERS[plan_solver(dataset, start is not None).name](dataset, k, start)
 
 
 def fit_dataset(

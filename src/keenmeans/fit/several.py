@@ -10,10 +10,12 @@ from ..data.sources import Piece
 from ..data.spec import Place, Spec
 from ..lloyd.loop import Solution, Stopping, ascending, iterate, solution_of
 from ..model.models import CentreModel, Model
-from ..search.starting import Lead, search
+from ..search.efforts import EFFORTS
+from ..search.job import Job, Lead
 from ..transform import unit_rows
 from .dataset import Dataset, step_for
 from .options import Options, Start
+from .searching import search
 
 MOST_STEPS = 300  # after a search, which leaves next to nothing to do
 PATIENCE = 50  # steps; only rows without groups take more to reach a fixed point
@@ -30,7 +32,7 @@ def solve(
         k = min(k, distinct.n)
         lead = Lead(np.arange(distinct.n, dtype=np.int32) % k, 0.0)
     else:
-        lead = search(distinct, k, options.effort, options.seed)
+        lead = search(Job(distinct, k, EFFORTS[options.effort], options.seed))
     step = step_for(distinct, lead=lead)
     step.take(lead.labels, k)
     if k == 1 or lead.proven:

@@ -24,6 +24,7 @@ from .clumps import as_classes, clumps_of, moments_of
 from .column import measure_classes, merge_measures
 from .dataset import step_for
 from .means import with_means
+from .refusals import IMPUTING, refuse
 from .several import MOST_STEPS, centre_model
 
 
@@ -54,8 +55,7 @@ class UpdateStep(Step):
 
 def _step(new: NewRows, spec: Spec) -> tuple[MemoryStep | ChunkedStep, int] | None:
     if not new.source.in_memory:
-        if spec.fill is not None:
-            raise InputError(Setting("missing", "impute"), " needs all the data in memory")
+        refuse("chunks", IMPUTING, spec.fill is not None and Setting("missing", "impute"))
         return ChunkedStep(new.source, spec, 0), 0
     rows, (_, weights, place) = new.rows, new.source.whole()
     if (missing := rows.find_missing(spec, place)) is not None:

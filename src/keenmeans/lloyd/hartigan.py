@@ -8,8 +8,8 @@ from typing import Any
 
 from ..base.arrays import Floats, Labels
 from ..distance.cloud import Cloud, Clusters, distance_to
-from ..native.jit import inlined, kernel
-from ..native.vectors import pointer, pointers, prefetch, where
+from ..native.jit import inlined, inner, kernel
+from ..native.vectors import pointer, pointers, prefetch
 from .hamerly import Bounds
 from .sums import move_row, update_center
 
@@ -18,39 +18,49 @@ MOST_SWEEPS = 25
 
 
 @inlined
-def transfer_costs(clusters: Any, weight: float, own: int, other: int) -> tuple[float, float]:
-    """The factors on a row's squared distances in Hartigan's rule, which counts the centres' moves.
+def with_pull(distance: Any, pull: Any) -> Any:
+    """Hartigan's rule, for numbers or lanes: what a row adds to the cost, for each unit of weight.
 
-    Leaving `own` saves the first times the one; joining `other` costs the second times the other.
+    It joins a cluster at this squared distance, and `pull` is its weight over the cluster's. With
+    a negative pull, it is what the row saves by leaving.
     """
-    remaining = clusters.effective_masses[own] - weight
-    movable = clusters.counts[own] > 1 and remaining > 1e-9 * weight
-    saving = where(movable, clusters.effective_masses[own] / remaining, 0.0)
-    return saving, clusters.effective_masses[other] / (clusters.effective_masses[other] + weight)
+    return distance / (pull + 1)
 
 
 @inlined
-def spherical_change(effective_masses: float, weight: float, squared_distance: float) -> float:
-    """Twice the change in cosine cost, per unit of |weight|, when `weight` joins a cluster."""
-    joined = effective_masses + weight
-    length = math.sqrt(max(joined * joined - weight * effective_masses * squared_distance, 0.0))
-    return 2 * (joined - length) / abs(weight)
+def joining_cost(distance: float, pull: float, spherical: bool) -> float:
+    """`with_pull`, on the sphere too. There a sum grows by less than the row's weight."""
+    if spherical:
+        length = math.sqrt(max((1 + pull) * (1 + pull) - pull * distance, 0.0))
+        pull = (pull + length - 1) / 2
+    return float(with_pull(distance, pull))
 
 
 @inlined
-def transfer_margin(cloud: Any, clusters: Any, row: int, own: int, other: int) -> float:
+def leaving_gain(distance: float, pull: float, count: int, spherical: bool) -> float:
+    """The same for a row that leaves. It is 0 if that would leave the cluster next to nothing."""
+    return joining_cost(distance, -pull, spherical) if count > 1 and pull < 1 - 1e-9 else 0.0
+
+
+@inlined
+def transfer_margin(cloud: Cloud, clusters: Clusters, row: int, own: int, other: int) -> float:
     """How far a row is from being better off in `other`, as a distance. Negative if it would be."""
-    weight, stride = cloud.weights[row], clusters.stride
+    weight, stride, masses = cloud.weights[row], clusters.stride, clusters.effective_masses
     near = distance_to(cloud, row, clusters.centers + own * stride)
     far = distance_to(cloud, row, clusters.centers + other * stride)
-    saving, cost = transfer_costs(clusters, weight, own, other)
-    if cloud.spherical and saving > 0 and weight > 1e-6 * clusters.effective_masses[own]:
-        saving = -spherical_change(clusters.effective_masses[own], -weight, near)
-        cost = spherical_change(clusters.effective_masses[other], weight, far)
-    else:
-        saving, cost = saving * near, cost * far
+    gain = leaving_gain(near, weight / masses[own], clusters.counts[own], cloud.spherical)
+    cost = joining_cost(far, weight / masses[other], cloud.spherical)
     rounding = 1e-6 * max(cloud.d / 64, 1.0)  # or it would move tied rows to and fro
-    return math.sqrt(max(cost, 0.0)) - math.sqrt(max(saving, 0.0)) * (1 - rounding)
+    return math.sqrt(max(cost, 0.0)) - math.sqrt(max(gain, 0.0)) * (1 - rounding)
+
+
+@inner
+def transfer(
+    cloud: Cloud, clusters: Clusters, row: int, own: int, other: int
+) -> tuple[float, float]:
+    """Move a row and both centres. Returns the squares of how far those went."""
+    move_row(cloud, clusters, row, own, other)
+    return update_center(cloud, clusters, own), update_center(cloud, clusters, other)
 
 
 @kernel
@@ -100,9 +110,9 @@ def sweep_borderline(
             work += cloud.d + 32
             margin = transfer_margin(points, groups, row, own, other)
             if margin < 0:
-                move_row(points, groups, row, own, other)
-                travel[own] += share * math.sqrt(update_center(points, groups, own))
-                travel[other] += share * math.sqrt(update_center(points, groups, other))
+                own_move, other_move = transfer(points, groups, row, own, other)
+                travel[own] += share * math.sqrt(own_move)
+                travel[other] += share * math.sqrt(other_move)
                 label[row] = other
                 moves, saved = moves + 1, saved - 2 * points.weights[row] * margin * found.near[row]
             deadline[i] = travel[own] + travel[other] + abs(margin)

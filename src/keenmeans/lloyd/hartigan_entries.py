@@ -6,7 +6,7 @@ far below Lloyd's iteration.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from ..native.jit import inlined, kernel
 from ..native.progress import report_progress
 from ..native.threads import checkpoint, parallel_map, spans
 from ..native.vectors import pointer, pointers
+from .hartigan import joining_cost, leaving_gain
 from .partition import ALLOWANCE, TOLERANCE
 
 BORDER_SHARE = 0.05  # of the rows, besides those that would move, are swept between surveys
 BORDER_SWEEPS = 6
+LEAST_MASS = 1e-150  # opposite unit rows sum to nothing
 
 
 class Listed(NamedTuple):
@@ -30,16 +32,21 @@ class Listed(NamedTuple):
     spherical: bool
 
 
-class Groups(NamedTuple):
+class Transposed(NamedTuple):
+    """Clusters whose sums are the columns of a table, so that one entry meets them all at once."""
+
     labels: Labels
-    sums: Floats  # a table, with a column for each cluster
+    sums: Floats
     lengths: Floats  # |sum|²
     masses: Floats
     counts: Indices
+    lightness: Floats  # what turns a sum into its centre: one over the effective mass
 
 
 @inlined
-def shift_row(rows: Any, groups: Any, width: int, row: int, j: int, dot: float, sign: int) -> None:
+def shift_row(
+    rows: Listed, groups: Transposed, width: int, row: int, j: int, dot: float, sign: int
+) -> None:
     """Add a row, whose dot product with cluster j's sum is `dot`, or take it out."""
     weight, (columns, values, count) = sign * rows.weights[row], row_entries(rows.entries, row)
     for i in range(count):
@@ -47,21 +54,19 @@ def shift_row(rows: Any, groups: Any, width: int, row: int, j: int, dot: float, 
     groups.lengths[j] = max(groups.lengths[j] + weight * (2 * dot + weight * rows.norms[row]), 0.0)
     groups.masses[j] += weight
     groups.counts[j] += sign
+    effective_mass = math.sqrt(groups.lengths[j]) if rows.spherical else groups.masses[j]
+    groups.lightness[j] = 1 / max(effective_mass, LEAST_MASS)
 
 
 @inlined
-def added_cost(rows: Any, row: int, mass: float, length: float, dot: float) -> float:
-    """What a row adds, per unit of weight, to a cluster that does not hold it."""
-    weight, norm = float(rows.weights[row]), float(rows.norms[row])
-    if rows.spherical:
-        growth = 2 * dot + weight * norm
-        lengths = math.sqrt(max(length + weight * growth, 0.0)) + math.sqrt(max(length, 0.0))
-        return 2 - 2 * growth / (lengths + 1e-300)
-    return (mass * norm - 2 * dot + length / mass) / (mass + weight) if mass > 0 else 0.0
+def distance_by_dot(groups: Transposed, j: int, norm: float, dot: float) -> float:
+    """The squared distance to centre j of a row that has this product with its sum."""
+    lightness = groups.lightness[j]
+    return float(norm + lightness * (lightness * groups.lengths[j] - 2 * dot))
 
 
 @kernel
-def add_rows(listed: Listed, state: Groups, start: int, stop: int) -> None:
+def add_rows(listed: Listed, state: Transposed, start: int, stop: int) -> None:
     """Add some rows to their clusters, all but to their lengths."""
     for row in range(start, stop):
         shift_row(
@@ -71,7 +76,7 @@ def add_rows(listed: Listed, state: Groups, start: int, stop: int) -> None:
 
 @kernel
 def weigh_moves(
-    listed: Listed, state: Groups, which: Indices, margins: Floats, move: bool, products: Floats
+    listed: Listed, state: Transposed, which: Indices, margins: Floats, move: bool, products: Floats
 ) -> float:
     """Note how much more these rows would add to their best other cluster, and if `move` act on it.
 
@@ -82,11 +87,12 @@ def weigh_moves(
     for row in which:
         multiply_row(rows.entries, row, groups.sums, width, dots)
         own, weight, norm = groups.labels[row], rows.weights[row], rows.norms[row]
-        length = groups.lengths[own] + weight * (weight * norm - 2 * dots[own])
-        kept = added_cost(rows, row, groups.masses[own] - weight, length, dots[own] - weight * norm)
+        near, pull = distance_by_dot(groups, own, norm, dots[own]), weight * groups.lightness[own]
+        kept = leaving_gain(near, pull, groups.counts[own], rows.spherical)
         best, least = own, np.inf
         for j in range(k):
-            cost = added_cost(rows, row, groups.masses[j], groups.lengths[j], dots[j])
+            far = distance_by_dot(groups, j, norm, dots[j])
+            cost = joining_cost(far, weight * groups.lightness[j], rows.spherical)
             if cost < least and j != own:
                 best, least = j, cost
         margin = (
@@ -108,13 +114,14 @@ def polish_entries(
     Returns about their squared error, and whether they only creep, as `Partition.polish` does.
     """
     n, entries = len(labels), listed.entries
-    groups = Groups(
-        labels, new_table(d, k, np.float64), np.zeros(k), np.zeros(k), np.zeros(k, np.int64)
-    )
+    sums, counts = new_table(d, k, np.float64), np.zeros(k, np.int64)
+    groups = Transposed(labels, sums, np.zeros(k), np.zeros(k), counts, np.zeros(k))
     margins, parts = np.empty(n), entry_spans(entries, k)
     for span in parts:
         add_rows(listed, groups, span.start, span.stop)
     groups.lengths[:] = np.einsum("ij,ij->j", groups.sums, groups.sums)[:k]
+    effective_masses = np.sqrt(groups.lengths) if listed.spherical else groups.masses
+    groups.lightness[:] = 1 / np.maximum(effective_masses, LEAST_MASS)
 
     def weigh(which: Indices, move: bool) -> float:
         checkpoint()

@@ -7,14 +7,15 @@ import numpy as np
 
 from ..base.arrays import Array, Labels
 from ..distance.cloud import Cloud, Clusters, clusters_at
-from ..native.jit import kernel
+from ..distance.nearest import Neighbours
+from ..native.jit import inlined, kernel
 from ..native.progress import report_progress
 from ..native.threads import each_span
-from ..native.vectors import bitmask, load, lowest_bit, pointer, pointers
+from ..native.vectors import Pointer, bitmask, load, pointer, pointers
 from .hamerly import Bounds, Hamerly
 from .hartigan import list_borderline, sweep_borderline
 from .loop import spare_rows
-from .sums import clusters_of, move_row, update_center
+from .sums import Members, clusters_of, lloyd_step
 
 BORDER_ROWS = 1000  # for each cluster, within 3% to 10% of all rows
 ALLOWANCE = 6_000_000  # rows times rounds
@@ -55,6 +56,11 @@ class Partition:
         self.hamerly.forget()
         self.hamerly.update(self.clusters)
         self.follow(hold_doubtful=False)
+
+    def neighbours(self) -> Neighbours:
+        """Those of the rows as they were last measured."""
+        nearest, runners_up, near, slack = self.hamerly.bounds
+        return Neighbours(nearest, runners_up, np.square(near), np.square(near + slack))
 
     def cost(self) -> float:
         """The cost of the rows as they were last measured."""
@@ -125,28 +131,25 @@ def _are_aligned(one: Array, other: Array) -> bool:
     )
 
 
+@inlined
+def _prefer_own(bounds: Bounds, labels: Pointer, n: int) -> None:
+    """Where a row's own centre is within rounding of the nearest, count it as the nearest."""
+    for start in range(0, n, 16):
+        if start + 16 <= n and not bitmask(load(bounds.slack + start, 16) <= 0):
+            continue
+        for row in range(start, min(start + 16, n)):
+            if bounds.slack[row] <= 0 and labels[row] == bounds.runners_up[row]:
+                bounds.nearest[row], bounds.runners_up[row] = labels[row], bounds.nearest[row]
+
+
 @kernel
 def follow_nearest(
     cloud: Cloud, clusters: Clusters, bounds: Bounds, labels: Labels, hold_doubtful: bool
 ) -> tuple[int, float]:
-    """Move rows to their nearest centres, and those to their means.
-
-    Returns how many moved, and the cost that the centres' moves saved.
-    """
-    rows, groups = pointers(cloud), pointers(clusters)
+    """`lloyd_step` for all the rows. To hold the doubtful is to leave those that rounding moved."""
     found, label = pointers(bounds), pointer(labels)
-    moves, saved = 0, 0.0
-    for start in range(0, cloud.n, 16):
-        differing = (1 << min(cloud.n - start, 16)) - 1
-        if start + 16 <= cloud.n:
-            differing = bitmask(load(label + start, 16) != load(found.nearest + start, 16))
-        while differing:
-            row, differing = start + lowest_bit(differing), differing & (differing - 1)
-            held = hold_doubtful and found.slack[row] <= 0 and label[row] == found.runners_up[row]
-            if label[row] != found.nearest[row] and not held:
-                move_row(rows, groups, row, label[row], found.nearest[row])
-                label[row] = found.nearest[row]
-                moves += 1
-    for j in range(len(clusters.masses)):
-        saved += update_center(rows, groups, j) * groups.effective_masses[j]
-    return moves, saved
+    if hold_doubtful:
+        _prefer_own(found, label, cloud.n)
+    members = Members(cloud.n, label, label, False)
+    k = len(clusters.masses)
+    return lloyd_step(pointers(cloud), pointers(clusters), k, members, found.nearest)

@@ -1,17 +1,32 @@
 """Clusters as running sums of a cloud's rows, and the moves that keep them in step."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 from ..base.arrays import Labels, summed
-from ..distance.cloud import WIDTH, Cloud, Clusters, features, new_clusters
+from ..distance.cloud import WIDTH, AnyCloud, Clusters, features, new_clusters
 from ..native.jit import inlined, inner, kernel
 from ..native.threads import parallel_map, spans
-from ..native.vectors import doubled, fma, iota, load, pointer, pointers, spread, store, total
+from ..native.vectors import (
+    Pointer,
+    bitmask,
+    doubled,
+    fma,
+    iota,
+    load,
+    lowest_bit,
+    pointer,
+    pointers,
+    spread,
+    store,
+    total,
+)
 
 
 @inlined
-def add_row(cloud: Any, clusters: Any, row: int, weight: float, j: int, sign: int) -> None:
+def add_row(
+    cloud: AnyCloud, clusters: Clusters, row: int, weight: float, j: int, sign: int
+) -> None:
     """Add a row to cluster j's sums or, with sign -1, take it out."""
     weight, sums = sign * weight, clusters.sums + j * clusters.stride
     for f in range(0, cloud.d, WIDTH):
@@ -21,7 +36,7 @@ def add_row(cloud: Any, clusters: Any, row: int, weight: float, j: int, sign: in
 
 
 @inlined
-def update_center(cloud: Any, clusters: Any, j: int) -> float:
+def update_center(cloud: AnyCloud, clusters: Clusters, j: int) -> float:
     """Put centre j at its rows' mean, if it has any. Returns the square of the distance moved."""
     sums, center = clusters.sums + j * clusters.stride, clusters.centers + j * clusters.stride
     zero = spread(0.0, iota(WIDTH))
@@ -45,13 +60,54 @@ def update_center(cloud: Any, clusters: Any, j: int) -> float:
 
 
 @inlined
-def move_row(cloud: Any, clusters: Any, row: int, own: int, other: int) -> None:
+def move_row(cloud: AnyCloud, clusters: Clusters, row: int, own: int, other: int) -> None:
     add_row(cloud, clusters, row, cloud.weights[row], other, 1)
     add_row(cloud, clusters, row, cloud.weights[row], own, -1)
 
 
 @inner
-def clear_cluster(clusters: Any, j: int) -> None:
+def move_centers(cloud: AnyCloud, clusters: Clusters, first: int, stop: int) -> float:
+    """Put some centres at their rows' means. Returns the cost that this saves."""
+    saved = 0.0
+    for j in range(first, stop):
+        saved += update_center(cloud, clusters, j) * clusters.effective_masses[j]
+    return saved
+
+
+class Members(NamedTuple):
+    """Some rows of a cloud, and the clusters whose sums hold them."""
+
+    size: int
+    labels: Labels
+    rows: Labels
+    is_listed: bool  # otherwise they are the first rows, and `rows` is not read
+
+
+@inner
+def lloyd_step(
+    cloud: AnyCloud, clusters: Clusters, k: int, members: Members, nearest: Pointer
+) -> tuple[int, float]:
+    """Move rows to their nearest centres, and those to their means.
+
+    Returns how many rows moved, and the cost that the centres' moves saved.
+    """
+    labels, moves = members.labels, 0
+    for start in range(0, members.size, 16):
+        differing = (1 << min(members.size - start, 16)) - 1
+        if start + 16 <= members.size:
+            differing = bitmask(load(labels + start, 16) != load(nearest + start, 16))
+        while differing:
+            i, differing = start + lowest_bit(differing), differing & (differing - 1)
+            if labels[i] != nearest[i]:
+                row = members.rows[i] if members.is_listed else i
+                move_row(cloud, clusters, row, labels[i], nearest[i])
+                labels[i] = nearest[i]
+                moves += 1
+    return moves, move_centers(cloud, clusters, 0, k)
+
+
+@inner
+def clear_cluster(clusters: Clusters, j: int) -> None:
     for f in range(0, clusters.stride, WIDTH):
         store(clusters.sums + (j * clusters.stride + f), spread(0.0, iota(WIDTH)))
     clusters.masses[j], clusters.counts[j] = 0.0, 0
@@ -59,18 +115,21 @@ def clear_cluster(clusters: Any, j: int) -> None:
 
 @kernel
 def sum_clusters(
-    cloud: Cloud, clusters: Clusters, labels: Labels, span: tuple[int, int], owned: tuple[int, int]
+    cloud: AnyCloud,
+    clusters: Clusters,
+    labels: Labels,
+    span: tuple[int, int],
+    owned: tuple[int, int],
 ) -> None:
     """Add a span of the rows to such of their clusters as are `owned`, and move the centres."""
     rows, groups, label = pointers(cloud), pointers(clusters), pointer(labels)
     for row in range(span[0], span[1]):
         if owned[0] <= label[row] < owned[1]:
             add_row(rows, groups, row, rows.weights[row], label[row], 1)
-    for j in range(owned[0], owned[1]):
-        update_center(rows, groups, j)
+    move_centers(rows, groups, owned[0], owned[1])
 
 
-def clusters_of(cloud: Any, labels: Labels, k: int, threads: int) -> Clusters:
+def clusters_of(cloud: AnyCloud, labels: Labels, k: int, threads: int) -> Clusters:
     """The clusters that `labels` describe. The order of the sums does not depend on the threads."""
     n = cloud.n
 

@@ -53,7 +53,21 @@ def _cast_to(element: Any) -> Callable[..., Any]:
 
 
 as_bytes, as_quads, as_doubles = map(_cast_to, (types.int8, types.int32, types.float64))
-as_singles, as_unsigned = map(_cast_to, (types.float32, types.uint64))
+as_unsigned = _cast_to(types.uint64)
+
+
+@intrinsic
+def as_kind_of(typing: Any, address: Any, model: Any) -> Any:
+    """The same address as a pointer to the type that `model` points to."""
+    return model(address, model), lambda context, builder, _, args: builder.bitcast(
+        args[0], args[1].type
+    )
+
+
+@intrinsic
+def item_bytes(typing: Any, address: Any) -> Any:
+    size = address.dtype.bitwidth // 8
+    return types.int64(address), lambda context, *_: context.get_constant(types.int64, size)
 
 
 @intrinsic

@@ -1,13 +1,19 @@
 """Phases of tasks within one kernel call on each thread, for steps too short to return to Python.
 
-Tasks are numbered through all the phases. A thread claims the next one, waits until every task of
-the earlier phases is done, and does it. So the order of the phases, and hence the result, is the
-same whether one thread turns up or many.
+Every thread runs the same program, in which a phase reads:
+
+    while take_task(seat, count):
+        task = seat.task[0]
+        ...
+
+A task starts only when all those of earlier phases are done. So the result is the same whether one
+thread turns up or many. A late thread skips the phases that are over, so shared state may be read
+only within a task, and must not decide a phase's count.
 """
 
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -15,12 +21,13 @@ from numba import types
 from numba.core import cgutils
 
 from ..base.arrays import Indices
-from .jit import inlined
+from .jit import inlined, inner
 from .lowering import INT32
-from .threads import parallel_map
+from .threads import Result, parallel_map
 from .vectors import Pointer, intrinsic
 
-CLAIMED, DONE, SEATS, PARTS = 0, 16, 32, 48  # the counters' places, on separate cache lines
+LINE = 16  # counters, which keep what threads write on separate cache lines
+CLAIMED, DONE, SEATED, SEATS = range(0, 4 * LINE, LINE)
 PATIENCE = 4000  # looks at a counter before the thread offers its core to others
 
 
@@ -58,43 +65,62 @@ def _give_way(typing: Any) -> Any:
     return types.void(), emit
 
 
-@inlined
-def claim_task(counters: Pointer) -> int:
-    return int(_increment(counters + CLAIMED))
+class Seat(NamedTuple):
+    """One thread's place in a relay. Tasks are numbered through all the phases."""
+
+    counters: Pointer
+    number: int
+    ticket: Pointer  # the task that it has claimed
+    passed: Pointer  # how many tasks the phases behind it have
+    is_busy: Pointer
+    task: Pointer  # that task's number within its phase
+    spare: Pointer  # a counter for the thread's own use
 
 
-@inlined
-def take_seat(counters: Pointer) -> int:
-    """A number for this thread."""
-    return int(_increment(counters + SEATS))
+@inner
+def take_seat(counters: Pointer) -> Seat:
+    number = int(_increment(counters + SEATED))
+    own = counters + (SEATS + 2 * LINE * number)
+    own[0] = _increment(counters + CLAIMED)
+    return Seat(counters, number, own, own + 1, own + 2, own + 3, own + 4)
 
 
-@inlined
-def claim_part(counters: Pointer, seat: int, parts: int, phase: int) -> int:
-    """In a phase of one task for each thread, a part that is free.
-
-    A thread's own comes first, as its data is still in that core's cache.
-    """
-    while _exchange(counters + (PARTS + seat % parts), phase + 1) > phase:
-        seat += 1
-    return seat % parts
-
-
-@inlined
-def await_tasks(counters: Pointer, count: int) -> None:
-    """Wait for the first `count` tasks, which must be those of whole phases."""
+@inner
+def take_task(seat: Seat, count: int) -> bool:
+    """Whether one of a phase's `count` tasks is left for this thread. If so, it may start."""
+    if seat.is_busy[0]:
+        _increment(seat.counters + DONE)
+        seat.ticket[0], seat.is_busy[0] = _increment(seat.counters + CLAIMED), False
+    if seat.ticket[0] >= seat.passed[0] + count:
+        seat.passed[0] += count
+        return False
     looks = 0
-    while _peek(counters + DONE) < count:
+    while _peek(seat.counters + DONE) < seat.passed[0]:
         looks += 1
         if looks > PATIENCE:
             _give_way()
+    seat.is_busy[0], seat.task[0] = True, seat.ticket[0] - seat.passed[0]
+    return True
 
 
 @inlined
-def finish_task(counters: Pointer) -> None:
-    _increment(counters + DONE)
+def leave_relay(seat: Seat) -> None:
+    """Call it before returning from within a task. The other threads must then return too."""
+    _increment(seat.counters + DONE)
 
 
-def relay(work: Callable[[Indices], None], threads: int) -> None:
+@inlined
+def claim_part(seat: Seat, parts: int) -> int:
+    """In a phase of at most one task for each thread, a part that is free.
+
+    A thread's own comes first, as its data is still in that core's cache.
+    """
+    part, phase = seat.number % parts, seat.passed[0] + 1
+    while _exchange(seat.counters + (SEATS + LINE + 2 * LINE * part), phase) == phase:
+        part = (part + 1) % parts
+    return part
+
+
+def relay(work: Callable[[Indices], Result], threads: int) -> list[Result]:
     """Call `work` with the same new counters on each thread."""
-    parallel_map(work, [np.zeros(PARTS + threads, np.int64)] * threads, threads)
+    return parallel_map(work, [np.zeros(SEATS + 2 * LINE * threads, np.int64)] * threads, threads)

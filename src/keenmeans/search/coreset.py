@@ -14,13 +14,7 @@ from ..lloyd.moments import add_picked, moments_from_sums, new_sums
 from ..lloyd.sums import clusters_of
 from ..native.threads import parallel_map, spans
 from ..transform import Transform
-from .divide import divide, divide_within
-
-
-def condense_cloud(cloud: Cloud, size: int, seed: int, threads: int) -> tuple[Cloud, Labels]:
-    """A smaller cloud, of the weighted means of `size` clumps, and each row's clump."""
-    labels = divide(cloud, size, seed, threads)
-    return cloud_of_centers(cloud, clusters_of(cloud, labels, size, threads)), labels
+from .swaps.divide import divide, divide_within
 
 
 class Coreset(NamedTuple):

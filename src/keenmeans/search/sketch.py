@@ -5,43 +5,40 @@ The components come from subspace iteration, in kernels whose sums do not depend
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from ..base.arrays import CHUNK_CELLS, Array, Indices, aligned, frozen
+from ..base.arrays import CHUNK_CELLS, Array, Indices, frozen
 from ..data.distinct import Distinct
 from ..data.entries import Entries, entries_of, full_entries, row_entries
 from ..data.sparse_rows import SparseRows
 from ..distance.cloud import padded
-from ..distance.copies import working_copies
 from ..distance.products import (
     LINE,
     add_transposed,
     entry_spans,
-    multiply,
     new_table,
+    product,
     squared_lengths,
 )
-from ..lloyd.hartigan_entries import Listed
+from ..lloyd.hartigan_entries import Listed, polish_entries
 from ..native.jit import kernel
 from ..native.progress import report_progress
 from ..native.threads import checkpoint, parallel_map, spans
 from ..native.vectors import pointer, pointers
+from ..transform import Transform
+from .job import Job, Lead
 
 ITERATIONS = 3
+MOST_WHITENINGS = 3
 MOST_COMPONENTS = 128
-MOSTLY_ZEROS = 0.1  # the share of non-zero cells below which rows are better off as entries
+MOST_MADE_DENSE = 1 << 26  # cells
+RESOLUTION = 1e-6  # of the squared lengths: the least cost that float32 entries resolve
 
 
 def components_for(k: int) -> int:
     return min(padded(k + 16), MOST_COMPONENTS)
-
-
-def _is_mostly_zeros(distinct: Distinct) -> bool:
-    rows, probe = distinct.rows, distinct.picks[:64]  # a fair sample, as it is in hash order
-    cells = rows.values[probe]
-    filled = cells.nnz if isinstance(rows, SparseRows) else np.count_nonzero(cells)
-    return bool(filled < MOSTLY_ZEROS * len(probe) * rows.d)
 
 
 @kernel
@@ -93,27 +90,10 @@ def _sparse_entries(distinct: Distinct) -> Entries:
     return entries._replace(values=frozen(scaled))
 
 
-def as_entries(distinct: Distinct, k: int) -> Listed | None:
-    """The rows as float32 entries, if they are so wide that a sketch serves the search better."""
-    n, d = distinct.n, distinct.rows.d
-    if d <= 4 * components_for(k):
-        return None
-    if _is_mostly_zeros(distinct):
-        entries = _sparse_entries(distinct)
-    elif 2 * d > n and not (copy := next(working_copies(distinct))).finest:
-        entries = full_entries(copy.cloud.points, n, d)
-    else:
-        return None
-    norms = np.empty(n)
+def _listed(distinct: Distinct) -> Listed:
+    entries, norms = _sparse_entries(distinct), np.empty(distinct.n)
     squared_lengths(entries, norms)
     return Listed(entries, norms, distinct.weights, distinct.rows.transform.unit)
-
-
-def _product(entries: Entries, table: Array, threads: int) -> Array:
-    out = aligned(len(entries.firsts) * table.shape[1], np.float32).reshape(-1, table.shape[1])
-    parts = entry_spans(entries, table.shape[1])
-    parallel_map(lambda span: multiply(entries.pick(span), table, out[span]), parts, threads)
-    return out
 
 
 def _transposed_product(entries: Entries, d: int, factors: Array, threads: int) -> Array:
@@ -138,12 +118,12 @@ def _transposed_product(entries: Entries, d: int, factors: Array, threads: int) 
     return table
 
 
-def _whitening(products: Array) -> Array:
+def _whitening(products: Array) -> tuple[Array, bool]:
     """The matrix that makes vectors orthonormal, from their products with each other (Cholesky).
 
-    A vector that rounding cannot tell from those before it is left short.
+    A vector that rounding cannot tell from those before it is left short. Says if none was.
     """
-    m = len(products)
+    m, is_whole = len(products), True
     floors = 1e-5 * products.diagonal().astype(np.float64) + 1e-60
     system = np.hstack([products, np.eye(m)])
     for j in range(m):
@@ -153,7 +133,26 @@ def _whitening(products: Array) -> Array:
             system[j + 1 :, j:] -= line[1 : m - j, None] * line
         else:
             line /= math.sqrt(floors[j])
-    return np.ascontiguousarray(system[:, m:].T, np.float32)
+            is_whole = False
+    return np.ascontiguousarray(system[:, m:].T, np.float32), is_whole
+
+
+def _coordinates(entries: Entries, basis: Array, threads: int) -> Array:
+    """The rows' coordinates in the space that the basis spans.
+
+    A much larger direction swamps the others in every vector. They come out once it is removed.
+    """
+    d, m = basis.shape
+    for attempt in range(1, MOST_WHITENINGS + 1):
+        basis /= max(float(basis.max()), -float(basis.min()), 1e-30)
+        turn, is_whole = _whitening(
+            _transposed_product(full_entries(basis, d, m), m, basis, threads)
+        )
+        if is_whole or attempt == MOST_WHITENINGS:
+            break
+        basis = product(full_entries(basis, d, m), turn, threads)
+    points = product(entries, basis, threads)
+    return product(full_entries(points, len(points), m), turn, threads)
 
 
 def sketch(listed: Listed, d: int, m: int, seed: int, threads: int) -> Array:
@@ -166,10 +165,17 @@ def sketch(listed: Listed, d: int, m: int, seed: int, threads: int) -> Array:
         points -= np.einsum("i,ij->j", shares, points)
         points *= shares[:, None]
         points /= np.maximum(np.abs(points).max(axis=0), np.float32(1e-30))
-        basis = _transposed_product(entries, d, points, threads)
-        basis /= max(float(basis.max()), -float(basis.min()), 1e-30)
-        turn = _whitening(_transposed_product(full_entries(basis, d, m), m, basis, threads))
-        points = _product(
-            full_entries(_product(entries, basis, threads), len(weights), m), turn, threads
-        )
+        points = _coordinates(entries, _transposed_product(entries, d, points, threads), threads)
     return points
+
+
+def through_sketch(search: Callable[[Job], Lead], job: Job) -> Lead | None:
+    """Search the sketch, and polish its labels on all the columns."""
+    (distinct, k, effort, seed), listed = job, _listed(job.distinct)
+    n, d = distinct.n, distinct.rows.d
+    points = sketch(listed, d, components_for(k), seed, job.threads)
+    labels = search(job.on_points(points, Transform())).labels
+    cost, is_creeping = polish_entries(listed, d, labels, k, effort.rounds, job.threads)
+    is_resolved = cost > RESOLUTION * np.einsum("i,i->", listed.norms, listed.weights)
+    is_too_large = isinstance(distinct.rows, SparseRows) and n * d > MOST_MADE_DENSE
+    return Lead(labels, float(is_creeping or effort.hasty)) if is_resolved or is_too_large else None

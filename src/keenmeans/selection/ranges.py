@@ -10,6 +10,7 @@ from ..base.checks import positive_integer
 from ..fit.dataset import Dataset
 from ..fit.limited import counted_weights
 from ..fit.limits import ImpossibleLimitsError
+from ..fit.refusals import CHOOSING_K, refuse
 from ..fit.routes import fit_dataset
 from ..model.models import Model
 from ..native.progress import progress_bar
@@ -34,9 +35,7 @@ def fit_range(
     dataset: Dataset, ks: Iterable[Any]
 ) -> tuple[dict[int, tuple[Model, Array]], Verdict]:
     if not dataset.source.in_memory:
-        raise ValueError(
-            "choosing k needs the data in memory; choose it on a sample, then fit all the rows"
-        )
+        refuse("chunks", CHOOSING_K, "choosing k", "choose it on a sample, then fit all the rows")
     ks = _feasible_ks(dataset) if ks is DEFAULT_KS else ks
     if isinstance(ks, range) and len(ks) > MOST_KS:
         raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")

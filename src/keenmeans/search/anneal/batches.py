@@ -1,19 +1,18 @@
 """The state of mini-batch steps, and the calls that take them."""
 
-from typing import Any
-
 import numpy as np
 
-from ..base.arrays import Floats, Indices, Labels, aligned, summed
-from ..distance.byte_cloud import ByteCloud
-from ..distance.cloud import new_clusters, padded
-from ..distance.rounding import SWEEP, TILE_ROWS, new_panels
-from ..distance.shortlist import MOST_IN_CHUNK
-from ..native.jit import kernel
-from ..native.relay import relay
-from ..native.threads import checkpoint, each_span, spans
-from ..native.vectors import BLOCK, pointer, pointers
-from .minibatch import Batching, Centres, Visits, run_batches
+from ...base.arrays import Floats, Indices, Labels, aligned
+from ...distance.cloud import AnyCloud, ByteCloud, new_clusters, padded
+from ...distance.nearest import Neighbours
+from ...distance.rounding import SWEEP, TILE_ROWS, new_panels
+from ...distance.shortlist import MOST_IN_CHUNK
+from ...native.jit import kernel
+from ...native.relay import relay
+from ...native.threads import checkpoint, each_span, spans
+from ...native.vectors import BLOCK, pointers
+from .labelling import Memory, Visits
+from .minibatch import Batching, run_batches
 
 FIRST_BOOST = 1e-60
 MOST_GROWTH = 250  # of the boost's logarithm in all, so that squares stay within float64
@@ -37,20 +36,10 @@ def record_batches(
     return moved
 
 
-@kernel
-def take_stock(visits: Visits, weights: Floats, start: int, stop: int, found: Floats) -> None:
-    seen = pointers(visits)
-    for row in range(start, stop):
-        own, weight = pointer(found) + 3 * seen.labels[row], pointer(weights)[row]
-        own[0] += weight * seen.near[row]
-        own[1] += weight * (seen.far[row] - seen.near[row])
-        own[2] = seen.runners_up[row]
-
-
 class MiniBatches:
     """The state of k clusters of a `Cloud` or a `ByteCloud`, seeded with its first rows' labels."""
 
-    def __init__(self, cloud: Any, labels: Labels, k: int, size: int, threads: int) -> None:
+    def __init__(self, cloud: AnyCloud, labels: Labels, k: int, size: int, threads: int) -> None:
         n, dtype = cloud.n, cloud.norms.dtype
         self.cloud, self.k, self.threads, self.boost = cloud, k, threads, FIRST_BOOST
         padded_labels = np.full(n + 16, -1, np.int32), np.full(n + 16, -1, np.int32)
@@ -61,8 +50,8 @@ class MiniBatches:
         room = (TASKS + 1) * spacing if self.separate else k
         tallies = new_clusters(cloud, room), np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
         lanes, lightness = np.arange(SWEEP, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
-        self.centres = Centres(k, spacing, *tallies, panels, lanes, lightness)
-        self.counts = self.centres.clusters.counts[:k]
+        self.memory = Memory(k, spacing, *tallies, panels, lanes, lightness)
+        self.counts = self.memory.clusters.counts[:k]
         self.visits.nearest[: len(labels)], self.visits.boosts[: len(labels)] = labels, self.boost
         self.move(len(labels))
 
@@ -75,11 +64,12 @@ class MiniBatches:
         task_size = unit * -(-size // (TASKS * unit))
         tasks = -(-size // task_size) if boosts[0] else 0
         owners = min(threads, -(-self.k // 16))
-        plan = Batching(size, task_size, tasks, self.separate and tasks > 0, owners)
+        separate, admits = self.separate and tasks > 0, isinstance(cloud, ByteCloud) and tasks > 0
+        plan = Batching(size, task_size, tasks, separate, admits, owners)
 
         def work(counters: Indices) -> None:
-            memory = aligned(TILE_ROWS * MOST_IN_CHUNK + (padded(cloud.d) + 8) * BLOCK, np.float32)
-            run_batches(cloud, self.centres, visits, starts, boosts, plan, counters, memory)
+            room = aligned(TILE_ROWS * MOST_IN_CHUNK + (padded(cloud.d) + 8) * BLOCK, np.float32)
+            run_batches(cloud, self.memory, visits, starts, boosts, plan, room, counters)
 
         def record(span: slice) -> int:
             return record_batches(visits, first, span.start, span.stop, size, boosts)
@@ -108,15 +98,10 @@ class MiniBatches:
         self.boost = boosts[-1]
         return moved
 
-    def stock(self) -> tuple[Floats, Floats, Labels]:
-        """Each cluster's error, what its rows would add elsewhere, and the runner-up of one."""
-        visits, weights, k = self.visits, self.cloud.weights, self.k
-
-        def add_up(span: slice) -> Floats:
-            take_stock(visits, weights, span.start, span.stop, found := np.zeros((k, 3)))
-            return found
-
-        parts = each_span(add_up, len(weights), self.threads)
-        others = np.max([part[:, 2] for part in parts], axis=0).astype(np.int32)
-        whole = summed(parts)
-        return whole[:, 0], whole[:, 1], others
+    @property
+    def neighbours(self) -> Neighbours:
+        """Those of the rows as they were last visited."""
+        visits = self.visits
+        return Neighbours(
+            visits.nearest[: self.cloud.n], visits.runners_up, visits.near, visits.far
+        )

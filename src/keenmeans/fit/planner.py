@@ -1,0 +1,74 @@
+"""The one place that picks a route: a solver for the data's storage, and a search for its values.
+
+Each threshold lies where the routes on its two sides take about as long, which
+`benchmarks/thresholds.py` checks. `refusals` lists what a route cannot do.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ..distance.cloud import WIDE
+from ..distance.rounding import MOST_FEATURES
+from ..search.facts import Facts
+from ..search.sketch import components_for
+from .dataset import Dataset
+
+MOSTLY_ZEROS = 0.2  # the share of non-zero cells below which rows are better off as entries
+FLAT_DIMENSIONS = 4.5  # from which swaps have little to find, and a summary says little
+FEWEST_FLAT, FEWEST_FLAT_EACH = 30_000, 32  # rows; floats are annealed without Hartigan's rule
+MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
+MOST_SMALL_ROWS, MOST_SMALL_K, MOST_SMALL_CELLS = 6000, 64, 1 << 18
+
+Solver = Literal["exact in memory", "exact by passes", "centres in memory", "centres by passes"]
+SearchName = Literal[
+    "sketch",
+    "projection",
+    "annealing on bytes",
+    "annealing on floats",
+    "shared chain",
+    "race",
+    "race in one call",
+]
+
+
+class Route(NamedTuple):
+    name: Solver | SearchName
+    reason: str
+
+
+def plan_solver(dataset: Dataset, has_start: bool) -> Route:
+    in_memory = dataset.source.in_memory
+    if dataset.is_exact and not has_start:
+        return Route("exact in memory" if in_memory else "exact by passes", "there is one column")
+    reason = "init gives the centres to start from" if has_start else "there are several features"
+    return Route("centres in memory" if in_memory else "centres by passes", reason)
+
+
+def plan_search(facts: Facts) -> Iterator[Route]:
+    """The routes that suit the rows, best first.
+
+    One gives up if its numbers turn out too coarse for the clusters. The last never does.
+    """
+    n, d, k, effort = facts.n, facts.d, facts.k, facts.job.effort
+    if 8 * d > components_for(k) ** 2 and facts.density < MOSTLY_ZEROS:
+        yield Route("sketch", f"{facts.density:.1%} of the cells in {d:,} columns are not zero")
+    if d >= WIDE and facts.span is not None:
+        yield Route("projection", f"{len(facts.span)} directions hold the {d:,} columns")
+    if WIDE <= d <= MOST_FEATURES:
+        if n * (k * d) ** 0.75 >= effort.annealed_from and facts.has_summable_weights:
+            yield Route("annealing on bytes", f"{n:,} rows need {d:,} columns")
+    elif d >= FLAT_DIMENSIONS and n >= max(FEWEST_FLAT, FEWEST_FLAT_EACH * k):
+        dimension = facts.spacing.dimension
+        if dimension >= FLAT_DIMENSIONS and facts.weighty_rows >= FEWEST_FLAT_EACH * k:
+            yield Route("annealing on floats", f"{n:,} rows spread in {dimension:.0f} dimensions")
+    yield plan_swaps(facts)
+
+
+def plan_swaps(facts: Facts) -> Route:
+    n, d, k = facts.n, facts.d, facts.k
+    if k > MOST_RACED:
+        return Route("shared chain", f"chains of {k:,} clusters would end alike")
+    is_small = n <= MOST_SMALL_ROWS and n * d <= MOST_SMALL_CELLS and k <= MOST_SMALL_K
+    if is_small and facts.job.effort.finalists == 1:
+        return Route("race in one call", f"{n:,} rows are few")
+    return Route("race", "swaps suit rows that are few, or lie in few dimensions")

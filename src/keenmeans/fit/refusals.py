@@ -1,0 +1,43 @@
+"""What a route cannot do. The checks, their messages and the manual's test all read this table."""
+
+from typing import Any
+
+from ..base.errors import InputError, Setting
+from ..data.table import Table
+from .options import Options
+
+# What each route for data that is never in one place says of itself.
+ROUTES = {
+    "chunks": "not chunked or mapped from a large file",
+    "stream": "so a stream cannot take it",
+}
+
+# What needs all the data in memory, in the manual's words, and the routes that so refuse it.
+REFUSALS = {
+    "the absolute cost and the divergences": ("chunks", "stream"),
+    "size limits": ("chunks", "stream"),
+    '`missing="impute"`': ("chunks", "stream"),
+    "categories": ("chunks", "stream"),
+    "choosing k": ("chunks", "stream"),
+    "drawing `KMeans`' starting centres": ("chunks",),
+    "`--by`, profiles, stability and reports": ("chunks",),
+}
+COSTS, LIMITS, IMPUTING, CATEGORIES, CHOOSING_K, DRAWING, DESCRIBING = REFUSALS
+
+
+def refuse(route: str, job: str, asked: Any, advice: str = "") -> None:
+    """Raise if the route refuses a job. `asked` is how the user put it, or else false."""
+    if asked and route in REFUSALS[job]:
+        ending = f"; {advice}" if advice else ""
+        raise InputError(asked, f" needs all the data in memory, {ROUTES[route]}{ending}")
+
+
+def check_options(route: str, options: Options) -> None:
+    refuse(route, COSTS, not options.objective.lloyd and options.objective.setting)
+    refuse(route, LIMITS, options.limits and options.limits.setting)
+    refuse(route, IMPUTING, options.missing == "impute" and Setting("missing", "impute"))
+
+
+def check_kinds(route: str, header: Table) -> None:
+    has_levels = any(isinstance(kind, tuple) for kind in header.kinds)
+    refuse(route, CATEGORIES, has_levels and "a category")

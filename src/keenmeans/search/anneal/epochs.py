@@ -1,0 +1,115 @@
+"""Annealing: epochs of mini-batches whose centres forget ever less, with exchanges in between.
+
+Centres that are means of a few recent rows are noisy, which carries them past the shallow optima
+that wide rows have so many of. In the end they forget nothing, and the steps are Hartigan's.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.arrays import Array, Labels
+from ...distance.cloud import AnyCloud, ByteCloud
+from ...distance.copies import least_resolved
+from ...lloyd.loop import spare_rows
+from ...lloyd.sums import clusters_of
+from ...native.progress import report_progress
+from ..swaps.exchanges import LEAST_SAVING
+from ..swaps.regroup import exchange, stock_of
+from .batches import MOST_GROWTH, MiniBatches
+
+BATCH = 1536  # rows, or a multiple where that is little beside what the centres remember
+FEWEST_BATCHES, SMALLEST_BATCH = 16, 64
+HOTTEST = 40  # the most times in an epoch that the centres forget
+FIRST_MEMORY, LEAST_MEMORY = 7, 512  # rows that they remember at first: for each, and in all
+EARLY_EPOCHS = 3  # all end in exchanges; after them, every other one does
+# An exchange has found a group if it saves this share of an average cluster's error, and the
+# error of so many rows, which chance could give.
+GROUP_SHARE, CHANCE_ROWS = 0.1, 4
+MOST_EXTRA_EPOCHS, MOST_FINISHING_EPOCHS = 32, 8
+SETTLED = 0.002  # if fewer than this share of rows move in the last epoch, the groups are clear
+FINISHED = 1 / 4000
+BLUR_MARGIN = 20  # the least cost, over what the bytes' rounding adds to it
+
+
+class Annealed(NamedTuple):
+    labels: Labels
+    centers: Array  # their means, in the cloud's coordinates
+    settled: bool
+
+
+def _least_cost(cloud: AnyCloud, k: int, threads: int) -> float:
+    """The cost below which the cloud's rounding would matter."""
+    if not isinstance(cloud, ByteCloud):
+        return least_resolved(cloud, threads)
+    # What a row lost is in no particular direction, so about 1 / √d of it tells in a product.
+    blurs = np.sqrt(cloud.norms) * cloud.losses * cloud.weights
+    blur = blurs.sum()
+    if k * blurs.max() > blur:  # such rows can have clusters of their own
+        blur = np.partition(blurs, -k)[:-k].sum()
+    return float(BLUR_MARGIN * blur / math.sqrt(cloud.d))
+
+
+def _visit_all(batches: MiniBatches, seeded: int, rates: tuple[float, float]) -> bool:
+    """One epoch, in which the `seeded` rows come last. Returns whether the rows have settled."""
+    n = batches.cloud.n
+    moved = batches.visit(slice(seeded, n), rates)
+    if seeded:
+        batches.visit(slice(0, seeded), (rates[1], rates[1]))
+    return moved < SETTLED * n
+
+
+def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
+    """Take an epoch between each two rates, and more for as long as exchanges find groups.
+
+    Returns whether the rows have settled, or None if the cloud is too coarse.
+    """
+    cloud, k, threads, epochs = batches.cloud, batches.k, batches.threads, len(rates) - 1
+    least, before = _least_cost(cloud, k, threads), np.inf
+    for epoch in range(epochs + MOST_EXTRA_EPOCHS):
+        report_progress("annealing", 0.1 + 0.8 * epoch / epochs)
+        start, end = rates[min(epoch, epochs)], rates[min(epoch + 1, epochs)]
+        is_settled = _visit_all(batches, 0 if epoch else seeded, (start, end))
+        if end and not is_settled and epoch >= EARLY_EPOCHS and not epoch % 2:
+            continue
+        found = batches.neighbours
+        stock = stock_of(cloud, found.nearest, found, k, threads)
+        if not (cost := stock.errors.sum()) > least:
+            return None
+        if epoch > epochs and not cost < before:  # the last exchanges were undone
+            break
+        savings = exchange(cloud, found.nearest, found, stock, threads) / cost
+        if savings.any():
+            batches.move(cloud.n)
+        least_telling = 0 if is_settled else GROUP_SHARE / k + CHANCE_ROWS / cloud.n
+        if (is_settled or not end) and savings[savings > least_telling].sum() < LEAST_SAVING:
+            break
+        before = cost
+    return is_settled
+
+
+def anneal(
+    cloud: AnyCloud, seeds: Labels, k: int, epochs: int, finishes: bool, threads: int
+) -> Annealed | None:
+    """Go on from labels for some of the first rows. None means that the cloud is too coarse.
+
+    To finish is to go on until next to nothing moves.
+    """
+    n, memory = cloud.n, max(FIRST_MEMORY * k, LEAST_MEMORY)
+    hottest = min(1 / memory, MOST_GROWTH / (epochs * n), HOTTEST / n)
+    size = max(BATCH, int(0.25 / hottest) // BATCH * BATCH)
+    size = min(size, max(n // FEWEST_BATCHES, SMALLEST_BATCH))
+    batches = MiniBatches(cloud, seeds, k, size, threads)
+    first = hottest / 2 if epochs == 1 else hottest
+    rates = [first * (1 - epoch / epochs) ** 2 for epoch in range(epochs + 1)]
+    if (is_settled := _cool(batches, len(seeds) % n, rates)) is None:
+        return None
+    for _ in range(MOST_FINISHING_EPOCHS if finishes else 0):
+        if batches.visit(slice(0, n), (0.0, 0.0)) <= FINISHED * n:
+            break
+    labels = batches.visits.labels[:n]
+    if not (counts := batches.counts).all():
+        labels[spare_rows(labels, batches.visits.near, counts)] = np.flatnonzero(counts == 0)
+    centers = clusters_of(cloud, labels, k, threads).centers[:, : cloud.d]
+    return Annealed(labels, centers, is_settled or finishes)

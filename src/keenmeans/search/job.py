@@ -1,0 +1,55 @@
+"""What every search takes, and what it gives back."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Labels
+from ..data.distinct import Distinct
+from ..data.rows import DenseRows
+from ..distance.copies import Copy
+from ..lloyd.hamerly import Hamerly
+from ..transform import Transform
+from .efforts import Effort
+
+
+class Job(NamedTuple):
+    """Find good labels for 1 < k < n clusters, none of them empty."""
+
+    distinct: Distinct
+    k: int
+    effort: Effort
+    seed: int
+
+    @property
+    def threads(self) -> int:
+        return self.distinct.rows.threads
+
+    def on_head(self, n: int) -> "Job":
+        """The same for the first n rows, which are a fair sample, as they are in hash order."""
+        picks, weights = self.distinct.picks[:n], self.distinct.weights[:n]
+        return self._replace(distinct=self.distinct._replace(picks=picks, weights=weights))
+
+    def on_points(self, points: Array, transform: Transform) -> "Job":
+        """The same for other coordinates of the distinct rows."""
+        rows, picks = (
+            DenseRows(points, transform, self.threads),
+            np.arange(len(points), dtype=np.int32),
+        )
+        return self._replace(distinct=self.distinct._replace(rows=rows.held(), picks=picks))
+
+
+class Lead(NamedTuple):
+    """Where a search ends: labels, and when Lloyd's iteration from their means may stop."""
+
+    labels: Labels
+    gain: float  # as in `Stopping`
+    centers: Floats | None = None  # rough means, where those will do
+    copy: Copy | None = None
+    hamerly: Hamerly | None = None
+    proven: bool = False  # that the iteration would change nothing
+
+
+# It gives None if its numbers turn out too coarse for these clusters.
+Search: TypeAlias = Callable[[Job], Lead | None]

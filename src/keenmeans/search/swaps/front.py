@@ -1,0 +1,116 @@
+"""The whole search by swaps: summarise the rows, run chains on that, and polish the best."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...base.arrays import Array
+from ...distance.cloud import DOT_RESOLUTION, Cloud, cloud_of_centers
+from ...distance.copies import Copy, least_resolved, working_copies
+from ...lloyd.partition import Partition
+from ...lloyd.sums import clusters_of
+from ...native.progress import report_progress
+from ..efforts import allowance_for, summary_size
+from ..job import Job, Lead
+from .divide import divide
+from .race import AGREEMENT, PROVEN, UNPOLISHED, Rules, Standings, race
+from .regroup import regroup
+from .shared import shared_chain
+
+REGROUP = False
+HASTY_STEPS, MOST_POLISHING_STEPS = 2, 300
+
+
+def _rules(job: Job, cloud: Cloud) -> Rules:
+    (n, d), (_, k, effort, seed) = cloud[:2], job
+    clumps, (chains, legs) = summary_size(n, d, k, effort), zip(*effort.stages, strict=True)
+    stages = np.array(chains, np.int64), np.array(list(itertools.accumulate(legs)), np.int64)
+    return Rules(k, seed, clumps, allowance_for(n, clumps, d, k, effort), 0.0, 0, *stages)
+
+
+def _summarised(job: Job, copy: Copy) -> tuple[Cloud, Rules]:
+    """The cloud for chains to run on, and their rules."""
+    summary = cloud = copy.cloud
+    rules, least = _rules(job, cloud), 0.0 if copy.finest else least_resolved(cloud, job.threads)
+    if rules.clumps < cloud.n:
+        report_progress("summarising", 0.0)
+        labels = divide(cloud, rules.clumps, job.seed, job.threads)
+        summary = cloud_of_centers(cloud, clusters_of(cloud, labels, rules.clumps, job.threads))
+        if cloud.by_dot:  # the chains do not see the error within the clumps
+            least -= (least - least_resolved(summary)) / DOT_RESOLUTION
+        else:  # and there it is lost in rounding
+            least = 0.0
+    return summary, rules._replace(least_cost=least)
+
+
+def _finalists(standings: Standings, most: int) -> list[Array]:
+    """The centres of the best chains, without those that agree with a better one."""
+    ranks, costs = standings.ranks[:most], standings.costs[standings.ranks[:most]]
+    differs = np.append(True, costs[1:] > costs[:-1] * (1 + AGREEMENT))
+    return list(standings.centers[ranks[differs]])
+
+
+def resolved_partition(job: Job, copy: Copy, centers: Array) -> Partition | None:
+    """All the rows around these centres, unless the copy is too coarse for such clusters."""
+    whole = Partition.around(copy.cloud, centers, job.threads)
+    return whole if copy.finest or whole.cost() > least_resolved(copy.cloud, job.threads) else None
+
+
+def polished(job: Job, copy: Copy, whole: Partition) -> Lead:
+    is_creeping = whole.polish(job.effort.rounds)
+    return Lead(whole.labels, float(is_creeping or job.effort.hasty), None, copy, whole.hamerly)
+
+
+def _best_of(job: Job, copy: Copy, finalists: list[Array]) -> Lead | None:
+    """Each set of centres is polished on all the rows."""
+    best, least = None, math.inf
+    for centers in finalists:
+        if (whole := resolved_partition(job, copy, centers)) is None:
+            return None
+        if REGROUP:
+            regroup(whole)
+        lead = polished(job, copy, whole)
+        if len(finalists) == 1:
+            return lead
+        whole.hamerly.forget()
+        whole.hamerly.update(whole.clusters)
+        if best is None or whole.cost() < least:
+            best, least = lead, whole.cost()
+    return best
+
+
+def in_one_call(job: Job, copy: Copy) -> Lead | None:
+    cloud, is_hasty = copy.cloud, job.effort.hasty
+    rules = _rules(job, cloud)._replace(
+        polishing_steps=HASTY_STEPS if is_hasty else MOST_POLISHING_STEPS
+    )
+    report_progress("summarising", 0.0)
+    standings = race(cloud, rules, job.threads)
+    if standings.ending[0] == UNPOLISHED:
+        return _best_of(job, copy, [standings.centers[standings.ranks[0]]])
+    if not copy.finest and not standings.costs[0] > least_resolved(cloud):
+        return None
+    return Lead(standings.labels, float(is_hasty), None, copy, None, standings.ending[0] == PROVEN)
+
+
+def by_race(job: Job, copy: Copy) -> Lead | None:
+    summary, rules = _summarised(job, copy)
+    standings = race(summary, rules, job.threads)
+    if standings.costs.min() < rules.least_cost:
+        return None
+    return _best_of(job, copy, _finalists(standings, job.effort.finalists))
+
+
+def by_shared_chain(job: Job, copy: Copy) -> Lead | None:
+    centers = shared_chain(*_summarised(job, copy), not job.effort.hasty, job.threads)
+    return None if centers is None else _best_of(job, copy, [centers])
+
+
+def on_some_copy(method: Callable[[Job, Copy], Lead | None], job: Job) -> Lead:
+    """By one of the three methods above, on the quickest working copy that is fine enough."""
+    for copy in working_copies(job.distinct, job.k):
+        if lead := method(job, copy):
+            return lead
+    raise AssertionError("the last copy is the finest")
