@@ -25,7 +25,6 @@ from .model.storage import read_model
 from .native.cores import threads_for
 from .present.legends import breaks_of, breaks_with_digits
 from .result import Clustering, centers_of
-from .selection.ranges import DEFAULT_KS
 from .stream import read_stream
 
 
@@ -51,7 +50,7 @@ def cluster(
     """Divide the rows of `data` into k clusters: optimally for one column, by search for several.
 
     data: a list, array, sparse matrix, dataframe or series, or a Dask array or dataframe.
-    k: the number of clusters, or "auto" to have `choose_k` pick from 1 to 10.
+    k: the number of clusters, or "auto" to pick it as `choose_k` does, from a range that widens.
     weights: one for each row; an integer weight acts as that many repeats.
     objective: "squared", the default, "cosine", or "geographic" for longitude and latitude; for
         one column also "absolute", "kl" or "itakura-saito".
@@ -105,7 +104,7 @@ def cluster_dataset(
 ) -> Clustering:
     """`cluster` for checked data. A k of None is chosen."""
     if k is None:
-        choice = choose_among(dataset, DEFAULT_KS, init)
+        choice = choose_among(dataset, None, init)
         return choice[choice.k]
     start = (
         None

@@ -15,7 +15,7 @@ from .objectives import SQUARED
 from .present.summary import goodness_of_fit
 from .present.text import html_table, shown_values, text_table
 from .result import Clustering
-from .selection.ranges import DEFAULT_KS, fit_range
+from .selection.ranges import DEFAULT_KS, fit_automatically, fit_range
 from .selection.stability import ROUNDS, stability_of
 from .selection.verdict import Verdict
 
@@ -91,12 +91,15 @@ class Choice(Mapping[int, Clustering]):
         return html_table(" ".join([self._title(), *self.notes]), self._columns())
 
 
-def choose_among(dataset: Dataset, ks: Iterable[Any], init: Any, stability: bool = False) -> Choice:
+def choose_among(
+    dataset: Dataset, ks: Iterable[Any] | None, init: Any, stability: bool = False
+) -> Choice:
+    """With no `ks`, it is the choice of k="auto"."""
     if init is not None:
         raise ValueError(
             "init cannot be combined with choosing k, as it fixes the number of clusters"
         )
-    fits, verdict = fit_range(dataset, ks)
+    fits, verdict = fit_automatically(dataset) if ks is None else fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)
     choice = Choice(fits, verdict, dataset)
@@ -131,5 +134,7 @@ def choose_k(
     >>> choice.k, choice[choice.k].sizes.tolist()
     (2, [3, 3])
     """
+    if ks is None:
+        raise TypeError("ks must be several values of k, such as range(1, 11), not None")
     init = options.pop("init", None)
     return choose_among(Dataset(data, weights, read_options(**options)), ks, init, stability)

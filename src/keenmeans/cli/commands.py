@@ -23,7 +23,6 @@ from ..present.sql import select_for
 from ..present.summary import outlier_hints
 from ..present.text import cluster_names, printable, text_table
 from ..result import Clustering
-from ..selection.ranges import DEFAULT_KS
 from . import reports
 from .groups import cluster_groups
 from .picking import Picked
@@ -117,7 +116,7 @@ def breaks(
                 f"breaks takes one column of numbers or times, not {names}; pass --column"
             )
         if k is None:
-            k = (verdict := choose_among(dataset, DEFAULT_KS, None)._verdict).k
+            k = (verdict := choose_among(dataset, None, None)._verdict).k
         model, labels, edges = classes_of(dataset, k, rounded, digits, outputs.table is not None)
         fit = _named(
             Clustering(with_means(model, dataset.source, labels), labels, verdict), outputs

@@ -14,6 +14,7 @@ import numpy as np
 from ..base.arrays import Floats, tally_by
 from ..base.files import replacing
 from ..base.times import DURATION, TIME
+from ..data.table import Table
 from ..fit.dataset import Dataset
 from ..fit.options import on_points, read_options
 from ..model.models import CutModel, Model
@@ -24,7 +25,7 @@ from ..selection.verdict import Verdict
 from .colors import colors_of
 from .profile import Profile, Statistic
 from .summary import LEAST_TRAIT, outlier_hints, size_columns
-from .text import cluster_names, column_names, printable, shown_values
+from .text import cluster_names, column_names, feature_names, printable, shown_values
 
 MOST_REPORTED = 60  # clusters
 MOST_FINDINGS = 4
@@ -189,7 +190,8 @@ def _verdict_on(new: NewRows, seed: int) -> Verdict:
     options = on_points(read_options(new.model.spec.objective.name, seed=seed, threads=new.threads))
     k = new.model.k
     ks = range(1, max(10, k + 2) + 1) if k <= 14 else range(k - 5, k + 6)
-    return fit_range(Dataset(points, weights, options), ks)[1]
+    names = None if new.model.spec.objective.globe else tuple(feature_names(new.model))
+    return fit_range(Dataset(Table(points, False, names), weights, options), ks)[1]
 
 
 def _picture(new: NewRows) -> str:

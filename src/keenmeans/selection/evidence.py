@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
-from .sample import MOST_SCORED, Sample
+from ..base.arrays import Array, Labels
+from ..data.sparse_rows import dense_rows
+from ..data.table import is_sparse
+from .sample import MOST_SCORED, Population, Sample
 
 # Cutting up an even lump leaves centres √12 deviations apart, or a little more in several columns.
 CUT_COLUMN, CUT_LUMP = 3.6, 4.3
 FEWEST_ROWS = 5  # in a group; fewer are outliers
 WINDOW = 0.15  # of the line between two centres, on either side of a place whose density is taken
 NO_VALLEY = 0.8
+PURE = 0.95  # the share of the rows whose level must tell their cluster
+TRIED_COLUMNS = 64
 
 
 def _nearest_others(sample: Sample) -> Array:
@@ -80,6 +84,28 @@ def valley_depth(sample: Sample, one_column: bool) -> tuple[float, float]:
         )
     middle, ends = between.sum(), np.minimum(first, second).sum()
     return middle / max(ends, 1e-9), math.sqrt(middle + ends + 1) / max(ends, 1e-9)
+
+
+def column_of_levels(population: Population, labels: Labels, k: int) -> int | None:
+    """A column whose levels are all that the clusters are. The labels are the distinct rows'."""
+    has_levels, some = population.grid.has_levels, population.lots < MOST_SCORED / len(labels)
+    rows, labels, weights = (
+        population.read(np.flatnonzero(some)),
+        labels[some],
+        population.weights[some],
+    )
+    columns = np.flatnonzero(has_levels)
+    if is_sparse(rows):  # the fullest are the likeliest
+        filled = np.bincount(rows.indices, minlength=len(has_levels))[columns]
+        columns = columns[np.argsort(-filled, kind="stable")[:TRIED_COLUMNS]]
+    table = dense_rows(rows[:, columns]) if is_sparse(rows) else rows[:, columns]
+    for column, values in zip(columns, table.T, strict=True):
+        levels, places = np.unique(values, return_inverse=True)
+        crossed = np.bincount(places * k + labels, weights, len(levels) * k).reshape(-1, k)
+        has_all = len(np.unique(crossed.argmax(axis=1))) == k
+        if has_all and crossed.max(axis=1).sum() >= PURE * weights.sum():
+            return int(column)
+    return None
 
 
 class Evidence(NamedTuple):

@@ -1,7 +1,7 @@
 """Fitting every k of a range, and judging the fits."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from ..fit.refusals import CHOOSING_K, refuse
 from ..fit.routes import fit_dataset
 from ..model.models import Model
 from ..native.progress import progress_bar
-from .verdict import Verdict, judge
+from .verdict import Judge, Verdict
+from .widening import peak_beyond
 
 DEFAULT_KS = range(1, 11)
 MOST_KS = 10_000
+
+Fits: TypeAlias = dict[int, tuple[Model, Array]]
 
 
 def _feasible_ks(dataset: Dataset) -> range:
@@ -31,9 +34,7 @@ def _feasible_ks(dataset: Dataset) -> range:
     return range(first, first + len(DEFAULT_KS))
 
 
-def fit_range(
-    dataset: Dataset, ks: Iterable[Any]
-) -> tuple[dict[int, tuple[Model, Array]], Verdict]:
+def _checked(dataset: Dataset, ks: Iterable[Any]) -> list[int]:
     if not dataset.source.in_memory:
         refuse("chunks", CHOOSING_K, "choosing k", "choose it on a sample, then fit all the rows")
     ks = _feasible_ks(dataset) if ks is DEFAULT_KS else ks
@@ -44,28 +45,61 @@ def fit_range(
     wanted = sorted({positive_integer("k", k) for k in ks})
     if not wanted:
         raise ValueError(f"ks must have at least one value, not {ks!r}")
-    fits: dict[int, tuple[Model, Array]] = {}
-    with progress_bar(dataset.options.progress):
-        for k in wanted:
-            if fits and k > fits[min(fits)][0].sizes.sum():
+    return wanted
+
+
+def _fit_each(dataset: Dataset, wanted: list[int], judge: Judge | None = None) -> Judge:
+    """A judge with the fits, up to the number of distinct rows, and within any limits."""
+    for k in wanted:
+        if judge and k > next(iter(judge.fits.values()))[0].sizes.sum():
+            break
+        try:
+            model, labels = fit_dataset(dataset, k)
+        except ImpossibleLimitsError:
+            if not judge and k == wanted[-1]:
+                raise
+            continue
+        if model.k < k:
+            if judge:
                 break
-            try:
-                model, labels = fit_dataset(dataset, k)
-            except ImpossibleLimitsError:
-                if not fits and k == wanted[-1]:
-                    raise
-                continue
-            if len(model.sizes) < k:
-                if fits:
-                    break
-                raise ValueError(
-                    f"every k in ks is above the number of distinct rows, {len(model.sizes)}"
-                )
-            fits[k] = model, labels.astype(np.min_scalar_type(-k))
-        verdict, first = judge(dataset, fits), wanted[0]
-    if len(fits) > 1 and (verdict.k == wanted[-1] or verdict.k == first > 1):
+            raise ValueError(f"every k in ks is above the number of distinct rows, {model.k}")
+        judge = judge or Judge(dataset)
+        judge.add(model, labels)
+    assert judge is not None
+    return judge
+
+
+def _note_the_end(verdict: Verdict, wanted: list[int]) -> None:
+    if len(verdict.ks) > 1 and (verdict.k == wanted[-1] or verdict.k == wanted[0] > 1):
         advice = "a wider range may find a better one"
         verdict.notes.append(
             f"The best k, {verdict.k}, is at the end of the range tried; {advice}."
         )
-    return fits, verdict
+
+
+def fit_range(dataset: Dataset, ks: Iterable[Any]) -> tuple[Fits, Verdict]:
+    wanted = _checked(dataset, ks)
+    with progress_bar(dataset.options.progress):
+        judge = _fit_each(dataset, wanted)
+        verdict = judge.verdict(list(judge.fits))
+    _note_the_end(verdict, wanted)
+    return judge.fits, verdict
+
+
+def fit_automatically(dataset: Dataset) -> tuple[Fits, Verdict]:
+    """For k="auto": the default range, and beyond it if clear groups lie there. It divides any
+    data that has two distinct rows.
+    """
+    wanted = _checked(dataset, DEFAULT_KS)
+    with progress_bar(dataset.options.progress):
+        judge = _fit_each(dataset, wanted)
+        verdict = judge.verdict(list(judge.fits), must_divide=True)
+        if judge.evidence[verdict.k].groups and verdict.k < wanted[-1]:
+            return judge.fits, verdict
+        if dataset.options.limits:  # under which fits are too slow to probe with
+            _note_the_end(verdict, wanted)
+        elif peak := peak_beyond(judge, wanted[-1]):
+            around = range(max(peak - 1, wanted[-1] + 1), peak + 2)
+            wider = _fit_each(dataset, list(around), judge).verdict(list(judge.fits), True)
+            verdict = wider if wider.clear else verdict
+    return {k: judge.fits[k] for k in verdict.ks}, verdict

@@ -16,10 +16,36 @@ from ..transform import Transform
 
 MOST_SCORED = 10_000
 EACH_CLUSTER = 200  # rows that the sample has of a cluster, however small a share it is
+LEVEL_STEP = 2**0.5  # two levels lie so far apart, in the gap of one feature of theirs
 
 
 def steps_after_log(steps: Floats, centers: Floats) -> Floats:
     return np.log1p(steps / np.maximum(1 + centers - steps / 2, (1 + centers) / 2))
+
+
+class Grid(NamedTuple):
+    """For each column."""
+
+    steps: Floats  # the least gap between its values, which is its step if it lies on a grid
+    has_levels: Array  # whether it is a category, or beside others has just two values
+
+
+def _gaps(rows: Array, fill: Floats | None) -> tuple[Floats, Array]:
+    """Each column's least gap between values that were not imputed, and how many gaps it has."""
+    rows = rows if fill is None else np.where(rows == fill, np.nan, rows)
+    gaps = np.diff(np.sort(rows, axis=0).astype(np.float64), axis=0)
+    return gaps.min(axis=0, where=gaps > 0, initial=np.inf), np.count_nonzero(gaps > 0, axis=0)
+
+
+def _sparse_gaps(rows: Any) -> tuple[Floats, Array]:
+    """The same for a matrix, whose other value is zero."""
+    d = rows.shape[1]
+    columns, values = np.append(rows.indices, np.arange(d)), np.append(rows.data, np.zeros(d))
+    order = np.lexsort([values, columns])
+    columns, gaps, steps = columns[order], np.diff(values[order]), np.full(d, np.inf)
+    within = (gaps > 0) & (columns[1:] == columns[:-1])
+    np.minimum.at(steps, columns[1:][within], gaps[within])
+    return steps, np.bincount(columns[1:][within], minlength=d)
 
 
 class Population:
@@ -40,7 +66,7 @@ class Population:
         else:
             _, self.picks, weights, _, starts, _ = dataset.distinct
             counts = np.diff(starts).astype(np.int64)
-        self.values, self.counts = values, counts
+        self.values, self.counts, self.spec = values, counts, dataset.spec
         self.weights: Floats = np.maximum(weights * (self.counts.sum() / weights.sum()), 1e-150)
         self.lots = np.arange(len(weights)) * ((5**0.5 - 1) / 2) % 1  # evenly spread over any run
 
@@ -51,32 +77,27 @@ class Population:
         return self.read(np.flatnonzero(self.lots < count / len(self.lots)))
 
     @cached_property
-    def steps(self) -> Floats:
-        """Each column's least gap between values, which is its step if it lies on a grid."""
+    def grid(self) -> Grid:
         rows = self.values if self.picks is None else self.some(MOST_SCORED)
-        steps = np.full(rows.shape[1], np.inf)
         with np.errstate(over="ignore"):
-            if is_sparse(rows):  # whose other value is zero
-                np.minimum.at(steps, rows.indices, np.abs(rows.data))
-                order = np.lexsort([rows.data, rows.indices])
-                columns, gaps = rows.indices[order], np.diff(rows.data[order].astype(np.float64))
-                within = (gaps > 0) & (columns[1:] == columns[:-1])
-                np.minimum.at(steps, columns[1:][within], gaps[within])
-            else:
-                gaps = np.diff(np.sort(rows, axis=0).astype(np.float64), axis=0)
-                steps = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
-        return np.where(steps < np.inf, steps, 0.0)
+            steps, counts = _sparse_gaps(rows) if is_sparse(rows) else _gaps(rows, self.spec.fill)
+        has_levels = (counts == 1) & (self.picks is not None)
+        for column, shares in enumerate(self.spec.transform.shares):
+            if shares is not None:
+                steps[column], has_levels[column] = 1.0, True
+        return Grid(np.where(steps < np.inf, steps, 0.0), has_levels)
 
     def transformed_steps(self, model: Model) -> Floats:
+        """For each cluster and feature. Levels part rows by definition, so they are no evidence of
+        groups. Like any value on a grid, each counts as spread over the way to the next.
+        """
         transform, centers = model.spec.transform, model.centers
         if transform.globe:
-            return np.full(model.points.shape, np.radians(self.steps.max()))
-        if transform.shares:  # levels are groups in earnest, so they have no grid
-            steps = np.zeros(centers.shape)
-            numeric = [f for f, own in enumerate(transform.shares) if own is None]
-            steps[:, np.array(transform.starts(0))[numeric]] = self.steps[numeric]
-        else:
-            steps = np.tile(self.steps, (model.k, 1))
+            return np.full(model.points.shape, np.radians(self.grid.steps.max()))
+        steps, has_levels = self.grid
+        widths = np.diff(transform.starts(len(steps)))
+        steps = np.repeat(np.where(has_levels, steps * LEVEL_STEP, steps), widths)
+        steps = np.tile(steps, (model.k, 1))
         if transform.log:
             steps[:, transform.logged] = steps_after_log(
                 steps[:, transform.logged], centers[:, transform.logged]

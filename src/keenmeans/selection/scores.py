@@ -35,7 +35,7 @@ def bic(model: CutModel, population: Population, threads: int) -> float:
     masses, sizes = np.add.reduceat(weights, starts), np.add.reduceat(counts, starts)
     means = np.add.reduceat(weights * values, starts) / masses
     errors = np.add.reduceat(weights * np.square(values - np.repeat(means, lengths)), starts)
-    steps = np.tile(population.steps, k)
+    steps = np.tile(population.grid.steps, k)
     steps = steps_after_log(steps, model.centers[:, 0]) if model.spec.transform.log else steps
     blur = np.square(steps / 2 / unit) / 12
     gaps = np.concatenate([[np.inf], values[starts[1:]] - values[starts[1:] - 1], [np.inf]])
@@ -89,16 +89,33 @@ def _shapeless_like(rows: Any, n: int, spherical: bool) -> Floats:
     return np.column_stack([shapeless, np.full(n, mean_length)]) if spherical else shapeless
 
 
+def _without_groups(population: Population, model: Model, n: int) -> Floats:
+    """n rows with the spread of the points. Columns of levels keep those, each drawn by itself."""
+    transform, has_levels = model.spec.transform, population.grid.has_levels
+    rows = rows_of(population.some(REFERENCE), transform, 1)
+    points = rows.matrix if isinstance(rows, SparseRows) else rows.read(slice(None))
+    if isinstance(rows, SparseRows) or transform.unit or not has_levels.any():
+        return _shapeless_like(points, n, transform.unit)
+    chance, starts = np.random.default_rng(1), transform.starts(len(has_levels))
+    parts = [
+        points[chance.integers(0, len(points), n), starts[column] : starts[column + 1]]
+        for column in np.flatnonzero(has_levels)
+    ]
+    others = points[:, np.repeat(~has_levels, np.diff(starts))]
+    return np.hstack([*parts, _shapeless_like(others, n, False)] if others.size else parts)
+
+
 def beats_chance(dataset: Dataset, population: Population, model: Model, score: float) -> bool:
     """Whether the same k has a worse silhouette on data that has this spread but no groups.
 
     With many columns or few rows, a fit carves out valleys of its own.
     """
-    rows, n = rows_of(population.some(REFERENCE), model.spec.transform, 1), len(population.weights)
-    points = rows.matrix if isinstance(rows, SparseRows) else rows.read(slice(None))
-    shapeless = _shapeless_like(
-        points, min(n, max(4 * REFERENCE, 20 * model.k)), model.spec.objective.spherical
+    n = (
+        int(population.counts.sum())
+        if population.grid.has_levels.all()
+        else len(population.weights)
     )
+    shapeless = _without_groups(population, model, min(n, max(4 * REFERENCE, 20 * model.k)))
     options = on_points(dataset.options)._replace(effort="fast", limits=None)
     reference = Dataset(shapeless, None, options)
     chance = silhouette(sample_of(Population(reference), *fit_dataset(reference, model.k)))
