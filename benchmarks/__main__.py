@@ -9,6 +9,8 @@ from keenmeans.warmup import compile_everything
 SUITES = [
     "one-column",
     "records",
+    "shapes",
+    "thresholds",
     "vectors",
     "large-k",
     "embeddings",

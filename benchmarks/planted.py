@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 
 COLUMNS, CLUSTERS, ROWS_EACH = (2, 800), (3, 600), (6, 400)
 LAYOUTS = "plain", "nested", "stretched", "words"
@@ -119,6 +120,30 @@ def plant(shape):
         decades = chance.choice([1, 3, 8, 25])
         weights = 10 ** chance.uniform(0, decades, n)
     return Planted(sparse.csr_array(rows) if is_words else rows, weights, labels)
+
+
+def well_separated(shape):
+    """The shape's sizes and layout, with round groups whose nearest two are a few radii apart.
+
+    Small groups get more room, so that merging two always costs more than a split saves.
+    """
+    chance = np.random.default_rng([shape.seed, 2])
+    k, d, labels = shape.k, shape.d, _labels(shape, chance)
+    centers, sizes = chance.normal(size=(k, d)), np.bincount(labels)
+    if shape.layout == "nested":
+        centers += chance.normal(size=(3, d))[np.arange(k) % 3] * _between(chance, 5, 200)
+    prices = np.square(squareform(pdist(centers))) / (1 / sizes + 1 / sizes[:, None])
+    np.fill_diagonal(prices, np.inf)
+    split_gain = np.square(np.sqrt(sizes.max()) + np.sqrt(d))
+    scale = max(
+        np.sqrt(3 * split_gain / prices.min()), max(3 * np.sqrt(d), 12) / pdist(centers).min()
+    )
+    rows = centers[labels] * scale * _between(chance, 1, 4) + chance.normal(size=(shape.n, d))
+    return Planted(rows, None, labels)
+
+
+def has_found_every_group(labels, table):
+    return len(np.unique(table.labels * (labels.max() + 1) + labels)) == labels.max() + 1
 
 
 def cost_of_partition(rows, labels, weights=None):

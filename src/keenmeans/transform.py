@@ -7,8 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .base.arrays import Array, Floats, Labels, exact_float, plain
-from .native.jit import kernel
-from .native.vectors import doubled, fma, iota, load, pointer, prefetch, spread, total
+from .native.jit import inlined, kernel
+from .native.lanes import greatest_lane
+from .native.vectors import (
+    LANES,
+    Pointer,
+    doubled,
+    fill,
+    fma,
+    load,
+    load_some,
+    pointer,
+    prefetch,
+    reinterpret,
+    store,
+    store_some,
+    total,
+)
 
 UNSEEN, AVERAGE = -1, -2  # a category's codes for no level, and for every level's share
 
@@ -112,27 +127,39 @@ def on_the_globe(degrees: Array) -> Floats:
     return np.column_stack([ring * np.cos(east), ring * np.sin(east), height])
 
 
+@inlined
+def largest_magnitude(cells: Pointer, d: int) -> float:
+    """Of floats without their signs, the larger has the larger bits, which compare sooner."""
+    body, first = d & -LANES, reinterpret(load_some(cells + (d & -LANES), d & (LANES - 1)))
+    unsigned = fill(-1, first) >> 1
+    tops = first & unsigned
+    for f in range(0, body, LANES):
+        tops = max(tops, reinterpret(load(cells + f, LANES)) & unsigned)
+    return float(reinterpret(greatest_lane(tops)))
+
+
 @kernel
 def scale_to_unit(values: Array, rows: Labels, out: Floats) -> None:
+    """Each row is first divided by its largest magnitude. That rounds the same for all its exact
+    multiples, so they stay equal, and it keeps the squares within range.
+    """
     d = values.shape[1]
+    body, rest = d & -LANES, d & (LANES - 1)
     for i in range(len(rows)):
-        cells, target, factor = pointer(values) + rows[i] * d, pointer(out) + i * d, 1.0
+        cells, target = pointer(values) + rows[i] * d, pointer(out) + i * d
         coming = pointer(values) + rows[min(i + 2, len(rows) - 1)] * d
-        for _ in range(2):
-            squares = spread(0.0, iota(16))
-            for f in range(0, d & -16, 16):
-                prefetch(coming + f)
-                lanes = doubled(load(cells + f, 16)) * factor
-                squares = fma(lanes, lanes, squares)
-            whole = total(squares)
-            for f in range(d & -16, d):
-                whole += (cells[f] * factor) ** 2
-            if 1e-280 < whole < 1e280 or factor != 1:
-                break
-            factor = 2.0**600 if whole < 1 else 2.0**-600
-        share = 1 / math.sqrt(whole)
-        for f in range(d):
-            target[f] = cells[f] * factor * share
+        largest = largest_magnitude(cells, d)
+        last = doubled(load_some(cells + body, rest)) / largest
+        squares = last * last
+        for f in range(0, body, LANES):
+            prefetch(coming + f)
+            lanes = doubled(load(cells + f, LANES)) / largest
+            store(target + f, lanes)
+            squares = fma(lanes, lanes, squares)
+        share = 1 / math.sqrt(total(squares))
+        for f in range(0, body, LANES):
+            store(target + f, load(target + f, LANES) * share)
+        store_some(target + body, last * share, rest)
 
 
 def unit_rows(rows: Array, which: Array | None = None) -> Floats:

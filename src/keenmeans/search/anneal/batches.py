@@ -4,7 +4,6 @@ import numpy as np
 
 from ...base.arrays import Floats, Indices, Labels, aligned
 from ...distance.cloud import AnyCloud, ByteCloud, new_clusters, padded
-from ...distance.nearest import Neighbours
 from ...distance.rounding import SWEEP, TILE_ROWS, new_panels
 from ...distance.shortlist import MOST_IN_CHUNK
 from ...native.jit import kernel
@@ -97,11 +96,3 @@ class MiniBatches:
             moved += self._run(starts[part], boosts[part], size, int(stop))
         self.boost = boosts[-1]
         return moved
-
-    @property
-    def neighbours(self) -> Neighbours:
-        """Those of the rows as they were last visited."""
-        visits = self.visits
-        return Neighbours(
-            visits.nearest[: self.cloud.n], visits.runners_up, visits.near, visits.far
-        )

@@ -25,8 +25,8 @@ HOTTEST = 40  # the most times in an epoch that the centres forget
 FIRST_MEMORY, LEAST_MEMORY = 7, 512  # rows that they remember at first: for each, and in all
 EARLY_EPOCHS = 3  # all end in exchanges; after them, every other one does
 # An exchange has found a group if it saves this share of an average cluster's error, and the
-# error of so many rows, which chance could give.
-GROUP_SHARE, CHANCE_ROWS = 0.1, 4
+# error of so many rows, which chance could give; or else this share of the whole cost.
+GROUP_SHARE, CHANCE_ROWS, GREAT_SHARE = 0.1, 4, 0.003
 MOST_EXTRA_EPOCHS, MOST_FINISHING_EPOCHS = 32, 8
 SETTLED = 0.002  # if fewer than this share of rows move in the last epoch, the groups are clear
 FINISHED = 1 / 4000
@@ -37,6 +37,7 @@ class Annealed(NamedTuple):
     labels: Labels
     centers: Array  # their means, in the cloud's coordinates
     settled: bool
+    cost: float  # about
 
 
 def _least_cost(cloud: AnyCloud, k: int, threads: int) -> float:
@@ -66,26 +67,26 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
     Returns whether the rows have settled, or None if the cloud is too coarse.
     """
     cloud, k, threads, epochs = batches.cloud, batches.k, batches.threads, len(rates) - 1
-    least, before = _least_cost(cloud, k, threads), np.inf
+    visits, least, costs = batches.visits, _least_cost(cloud, k, threads), [np.inf, np.inf]
     for epoch in range(epochs + MOST_EXTRA_EPOCHS):
         report_progress("annealing", 0.1 + 0.8 * epoch / epochs)
         start, end = rates[min(epoch, epochs)], rates[min(epoch + 1, epochs)]
         is_settled = _visit_all(batches, 0 if epoch else seeded, (start, end))
         if end and not is_settled and epoch >= EARLY_EPOCHS and not epoch % 2:
             continue
-        found = batches.neighbours
-        stock = stock_of(cloud, found.nearest, found, k, threads)
+        labels, near = visits.nearest[: cloud.n], visits.near
+        stock = stock_of(cloud, labels, near, k, threads)
         if not (cost := stock.errors.sum()) > least:
             return None
-        if epoch > epochs and not cost < before:  # the last exchanges were undone
+        if epoch > epochs and not cost < costs[-2]:  # the exchanges keep being undone
             break
-        savings = exchange(cloud, found.nearest, found, stock, threads) / cost
+        savings = exchange(cloud, labels, visits.runners_up, near, stock, threads) / cost
         if savings.any():
             batches.move(cloud.n)
-        least_telling = 0 if is_settled else GROUP_SHARE / k + CHANCE_ROWS / cloud.n
-        if (is_settled or not end) and savings[savings > least_telling].sum() < LEAST_SAVING:
+        telling = 0 if is_settled else min(GROUP_SHARE / k + CHANCE_ROWS / cloud.n, GREAT_SHARE)
+        if (is_settled or not end) and savings[savings > telling].sum() < LEAST_SAVING:
             break
-        before = cost
+        costs.append(cost)
     return is_settled
 
 
@@ -112,4 +113,5 @@ def anneal(
     if not (counts := batches.counts).all():
         labels[spare_rows(labels, batches.visits.near, counts)] = np.flatnonzero(counts == 0)
     centers = clusters_of(cloud, labels, k, threads).centers[:, : cloud.d]
-    return Annealed(labels, centers, is_settled or finishes)
+    cost = float(np.einsum("i,i->", batches.visits.near, cloud.weights))
+    return Annealed(labels, centers, is_settled or finishes, cost)

@@ -20,6 +20,8 @@ SEEDING_ROWS = 8  # for each cluster, where seeds come from a division
 UNEVEN = 4  # the heaviest row over the mean, from which the first rows are no fair sample
 MOST_FINISHED = 1 << 29  # multiply-adds in a step, up to which bytes go on to a fixed point
 MOST_CREEPING = 1 << 14  # rows; among more, that takes hundreds of steps, and epochs do better
+FLOAT_ROUNDING = 2.0**-23
+ROUGH = 2e-3  # the share of the cost that rounded means may add
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
 
 
@@ -52,6 +54,13 @@ def _schedule(job: Job, cloud: AnyCloud) -> tuple[int, bool]:
     return min(max(round(visits / n), effort.epochs[0]), effort.epochs[1]), finishes
 
 
+def _rounding_cost(cloud: AnyCloud) -> float:
+    """The most that means of the cloud's rows add to the cost of exact ones."""
+    if isinstance(cloud, Cloud):
+        return FLOAT_ROUNDING**2 * float(np.einsum("i,i->", cloud.norms, cloud.weights))
+    return float(np.einsum("i,i,i->", cloud.losses, cloud.losses, cloud.weights))
+
+
 def _annealed(
     job: Job, cloud: AnyCloud, coordinates: Coordinates, copy: Copy | None
 ) -> Lead | None:
@@ -66,7 +75,7 @@ def _annealed(
         whole = Partition.around(copy.cloud, found.centers, job.threads)
         whole.polish(effort.epochs[1])
         return Lead(whole.labels, TOLERANCE, None, copy, whole.hamerly)
-    if found.settled:
+    if found.settled or _rounding_cost(cloud) > ROUGH * found.cost:  # so take the exact means
         return Lead(found.labels, float(effort.hasty), None, copy)
     gain = 1.0 if effort.hasty else TOLERANCE
     return Lead(found.labels, gain, coordinates.leave(found.centers), copy)

@@ -16,10 +16,8 @@ from ..efforts import allowance_for, summary_size
 from ..job import Job, Lead
 from .divide import divide
 from .race import AGREEMENT, PROVEN, UNPOLISHED, Rules, Standings, race
-from .regroup import regroup
 from .shared import shared_chain
 
-REGROUP = False
 HASTY_STEPS, MOST_POLISHING_STEPS = 2, 300
 
 
@@ -69,8 +67,6 @@ def _best_of(job: Job, copy: Copy, finalists: list[Array]) -> Lead | None:
     for centers in finalists:
         if (whole := resolved_partition(job, copy, centers)) is None:
             return None
-        if REGROUP:
-            regroup(whole)
         lead = polished(job, copy, whole)
         if len(finalists) == 1:
             return lead

@@ -1,4 +1,4 @@
-"""Split the clusters that hide two groups, and give up as many that are of little use.
+"""Split the clusters that hide two groups, and merge as many pairs that share one.
 
 A swap is tried where the error is large, which says little if most of it is noise. Here every
 cluster is tried, on a sample of the rows where they are many. `chain.settle` does it in one call.
@@ -10,7 +10,6 @@ import numpy as np
 
 from ...base.arrays import Array, Floats, Indices, Labels, summed
 from ...distance.cloud import AnyCloud, Clusters
-from ...distance.nearest import Neighbours
 from ...lloyd.partition import Partition
 from ...lloyd.sums import clusters_of
 from ...native.jit import kernel
@@ -28,6 +27,7 @@ from .survey import (
 )
 
 SAMPLED_ROWS = 4  # for each cluster and feature; in fewer, splits would be found by chance
+FEWEST_SAMPLED = 6  # a cluster that would have fewer rows in the sample has all its rows there
 WORK_PER_TASK = 1 << 18  # rows times columns
 
 
@@ -37,55 +37,61 @@ class Stock(NamedTuple):
     counts: Floats
     masses: Floats
     errors: Floats
-    utilities: Floats  # what its rows would add at their runners-up
 
 
 @kernel
-def add_stock(
-    labels: Labels, weights: Floats, near: Array, far: Array, span: tuple[int, int], table: Floats
-) -> None:
+def add_stock(labels: Labels, weights: Floats, near: Array, table: Floats) -> None:
     """`table` has a row of `Stock` for each cluster."""
-    for row in range(span[0], span[1]):
-        own, weight = pointer(table) + 4 * pointer(labels)[row], pointer(weights)[row]
+    for row in range(len(labels)):
+        own, weight = pointer(table) + 3 * pointer(labels)[row], pointer(weights)[row]
         own[0] += 1
         own[1] += weight
         own[2] += weight * pointer(near)[row]
-        own[3] += weight * (pointer(far)[row] - pointer(near)[row])
 
 
-def stock_of(cloud: AnyCloud, labels: Labels, found: Neighbours, k: int, threads: int) -> Stock:
+def stock_of(cloud: AnyCloud, labels: Labels, near: Array, k: int, threads: int) -> Stock:
     def add_up(span: slice) -> Floats:
-        table = np.zeros((k, 4))
-        add_stock(labels, cloud.weights, found.near, found.far, (span.start, span.stop), table)
+        add_stock(labels[span], cloud.weights[span], near[span], table := np.zeros((k, 3)))
         return table
 
-    return Stock(*summed(each_span(add_up, cloud.n, threads)).T)
+    return Stock(*summed(each_span(add_up, cloud.n, threads)).T.copy())
 
 
-def _sample(cloud: AnyCloud, near: Array, k: int, threads: int) -> tuple[AnyCloud, Array | slice]:
-    """The first rows, weighted to stand for all, and the costliest; and where they are."""
-    n, size = cloud.n, SAMPLED_ROWS * k * (cloud.d + 8)
+def _sample(
+    cloud: AnyCloud, labels: Labels, near: Array, counts: Floats, threads: int
+) -> tuple[AnyCloud, Array | slice]:
+    """A sample, and where its rows are.
+
+    It has the costliest rows and those of small clusters. The first rows stand for all the others.
+    """
+    n, size = cloud.n, SAMPLED_ROWS * len(counts) * (cloud.d + 8)
     if 4 * size > n:
         return cloud, slice(n)
-    rank = size - 1 - size * size // (8 * n)
+    rank = size - 1 - size * size // (8 * n)  # so that about size / 8 rows are costlier
     usual = np.partition(near[:size] * cloud.weights[:size], rank)[rank]
+    bars = np.where(counts < FEWEST_SAMPLED * n / size, -1.0, usual)
+
+    def is_special(rows: Array | slice) -> Array:
+        found: Array = near[rows] * cloud.weights[rows] > bars.take(labels[rows])
+        return found
 
     def chosen(span: slice) -> Indices:
-        is_chosen = near[span] * cloud.weights[span] > usual
+        is_chosen = is_special(span)
         is_chosen[: max(size - span.start, 0)] = True
         return np.flatnonzero(is_chosen) + int(span.start)
 
     rows = np.concatenate(each_span(chosen, n, threads))
     sample = cloud.take(rows)
-    sample.weights[near[rows] * sample.weights <= usual] *= n / size
+    sample.weights[~is_special(rows)] *= n / size
     return sample, rows
 
 
 @kernel
-def open_survey(survey: Survey, clusters: Clusters, labels: Labels, runners_up: Labels) -> None:
+def open_survey(survey: Survey, clusters: Clusters, labels: Labels, runners_up: Labels) -> float:
+    """Returns the least price."""
     k = len(clusters.counts)
     list_members(pointers(survey), pointer(labels), pointer(clusters.counts), k)
-    price_merges(pointers(clusters), pointers(survey), pointer(runners_up), k)
+    return price_merges(pointers(clusters), pointers(survey), pointer(runners_up), k)
 
 
 @kernel
@@ -112,22 +118,17 @@ def make_exchanges(
 
 
 def exchange(
-    cloud: AnyCloud, labels: Labels, found: Neighbours, stock: Stock, threads: int
+    cloud: AnyCloud, labels: Labels, runners_up: Labels, near: Array, stock: Stock, threads: int
 ) -> Floats:
-    """Relabel the rows by the exchanges that pay. Returns what giving up each cluster has saved."""
+    """Relabel the rows by the exchanges that pay. Returns what giving up each cluster has saved.
+
+    `near` has their squared distances to their centres.
+    """
     k = len(stock.masses)
-    sample, rows = _sample(cloud, found.near, k, threads)
-    sampled, near, survey = (
-        labels[rows].copy(),
-        found.near[rows],
-        new_survey(sample.n, stock.masses.copy()),
-    )
+    sample, rows = _sample(cloud, labels, near, stock.counts, threads)
+    sampled, near, survey = labels[rows].copy(), near[rows], new_survey(sample.n, stock.masses)
     clusters = clusters_of(sample, sampled, k, threads)
-    open_survey(survey, clusters, sampled, found.runners_up[rows])
-    # Rather than merge, a cluster may send its rows to their runners-up. A split's gain includes
-    # one row's worth of error that its new mean fits by chance, so that counts too.
-    scattering = stock.utilities + stock.errors / np.maximum(stock.counts, 1)
-    least = BARGAIN * float(np.fmin(survey.prices, scattering, out=survey.prices).min())
+    least = BARGAIN * open_survey(survey, clusters, sampled, runners_up[rows])
 
     def split(span: slice) -> None:
         checkpoint()
@@ -138,17 +139,10 @@ def exchange(
     hosts, is_taken = np.empty((2, k), np.int32)
     exchanges = Exchanges(hosts, np.empty(k), np.empty(2 * k, np.int64), is_taken)
     make_exchanges(clusters, survey, exchanges, sampled)
-    is_spare, is_merged = hosts >= 0, survey.prices < scattering
-
-    def evict(span: slice) -> None:
-        leaving = span.start + np.flatnonzero(is_spare.take(labels[span]))
-        own, next_best = labels[leaving], found.runners_up[leaving]
-        merges = is_merged[own] | is_spare[next_best]
-        labels[leaving] = np.where(merges, survey.partners[own], next_best)
-
-    if is_spare.any():
-        each_span(evict, cloud.n, threads)
-        labels[rows] = np.where(is_spare[sampled], sampled, labels[rows])
+    if (is_spare := hosts >= 0).any():
+        merged = np.where(is_spare, survey.partners, np.arange(k)).astype(np.int32)
+        each_span(lambda span: np.copyto(labels[span], merged.take(labels[span])), cloud.n, threads)
+        labels[rows] = sampled
     return exchanges.savings
 
 
@@ -157,11 +151,11 @@ def regroup(partition: Partition) -> None:
     cloud, labels, threads = partition.cloud, partition.labels, partition.hamerly.threads
     before = np.inf
     for _ in range(MOST_ROUNDS):
-        found = partition.neighbours()
-        stock = stock_of(cloud, labels, found, partition.k, threads)
+        _, runners_up, near, _ = partition.neighbours()
+        stock = stock_of(cloud, labels, near, partition.k, threads)
         if not (cost := stock.errors.sum()) < before * (1 - LEAST_SAVING):
             return
-        if not exchange(cloud, labels, found, stock, threads).any():
+        if not exchange(cloud, labels, runners_up, near, stock, threads).any():
             return
         partition.resum()
         partition.remeasure()
