@@ -191,7 +191,7 @@ def test_large_text_is_read_in_passes(run, name, monkeypatch):
         run(f"cluster {name} -k 2 --json -o parts.csv").fields["centers"], wanted["centers"]
     )
     assert Path("parts.csv").read_bytes() == Path("whole.csv").read_bytes()
-    assert "in chunks" in run(f"cluster {name} -k 2 --by y").error
+    assert "not chunked" in run(f"cluster {name} -k 2 --by y").error
 
 
 def test_limits_and_places(run):

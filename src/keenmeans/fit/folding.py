@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, tally_by
+from ..base.arrays import Array, Floats
 from ..data.distinct import distinct_rows
 from ..data.rows import DenseRows, Rows
 from ..data.spec import Spec
@@ -16,9 +16,9 @@ from ..data.table import Table
 from ..distance.assigner import Assigner
 from ..lloyd.loop import Solution, ascending
 from ..model.models import CentreModel, Model
-from ..search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled, sums_by_label
+from ..search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled
 from ..transform import Transform
-from .clumps import scaling_of
+from .clumps import moments_of, scaling_of
 from .dataset import Dataset
 from .options import Options, Start, on_points
 from .routes import fit_freely
@@ -71,9 +71,7 @@ def _is_like(rows: Rows, clumps: Coreset) -> bool:
 def _followed(guide: Floats, clumps: Coreset) -> Floats:
     """One step of Lloyd's iteration."""
     labels = Assigner(guide).nearest(DenseRows(clumps.points, Transform(), 1))
-    masses = tally_by(labels, clumps.weights, len(guide))[:, None]
-    sums = sums_by_label(clumps.points * clumps.weights[:, None], labels, len(guide))
-    return np.where(masses > 0, sums / np.maximum(masses, 5e-324), guide)
+    return moments_of(clumps, labels, guide).centers(False)
 
 
 def _first_guide(rows: Rows, weights: Floats | None, k: int, options: Options) -> Floats:

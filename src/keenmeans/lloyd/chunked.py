@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +14,6 @@ from .loop import FarRows, Step
 from .moments import Moments, add_moments, moments_from_sums, new_sums
 
 
-class Totals(NamedTuple):
-    sums: Floats  # as `add_moments` leaves them, measured from the centres
-    sizes: Indices
-    counts: Indices  # of the rows that have weight
-
-
 def _labelled(
     piece: Piece, spec: Spec, assigner: Assigner
 ) -> Iterator[tuple[DenseRows, Floats, Labels]]:
@@ -29,20 +22,21 @@ def _labelled(
         yield rows, np.ones(rows.n) if weights is None else weights, placed(assigner.nearest(rows))
 
 
-def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> Totals:
+def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> tuple[Floats, Indices]:
+    """The `add_moments` about the centres. Then each one's rows, and those that have weight."""
     k, d = centers.shape
-    totals = Totals(new_sums(k, d), np.zeros(k, np.int64), np.zeros(k, np.int64))
+    sums, counts = new_sums(k, d), np.zeros((2, k), np.int64)
     for rows, weights, labels in _labelled(piece, spec, Assigner(centers)):
         weights = np.ldexp(weights, -exponent)
         weighty = np.flatnonzero(weights).astype(np.int32)
-        totals.sizes[:] += np.bincount(labels, minlength=k)
-        totals.counts[:] += np.bincount(labels := labels[weighty], minlength=k)
-        add_moments(*rows.pick(weighty), weights[weighty], labels, centers, 1.0, totals.sums)
-    return totals
+        counts += np.bincount(labels, minlength=k), np.bincount(labels[weighty], minlength=k)
+        add_moments(*rows.pick(weighty), weights[weighty], labels[weighty], centers, 1.0, sums)
+    return sums, counts
 
 
-def _add_totals(parts: Sequence[Totals]) -> Totals:
-    return Totals(*(np.add.reduce(field) for field in zip(*parts, strict=True)))
+def _add_totals(parts: Sequence[tuple[Floats, Indices]]) -> tuple[Floats, Indices]:
+    sums, counts = zip(*parts, strict=True)
+    return np.add.reduce(sums), np.add.reduce(counts)
 
 
 def _furthest(parts: Sequence[FarRows], count: int) -> FarRows:
@@ -71,14 +65,15 @@ class ChunkedStep(Step):
 
     def assign(self, centers: Floats, order: Array) -> Array:
         visit = partial(_total, spec=self.spec, centers=centers[order], exponent=self.exponent)
-        totals, numbers = self.source.fold(visit, _add_totals), np.argsort(order)
-        if not np.isfinite(totals.sums).all():
+        (sums, (sizes, counts)), numbers = self.source.fold(visit, _add_totals), np.argsort(order)
+        if not np.isfinite(sums).all():
             raise ValueError(
                 "chunked data must have squared distances that float64 can hold; rescale it"
             )
-        self.order, self.sizes = order, totals.sizes[numbers]
-        self.measured = moments_from_sums(totals.sums[numbers], centers, 1.0)
-        return totals.counts[numbers]
+        self.order, self.sizes = order, sizes[numbers]
+        self.measured = moments_from_sums(sums[numbers], centers, 1.0)
+        weighty: Array = counts[numbers]
+        return weighty
 
     def moments(self) -> Moments:
         return self.measured

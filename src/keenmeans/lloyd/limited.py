@@ -38,6 +38,8 @@ from .transport import (
 )
 
 LEAPT, MOST_LEAPS = -1, 6
+FEWEST_LEAPT, LEAPT_ONE_IN = 200, 500  # rows in excess, and of all, from which prices leap
+PROBED, FIRST_NEAR = 4096, 0.1  # rows, and the share of them that count as near a border at first
 FIRST_WIDTH, ALL_LISTED = 4, 1 << 14  # choices for each row; entries up to which all are listed
 
 
@@ -47,6 +49,15 @@ class Pieces(NamedTuple):
     rows: Labels
     labels: Labels
     shares: Floats
+
+
+class Cheapest(NamedTuple):
+    """Each row's choice at the present prices."""
+
+    places: Labels  # in its list
+    labels: Labels
+    gaps: Floats  # to its next choice
+    loads: Floats  # for each cluster
 
 
 class LimitedStep(Step):
@@ -112,64 +123,78 @@ class LimitedStep(Step):
         self.prices[lasts >= starts[:-1]] += gaps[rows[lasts[lasts >= starts[:-1]]]]
         self.prices -= np.median(self.prices) * (self.bounds[0].sum() > 0.99 * self.total)
 
-    def _solve_near(self, costs: Floats, room: int, may_leap: bool) -> int:
-        """Solve for the rows within reach of a border."""
-        (n, width), k = costs.shape, len(self.prices)
+    def _choose(self, costs: Floats) -> Cheapest:
+        n, k = len(costs), len(self.prices)
         places, labels, gaps = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n)
 
         def choose(s: slice) -> Floats:
-            loads = np.zeros(k)
-            cheapest_choices(
-                self.lists[s],
-                costs[s],
-                self.amounts[s],
-                self.prices,
-                places[s],
-                labels[s],
-                gaps[s],
-                loads,
-            )
+            given, loads = (self.lists[s], costs[s], self.amounts[s], self.prices), np.zeros(k)
+            cheapest_choices(*given, places[s], labels[s], gaps[s], loads)
             return loads
 
-        loads = summed(each_span(choose, n, self.threads))
+        return Cheapest(places, labels, gaps, summed(each_span(choose, n, self.threads)))
+
+    def _near_a_border(self, gaps: Floats) -> Indices:
         if not self.reach:
-            self.reach = (
-                float(np.quantile(gaps[:4096], 0.1)) or np.inf if n > ALL_LISTED else np.inf
-            )
-        near, surplus = np.flatnonzero(gaps < self.reach), loads - self.bounds[1]
-        if may_leap and surplus.clip(0).sum() > max(k, 200, n // 500) * self.total / n:
-            self._leap(near[surplus[labels[near]] > 0], labels, gaps, surplus)
-            return LEAPT
-        lists, flows = self.lists.take(near, 0), np.zeros((len(near), width))
-        flows[np.arange(len(near)), places[near]] = self.amounts[near]
-        least, most = self.bounds
-        quotas = np.where(
-            self.prices > 0,
-            np.minimum(most, self.total),
-            np.where(self.prices < 0, least, np.clip(loads, least, most)),
-        )
+            is_large = len(gaps) > ALL_LISTED
+            self.reach = (is_large and float(np.quantile(gaps[:PROBED], FIRST_NEAR))) or np.inf
+        return np.flatnonzero(gaps < self.reach)
+
+    def _is_far_off(self, surplus: Floats) -> bool:
+        """Whether so many rows are in excess that a path for each would be slow."""
+        n, k = len(self.amounts), len(surplus)
+        rows = max(k, FEWEST_LEAPT, n // LEAPT_ONE_IN)
+        return bool(surplus.clip(0).sum() > rows * self.total / n)
+
+    def _nodes(self, loads: Floats) -> Nodes:
+        """A cluster with a price must be at that limit. The last node takes up what is left."""
+        (least, most), k = self.bounds, len(loads)
+        quotas = np.clip(loads, least, most)
+        quotas = np.where(self.prices > 0, np.minimum(most, self.total), quotas)
+        quotas = np.where(self.prices < 0, least, quotas)
         prices = np.append(self.prices, 0.0)
         excess = np.append(loads - quotas, quotas.sum() - self.total)
         scratch = np.full(k + 1, np.inf), *np.empty((3, k + 1), np.int64)
-        nodes = Nodes(prices, prices.copy(), excess, quotas, least, most, *scratch)
-        choices = Choices(width, lists, costs.take(near, 0), flows)
-        heaps = new_heaps(room * (flows.size + 2 * (k + 1) * width), k)
+        return Nodes(prices, prices.copy(), excess, quotas, least, most, *scratch)
+
+    def _push(self, choices: Choices, loads: Floats, room: int) -> tuple[int, float]:
+        """Push the excess along shortest paths. Returns the outcome, and how far prices rose."""
+        k, nodes = len(loads), self._nodes(loads)
+        heaps = new_heaps(room * (choices.flows.size + 2 * (k + 1) * choices.width), k)
         outcome, risen = push_excess(choices, heaps, nodes, self.reach, 1e-9 * self.total / k)
-        self.prices = prices[:k] - prices[k]
-        self.prices[np.abs(self.prices) <= 1e-14 * np.abs(prices).max()] = 0
+        self.prices = nodes.prices[:k] - nodes.prices[k]
+        self.prices[np.abs(self.prices) <= 1e-14 * np.abs(nodes.prices).max()] = 0
+        return outcome, risen
+
+    def _pieces(self, labels: Labels, near: Indices, choices: Choices) -> Pieces:
+        """From each row's cheapest cluster, and the flows of those that are `near` a border."""
+        n, shares = len(labels), choices.flows / self.amounts[near, None]
+        largest = np.arange(len(near)), shares.argmax(axis=1)
+        main_shares = np.ones(n)
+        labels[near], main_shares[near] = choices.clusters[largest], shares[largest]
+        shares[largest] = 0
+        others = np.nonzero(shares > 1e-12)
+        rows = np.append(np.arange(n, dtype=np.int32), near[others[0]].astype(np.int32))
+        labels = np.append(labels, choices.clusters[others])
+        return Pieces(rows, labels, np.append(main_shares, shares[others]))
+
+    def _solve_near(self, costs: Floats, room: int, may_leap: bool) -> int:
+        """Solve for the rows within reach of a border. The others keep their cheapest cluster."""
+        (n, width), (places, labels, gaps, loads) = costs.shape, self._choose(costs)
+        near, surplus = self._near_a_border(gaps), loads - self.bounds[1]
+        if may_leap and self._is_far_off(surplus):
+            self._leap(near[surplus[labels[near]] > 0], labels, gaps, surplus)
+            return LEAPT
+        flows = np.zeros((len(near), width))
+        flows[np.arange(len(near)), places[near]] = self.amounts[near]
+        choices = Choices(width, self.lists.take(near, 0), costs.take(near, 0), flows)
+        outcome, risen = self._push(choices, loads, room)
         if outcome == OUT_OF_REACH:
             self.reach = 4 * self.reach if len(near) < n / 2 else np.inf
-        elif outcome == SOLVED_FLOW or (outcome == CUT_OFF and width == k):
+        elif outcome == SOLVED_FLOW or (outcome == CUT_OFF and width == len(loads)):
+            # The next step's prices will rise about as far, so aim at a few times that.
             self.reach = max(2 * risen, min(self.reach / 3, 8 * risen)) or self.reach
-            largest = flows.argmax(axis=1)
-            labels[near], shares = lists[np.arange(len(near)), largest], np.ones(n)
-            flows /= self.amounts[near, None]
-            shares[near], flows[np.arange(len(near)), largest] = flows.max(axis=1), 0
-            row, place = np.nonzero(flows > 1e-12)
-            rows = np.append(np.arange(n, dtype=np.int32), near[row].astype(np.int32))
-            self.pieces = Pieces(
-                rows, np.append(labels, lists[row, place]), np.append(shares, flows[row, place])
-            )
+            self.pieces = self._pieces(labels, near, choices)
             return SOLVED_FLOW
         return outcome
 

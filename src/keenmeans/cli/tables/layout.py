@@ -1,35 +1,11 @@
-"""Finding the table in a text file: its separator, and which line names the columns."""
+"""Finding the table in rows of text: which line names the columns, and where the data starts."""
 
-import csv
 import itertools
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from .reading_options import Reading
+from .records import MOST_TITLE_ROWS, Record, body_of, commonest
 from .spellings import is_error, is_missing, is_number, is_unit, starts_a_note
-
-Row = TypeVar("Row")
-
-NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}
-NO_SEPARATOR = NAMED_SEPARATORS["none"]
-SEPARATORS = f";\t|, {NO_SEPARATOR}"  # commas and spaces also occur in numbers, so they lose ties
-MOST_TITLE_ROWS = 50
-
-csv.field_size_limit(2**21)
-
-
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    end: int
-    cells: list[str]
-
-    @property
-    def width(self) -> int:
-        """Up to its last cell that is not empty."""
-        return max((i + 1 for i, cell in enumerate(self.cells) if cell.strip()), default=0)
 
 
 class Layout(NamedTuple):
@@ -41,105 +17,8 @@ class Layout(NamedTuple):
     newline: str
 
 
-def records(
-    lines: Iterable[str], separator: str, strict: bool = False, before: int = 0
-) -> Iterator[Record]:
-    """The rows that are not empty. A lone "" is a missing value, so it counts."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
-    )
-    end = before
-    try:
-        for cells in reader:
-            line, end = end + 1, before + reader.line_num
-            if cells == [""] or "".join(cells).strip():
-                yield Record(line, end, cells)
-    except csv.Error as error:
-        raise ValueError(
-            f"line {end + 1} has a quotation mark that is not closed properly ({error})"
-        ) from None
-
-
-def _usual(counts: list[int]) -> int:
-    return max(Counter(counts).items(), key=lambda pair: (pair[1], pair[0]))[0]
-
-
-def _body(rows: list[Row]) -> list[Row]:
-    """Rows that are surely past any title and header."""
-    return rows[min(len(rows) // 2, MOST_TITLE_ROWS) :]
-
-
-class Split(NamedTuple):
-    """What a separator makes of the lines."""
-
-    even: bool  # most rows have the same number of cells
-    numeric: bool  # most rows have a number
-    named: bool  # a line just before the numbers has as many cells
-
-
-def _is_remark(cells: list[str]) -> bool:
-    return starts_a_note(cells[0]) and not any(map(is_number, cells))
-
-
-def _split(lines: list[str], separator: str, reading: Reading) -> Split:
-    rows = [row.cells for row in records(lines, separator)]
-    if rows and rows[0][0] == "#" and separator != " ":  # it names a column of row numbers
-        rows[0] = ["number", *rows[0][1:]]
-    rows = [cells for cells in rows if not _is_remark(cells)] or rows
-    rows = [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
-    if not rows:
-        return Split(False, False, False)
-    body = _body(rows)[:100]
-    width = _usual([len(cells) for cells in body])
-    even = [cells for cells in body if len(cells) == width or min(len(cells), width) > 1]
-    data = (
-        at for at, cells in enumerate(rows) if len(cells) == width and any(map(is_number, cells))
-    )
-    above = rows[: next(data, len(rows))]
-    named = any(len(cells) == width for cells in above[-2:])
-    # Under one name, "12 kg" and "3 May 2024" are single cells.
-    is_one_short = bool(above) and 1 < len(above[-1]) == width - 1  # as R writes names
-    enough = all if separator == " " and above and not (named or is_one_short) else any
-    numeric = [cells for cells in even if enough(map(is_number, cells))]
-    divides = width > 1 or separator == NO_SEPARATOR
-    return Split(divides and 2 * len(even) >= len(body), 2 * len(numeric) >= len(body), named)
-
-
-def find_separator(lines: list[str], reading: Reading) -> str:
-    if reading.separator is not None:
-        separator = NAMED_SEPARATORS.get(reading.separator.lower(), reading.separator)
-        if len(separator) != 1 or separator in '"\r\n':
-            choices = "one character, or tab, space or none"
-            raise ValueError(f"--separator must be {choices}, not {reading.separator!r}")
-        return separator
-    lines = lines[max((reading.header_row or 1) - 1, 0) :]
-    lines = lines[: max(12, int(np.searchsorted(np.cumsum(list(map(len, lines))), 200_000)))]
-    splits = {separator: _split(lines, separator, reading) for separator in SEPARATORS}
-    fitting = [separator for separator, split in splits.items() if split.even and split.numeric]
-    if not fitting:
-        return next((separator for separator in ";\t|," if splits[separator].even), NO_SEPARATOR)
-    best = max(fitting, key=lambda separator: splits[separator].named)
-    if best not in ", " or NO_SEPARATOR not in fitting:
-        return best
-    # Each line is also one number, such as 1,5 or 1 200.
-    numbers = [line.strip() for line in lines if is_number(line)]
-    if not all(best in number for number in numbers) and not splits[best].named:
-        return NO_SEPARATOR
-    if best == "," and (reading.decimal == "." or splits[best].named):
-        if not any(", " in line and line[0] != "#" for line in lines[:MOST_TITLE_ROWS]):
-            return best
-    elif reading.decimal == ",":
-        return NO_SEPARATOR
-    options = f"--separator {best.strip() or 'space'} or --separator none"
-    if best == "," and not splits[best].named:
-        options = "--separator , or --decimal ,"
-    raise ValueError(f"{numbers[-1]!r} could be one number or several; pass {options}")
-
-
 def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
-    body = _body(rows)[: max(10, 20_000 // len(rows[-1].cells))]
+    body = body_of(rows)[: max(10, 20_000 // len(rows[-1].cells))]
     columns = itertools.zip_longest(*(row.cells for row in body), fillvalue="")
     filled = [[cell for cell in column if not is_missing(cell, reading.na)] for column in columns]
     shares = [sum(map(is_number, cells)) / max(len(cells), 1) for cells in filled]
@@ -221,40 +100,56 @@ def _has_row_names(header: Record, body: list[Record]) -> bool:
     return is_wider and are_names and len(set(firsts)) == len(firsts)
 
 
+def _wide_enough(above: list[Record], data: list[Record], width: int) -> list[Record]:
+    """The rows above the data that could name it: the full ones, or else a short last one."""
+    if full := [row for row in above if row.width >= width]:
+        return full
+    return [row for row in above[-1:] if row.width > 1 or _has_row_names(row, data or [row])]
+
+
+def _names_columns(comment: Record, width: int) -> bool:
+    names = _without_hash(comment, width)
+    is_prose = width == 1 and " " in names.cells[0].strip()
+    return names.width == width and not is_prose
+
+
+def _is_title(row: Record, header: Record, width: int) -> bool:
+    """In a narrow table, a title is as wide as the header, and only its form tells it apart."""
+    is_phrase = width == 1 and " " in row.cells[0].strip()
+    return width <= 2 and (row.end + 1 < header.line or is_phrase)
+
+
+def _header_among(candidates: list[Record], numeric: list[int], width: int) -> Record:
+    """The last, unless that gives units. Any before it must be titles."""
+    *earlier, header = candidates
+    if earlier and _are_units(header, earlier[-1], numeric):
+        header = earlier.pop()
+    if earlier and not _is_title(earlier[-1], header, width):
+        raise ValueError(
+            f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
+            "both have words where numbers belong; pass --header-row with the line of the "
+            "column names, and --na for a word that means missing"
+        )
+    return header
+
+
 def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, int]:
     """The header, if there is one, and the first line that belongs to the table."""
     comments = list(itertools.takewhile(_is_comment, rows[:-1]))
     rest = [row for row in rows[len(comments) :] if not _is_comment(row)] or rows[-1:]
-    numeric, width = _numeric_columns(rest, reading), _usual([row.width for row in _body(rest)])
+    numeric, width = (
+        _numeric_columns(rest, reading),
+        commonest([row.width for row in body_of(rest)]),
+    )
     if not numeric:
         first = next(row for row in rest if row.width >= width)
         return first, first.line
-    above, numbered = _words_above_numbers(rest, numeric, width, reading)
-    full = [row for row in above if row.width >= width]
-    full = full or [
-        row
-        for row in above[-1:]
-        if row.width > 1 or _has_row_names(row, rest[len(above) :] or [row])
-    ]
-    if not full and comments and not above:
-        names = _without_hash(comments[-1], width)
-        is_prose = width == 1 and " " in names.cells[0].strip()
-        full = [comments[-1]] if names.width == width and not is_prose else []
-    if not full:
+    above, is_numbered = _words_above_numbers(rest, numeric, width, reading)
+    if comments and not above and _names_columns(comments[-1], width):
+        return comments[-1], comments[-1].line
+    if not (candidates := _wide_enough(above, rest[len(above) :], width)):
         return None, rest[min(len(above), len(rest) - 1)].line
-    *earlier, header = full
-    if earlier and not numbered and _are_units(header, earlier[-1], numeric):
-        header = earlier.pop()
-    if earlier and not numbered:
-        # In a narrow table, a title is as wide as the header, and only its form tells it apart.
-        is_phrase = width == 1 and " " in earlier[-1].cells[0].strip()
-        apart = earlier[-1].end + 1 < header.line or is_phrase
-        if not (apart and width <= 2):
-            raise ValueError(
-                f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
-                "both have words where numbers belong; pass --header-row with the line of the "
-                "column names, and --na for a word that means missing"
-            )
+    header = candidates[-1] if is_numbered else _header_among(candidates, numeric, width)
     return header, header.line
 
 
@@ -272,7 +167,7 @@ def find_layout(rows: list[Record], separator: str, newline: str, reading: Readi
     titles = [row for row in rows if row.line < start]
     body = [row for row in rows if row.line > (header.end if header else start - 1)]
     data = [row for row in body if not starts_a_note(row.cells[0])] or body or rows
-    usual = _usual([len(row.cells) for row in data])
+    usual = commonest([len(row.cells) for row in data])
     if header is None:
         return Layout(
             separator, None, min(usual, max(row.width for row in data)), start - 1, titles, newline

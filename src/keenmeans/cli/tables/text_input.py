@@ -17,8 +17,10 @@ from pyarrow import csv as arrow_csv
 from ...native.threads import parallel_map
 from .blocks import TextBlock, blocks_of
 from .json_input import open_json
-from .layout import NO_SEPARATOR, Layout, Record, find_layout, find_separator, layout_notes, records
+from .layout import Layout, find_layout, layout_notes
 from .reading_options import Reading
+from .records import Record, records
+from .separators import NO_SEPARATOR, find_separator
 from .sheet import Part, Sheet, TextStyle, check_width, held, only
 from .spellings import BLANKS, is_missing, is_number, names_a_source, starts_a_note
 

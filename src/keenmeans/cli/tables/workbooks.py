@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from ...base.extras import needing
 from .cell_text import as_text
-from .layout import Record, find_layout, layout_notes
+from .layout import find_layout, layout_notes
 from .reading_options import Reading
+from .records import Record
 from .sheet import Sheet, folded, held
 from .spellings import is_number
 
