@@ -9,7 +9,7 @@ from .api import breaks, cluster
 from .data.sources import ArraySource
 from .data.table import Table
 from .fit.column_solvers import MOST_FOR_ONE_CALL
-from .fit.planner import FEWEST_FLAT, MOST_SMALL_ROWS
+from .fit.planner import FEWEST_FLAT, MOST_RACED, MOST_SMALL_ROWS
 from .model.queries import NewRows
 from .native.cache_folders import writable_folder
 from .objectives import OBJECTIVES
@@ -44,11 +44,17 @@ def _several_columns(chance: np.random.Generator) -> None:
             cluster(data[:300], 4, balance=True, effort="fast")
             for table_type in (np.float32, np.float64):
                 NewRows(fit._model, data, 1).all_distances(table_type)
-        cluster(chance.normal(size=(2000, 40)).astype(dtype), 30, objective="cosine")
-        cluster(chance.normal(size=(2000, 40)).astype(dtype), 30)
+        cluster(chance.normal(size=(2000, 80)).astype(dtype), 60, objective="cosine")
+        cluster(chance.normal(size=(2000, 80)).astype(dtype), 60)
         cluster(ArraySource(Table(rows.astype(dtype)), None, 1, in_memory=False), 4)
     for offset in 0, 1e6:
-        cluster(chance.normal(size=(200, 40)) + offset * (rows[:200, :1] > 0), 4)
+        far = offset * (rows[:, :1] > 0)
+        cluster(chance.normal(size=(len(rows), 80)) + far, MOST_RACED + 1, effort="fast")
+        cluster(rows + far, MOST_RACED + 1, effort="fast")
+        cluster(
+            np.pad(rows[:200, :2] + far[:200] * (rows[:200, 1:2] > 2) * 1e20, [(0, 0), (0, 40)]), 4
+        )
+        cluster(np.tile(far, (7, 2)) + chance.normal(size=(7 * len(rows), 2)), 4, effort="fast")
     cluster(chance.random((FEWEST_FLAT, 8)), 4, effort="fast")
     cluster(np.append(rows[:, 0], [0] * 99), 3, balance=True)
     cluster(rows[:, 0], 3, balance=True, objective="absolute")

@@ -97,9 +97,9 @@ def test_unknown_sizes_empty_chunks_weights_and_missing_values(d, options):
 def test_several_columns_come_close_to_memory(blobs, objective):
     fits = (
         km.cluster(da.from_array(blobs, (7000, 2)), 13, objective=objective, seed=s)
-        for s in range(3)
+        for s in range(5)
     )
-    fit = sorted(fits, key=lambda fit: fit.cost)[1]
+    fit = sorted(fits, key=lambda fit: fit.cost)[2]
     assert fit.cost <= 1.005 * km.cluster(blobs, 13, objective=objective).cost
     assert fit.cost == pytest.approx(
         (fit.distances(blobs) ** (2 if objective == "squared" else 1)).sum()

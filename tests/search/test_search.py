@@ -10,6 +10,7 @@ import keenmeans as km
 from keenmeans.fit import several
 from keenmeans.lloyd import partition
 from keenmeans.native import threads
+from keenmeans.search.swaps import front, race
 from tests import cases_nd, naive
 
 
@@ -226,3 +227,13 @@ def test_work_that_threads_share_gives_the_same_bits(n, d, k):
     assert np.array_equal(other.centers, fit.centers)
     assert np.array_equal(other.labels, fit.predict(rows)[order])
     assert np.allclose(other.centers[0], rows[order][other.labels == 0].mean(axis=0), 1e-12)
+
+
+@pytest.mark.parametrize(("n", "k", "effort"), [(900, 20, "default"), (3000, 15, "thorough")])
+def test_pausing_a_race_changes_nothing(n, k, effort, monkeypatch):
+    rows = np.random.default_rng(0).random((n, 2))
+    whole, pauses = km.cluster(rows, k, effort=effort), []
+    monkeypatch.setattr(front, "WORK_PER_CALL", 10**6)
+    monkeypatch.setattr(race, "report_progress", lambda *_: pauses.append(1))
+    assert np.array_equal(km.cluster(rows, k, effort=effort, threads=3).centers, whole.centers)
+    assert len(pauses) > 5

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from rich.progress import Progress
@@ -150,3 +151,75 @@ def test_no_progress_bar_outlives_the_call(monkeypatch):
     rows = np.random.default_rng(0).normal(size=(300, 2)) + [[5, 0], [0, 0]] * 150
     assert km.choose_k(rows, progress=True).k == 2
     assert not running
+
+
+def noise_and_levels(kind, seed):
+    rng = np.random.default_rng(seed)
+    n = [150, 400, 3000][seed % 3]
+    frame = pd.DataFrame(rng.normal(size=(n, 2 + seed % 2))).add_prefix("x")
+    letters, flags = rng.choice(list("abcd"), n), rng.random(n) < 0.4
+    return frame.assign(
+        **{
+            "category": {"c": letters},
+            "Boolean": {"c": flags},
+            "0 and 1": {"c": flags * 1},
+            "with gaps": {"c": np.where(rng.random(n) < 0.03, np.nan, flags)},
+            "dummies": {letter: (letters == letter) * 1 for letter in "abcd"},
+            "both": {"c": letters, "flag": flags},
+        }[kind]
+    )
+
+
+@quiet
+@pytest.mark.parametrize("kind", ["category", "Boolean", "0 and 1", "with gaps", "dummies", "both"])
+def test_levels_are_no_evidence_of_groups(kind):
+    for seed in range(6):
+        frame = noise_and_levels(kind, seed)
+        choice = km.choose_k(frame, columns=list(frame), scale=True, missing="impute")
+        assert (choice.k, choice.clear) == (1, False)
+
+
+@quiet
+def test_clusters_that_are_only_levels_are_named(tmp_path):
+    frame = noise_and_levels("category", 0).eval("x0 = x0 / 50\nx1 = x1 / 50")
+    note = "k=4 the clusters are only the levels of column 'c'"
+    assert note in km.choose_k(frame, columns=list(frame)).notes[0]
+    km.cluster(frame, 4, columns=list(frame)).report(frame, tmp_path / "report.html")
+    assert "no clear groups" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_groups_beside_a_category_still_count():
+    frame = noise_and_levels("category", 2)
+    frame[["x0", "x1"]] += np.array([[0, 0], [20, 0], [0, 20]])[np.arange(len(frame)) % 3]
+    choice = km.choose_k(frame, columns=list(frame), scale=True)
+    assert (choice.k, choice.clear) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("k", "d", "noise", "objective"),
+    [
+        (30, 128, 2, "cosine"),
+        (10, 20, 0.3, None),
+        (11, 20, 0.3, None),
+        (57, 5, 0.02, None),
+        (200, 64, 0.5, None),
+    ],
+)
+def test_auto_widens_its_range(k, d, noise, objective):
+    rng, n = np.random.default_rng(0), max(3000, 30 * k)
+    rows = rng.normal(size=(k, d))[np.arange(n) % k] + noise * rng.normal(size=(n, d))
+    assert km.cluster(rows, "auto", objective=objective).k == k
+
+
+def test_auto_widens_for_one_column():
+    values = np.arange(2000) % 25 * 12 + np.random.default_rng(0).normal(size=2000)
+    assert km.cluster(values, "auto").k == 25
+
+
+@pytest.mark.parametrize("shape", [(500,), (500, 2), (2000, 60)])
+def test_auto_divides_data_without_groups(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    with pytest.warns(UserWarning, match="no clear groups.*To divide it anyway"):
+        choice, fit = km.choose_k(rows), km.cluster(rows, "auto")
+    assert choice.k == 1 < fit.k
+    assert f"try k={fit.k}." in choice.notes[0]

@@ -4,6 +4,7 @@ Each threshold lies where the routes on its two sides take about as long, which
 `benchmarks/thresholds.py` checks. `refusals` lists what a route cannot do.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,9 @@ from ..search.facts import Facts
 from ..search.sketch import components_for
 from .dataset import Dataset
 
-MOSTLY_ZEROS = 0.2  # the share of non-zero cells below which rows are better off as entries
+MOSTLY_ZEROS = 1.6  # the share of non-zero cells, times the root of the sketch's width
+NARROW = 16  # columns, up to which floats are annealed sooner than bytes
+VERY_WIDE = 48  # columns, from which bytes are quicker than swaps even on groups that stand apart
 FLAT_DIMENSIONS = 4.5  # from which swaps have little to find, and a summary says little
 FEWEST_FLAT, FEWEST_FLAT_EACH = 30_000, 32  # rows; floats are annealed without Hartigan's rule
 MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
@@ -44,23 +47,31 @@ def plan_solver(dataset: Dataset, has_start: bool) -> Route:
     return Route("centres in memory" if in_memory else "centres by passes", reason)
 
 
+def _flatness(facts: Facts) -> str:
+    """It is empty if the rows lie in few dimensions."""
+    dimension = facts.spacing.dimension
+    return f"the rows spread in {dimension:.0f} dimensions" if dimension >= FLAT_DIMENSIONS else ""
+
+
 def plan_search(facts: Facts) -> Iterator[Route]:
     """The routes that suit the rows, best first.
 
     One gives up if its numbers turn out too coarse for the clusters. The last never does.
     """
     n, d, k, effort = facts.n, facts.d, facts.k, facts.job.effort
-    if 8 * d > components_for(k) ** 2 and facts.density < MOSTLY_ZEROS:
+    width = components_for(k)
+    if 8 * d > width**2 and facts.density * math.sqrt(width) < MOSTLY_ZEROS:
         yield Route("sketch", f"{facts.density:.1%} of the cells in {d:,} columns are not zero")
     if d >= WIDE and facts.span is not None:
         yield Route("projection", f"{len(facts.span)} directions hold the {d:,} columns")
-    if WIDE <= d <= MOST_FEATURES:
-        if n * (k * d) ** 0.75 >= effort.annealed_from and facts.has_summable_weights:
-            yield Route("annealing on bytes", f"{n:,} rows need {d:,} columns")
-    elif d >= FLAT_DIMENSIONS and n >= max(FEWEST_FLAT, FEWEST_FLAT_EACH * k):
-        dimension = facts.spacing.dimension
-        if dimension >= FLAT_DIMENSIONS and facts.weighty_rows >= FEWEST_FLAT_EACH * k:
-            yield Route("annealing on floats", f"{n:,} rows spread in {dimension:.0f} dimensions")
+    if NARROW < d <= MOST_FEATURES and n * (k * d) ** 0.75 >= effort.annealed_from:
+        reason = f"the rows need {d:,} columns" if d >= VERY_WIDE else _flatness(facts)
+        if reason and facts.has_summable_weights:
+            yield Route("annealing on bytes", reason)
+    if FLAT_DIMENSIONS <= d <= NARROW and n >= FEWEST_FLAT:
+        reason = _flatness(facts)
+        if reason and facts.weighty_rows >= FEWEST_FLAT_EACH * k:
+            yield Route("annealing on floats", reason)
     yield plan_swaps(facts)
 
 

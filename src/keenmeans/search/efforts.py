@@ -32,7 +32,7 @@ EFFORTS = {
     "default": Effort(
         clumps=18, fewest_clumps=128, stages=((2, 1), (2, 3)), finalists=1,
         work=6, least_work=3e7, patience=5, rounds=500,
-        annealed_from=1.2e6, epochs=(5, 12), visits=4e3, ample=3e10,
+        annealed_from=1e6, epochs=(5, 12), visits=4e3, ample=3e10,
     ),
     "thorough": Effort(
         clumps=150, fewest_clumps=2048, stages=((12, 1), (8, 1), (6, 1), (4, 5)), finalists=4,

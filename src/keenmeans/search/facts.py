@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.arrays import Array, Floats
 from ..data.sparse_rows import SparseRows
-from ..distance.cloud import WIDE, WIDTH, Cloud, clusters_at, features, head_of, padded
+from ..distance.cloud import WIDTH, Cloud, clusters_at, features, head_of, padded
 from ..distance.copies import working_copies
 from ..lloyd.hamerly import Hamerly
 from ..native.jit import inlined, kernel
@@ -21,7 +21,7 @@ from .job import Job
 DENSITY_ROWS = 64
 LANDMARKS = 32, 256  # the fewest and the most; between those, about two for each cluster
 PROBES = 256  # rows that are measured against the landmarks
-SPANNING_ROWS = 96
+SPANNING_ROWS, MOST_DIRECTIONS = 64, 15
 MOST_LEFT_OUT = 0.03  # of the squared distance to a centre: what a span may leave out
 LEAST_WEIGHT = 1e-12  # of the heaviest row; running sums would lose a lighter one
 
@@ -126,9 +126,9 @@ class Facts:
 
     @cached_property
     def span(self) -> Array | None:
-        """Orthonormal rows that hold all that matters of the rows, if half as many columns do."""
+        """Orthonormal rows that hold all that matters of the rows, if a few do."""
         count = min(SPANNING_ROWS, self.n)
-        most, stride = min(self.d // 2, WIDE - 1, count // 3), padded(self.d)
+        most, stride = min(MOST_DIRECTIONS, count // 3), padded(self.d)
         basis, left_out = np.empty((most + 1, stride)), np.empty(most + 1)
         find_span(self._head, np.empty((count, stride)), basis, left_out)
         if not left_out[-1] < MOST_LEFT_OUT * left_out[0]:  # which spares measuring the reach

@@ -17,6 +17,7 @@ FIRST_BOOST = 1e-60
 MOST_GROWTH = 250  # of the boost's logarithm in all, so that squares stay within float64
 WORK_PER_RELAY = 1 << 33  # on each thread: a fraction of a second, so that Ctrl-C is heard
 BYTE_TASK, FLOAT_TASK = 96, 64  # rows; tasks are multiples, which fill tiles and blocks
+SEPARATE_ROWS = 32  # of a batch for each cluster, from which each task sums its own changes
 TASKS = 16  # in a batch, if it has the rows
 
 
@@ -35,46 +36,61 @@ def record_batches(
     return moved
 
 
+def _new_visits(cloud: AnyCloud) -> Visits:
+    n, dtype = cloud.n, cloud.norms.dtype
+    labels, nearest = (np.full(n + 16, -1, np.int32) for _ in range(2))  # read 16 at a time
+    near, far = np.zeros(n, dtype), np.zeros(n, dtype)
+    return Visits(labels, nearest, np.zeros(n, np.int32), near, far, np.zeros(n))
+
+
+def _new_memory(cloud: AnyCloud, k: int, separate: bool) -> Memory:
+    panels = new_panels(k, cloud.d) if isinstance(cloud, ByteCloud) else new_panels(1, 1)
+    spacing = k + -k % 16 + 48
+    room = (TASKS + 1) * spacing if separate else k
+    tallies = np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
+    lanes, lightness = np.arange(SWEEP, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
+    return Memory(k, spacing, new_clusters(cloud, room), *tallies, panels, lanes, lightness)
+
+
 class MiniBatches:
     """The state of k clusters of a `Cloud` or a `ByteCloud`, seeded with its first rows' labels."""
 
     def __init__(self, cloud: AnyCloud, labels: Labels, k: int, size: int, threads: int) -> None:
-        n, dtype = cloud.n, cloud.norms.dtype
-        self.cloud, self.k, self.threads, self.boost = cloud, k, threads, FIRST_BOOST
-        padded_labels = np.full(n + 16, -1, np.int32), np.full(n + 16, -1, np.int32)
-        distances = np.zeros(n, dtype), np.zeros(n, dtype)
-        self.visits = Visits(*padded_labels, np.zeros(n, np.int32), *distances, np.zeros(n))
-        panels = new_panels(k, cloud.d) if isinstance(cloud, ByteCloud) else new_panels(1, 1)
-        self.size, self.separate, spacing = size, 32 * k <= size, k + -k % 16 + 48
-        room = (TASKS + 1) * spacing if self.separate else k
-        tallies = new_clusters(cloud, room), np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
-        lanes, lightness = np.arange(SWEEP, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
-        self.memory = Memory(k, spacing, *tallies, panels, lanes, lightness)
+        self.cloud, self.k, self.size, self.threads, self.boost = (
+            cloud,
+            k,
+            size,
+            threads,
+            FIRST_BOOST,
+        )
+        self.separate = SEPARATE_ROWS * k <= size
+        self.visits, self.memory = _new_visits(cloud), _new_memory(cloud, k, self.separate)
         self.counts = self.memory.clusters.counts[:k]
         self.visits.nearest[: len(labels)], self.visits.boosts[: len(labels)] = labels, self.boost
         self.move(len(labels))
 
-    def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
-        cloud = self.cloud._replace(n=stop)
-        visits = self.visits
-        threads = self.threads
-        first = starts[0]
-        unit = BYTE_TASK if isinstance(cloud, ByteCloud) else FLOAT_TASK
+    def _batching(self, size: int, relabels: bool) -> Batching:
+        is_bytes = isinstance(self.cloud, ByteCloud)
+        unit = BYTE_TASK if is_bytes else FLOAT_TASK
         task_size = unit * -(-size // (TASKS * unit))
-        tasks = -(-size // task_size) if boosts[0] else 0
-        owners = min(threads, -(-self.k // 16))
-        separate, admits = self.separate and tasks > 0, isinstance(cloud, ByteCloud) and tasks > 0
-        plan = Batching(size, task_size, tasks, separate, admits, owners)
+        tasks = -(-size // task_size) if relabels else 0
+        owners = min(self.threads, -(-self.k // 16))
+        separate, admits = self.separate and relabels, is_bytes and relabels
+        return Batching(size, task_size, tasks, separate, admits, owners)
+
+    def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
+        cloud, first = self.cloud._replace(n=stop), starts[0]
+        plan = self._batching(size, bool(boosts[0]))
 
         def work(counters: Indices) -> None:
             room = aligned(TILE_ROWS * MOST_IN_CHUNK + (padded(cloud.d) + 8) * BLOCK, np.float32)
-            run_batches(cloud, self.memory, visits, starts, boosts, plan, room, counters)
+            run_batches(cloud, self.memory, self.visits, starts, boosts, plan, room, counters)
 
         def record(span: slice) -> int:
-            return record_batches(visits, first, span.start, span.stop, size, boosts)
+            return record_batches(self.visits, first, span.start, span.stop, size, boosts)
 
-        relay(work, threads)
-        return sum(each_span(record, stop - first, threads))
+        relay(work, self.threads)
+        return sum(each_span(record, stop - first, self.threads))
 
     def move(self, rows: int) -> None:
         """Move the first `rows` rows to the clusters that `visits.nearest` names."""

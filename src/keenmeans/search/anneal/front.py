@@ -34,7 +34,8 @@ def _seeds(job: Job, cloud: AnyCloud) -> Labels:
             return divide(head_of(cloud, min(SEEDING_ROWS * k, cloud.n)), k, job.seed, job.threads)
         return on_some_copy(in_one_call, job.on_head(RACED_ROWS // 2)).labels
     if k <= MOST_RACED_BYTES and is_even and not job.effort.hasty:
-        return on_some_copy(in_one_call, job.on_head(RACED_ROWS)).labels
+        rows = min(RACED_ROWS, max(cloud.n // 3, SEEDING_ROWS * k))
+        return on_some_copy(in_one_call, job.on_head(rows)).labels
     # Each cluster starts as one row. Between means of so few, Hartigan's rule is a fair judge.
     odds = weights[: 2 * k] if is_even else weights
     seeds = np.full(len(odds), -1, np.int32)

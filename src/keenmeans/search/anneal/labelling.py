@@ -14,7 +14,7 @@ from ...native.jit import generic, implements, inlined
 from ...native.lanes import as_bytes, as_floats, as_quads, least_lane
 from ...native.vectors import BLOCK, Pointer, fill, fma, load, where
 
-MOST_PULL = 8
+MOST_PULL = 8  # a row's weight over that of the rest of its cluster, from which it stays
 
 
 class Visits(NamedTuple):

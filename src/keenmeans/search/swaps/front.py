@@ -18,6 +18,7 @@ from .divide import divide
 from .race import AGREEMENT, PROVEN, UNPOLISHED, Rules, Standings, race
 from .shared import shared_chain
 
+WORK_PER_CALL = 10**10  # a fraction of a second, so that Ctrl-C is heard
 HASTY_STEPS, MOST_POLISHING_STEPS = 2, 300
 
 
@@ -25,7 +26,8 @@ def _rules(job: Job, cloud: Cloud) -> Rules:
     (n, d), (_, k, effort, seed) = cloud[:2], job
     clumps, (chains, legs) = summary_size(n, d, k, effort), zip(*effort.stages, strict=True)
     stages = np.array(chains, np.int64), np.array(list(itertools.accumulate(legs)), np.int64)
-    return Rules(k, seed, clumps, allowance_for(n, clumps, d, k, effort), 0.0, 0, *stages)
+    allowance = allowance_for(n, clumps, d, k, effort)
+    return Rules(k, seed, clumps, allowance, WORK_PER_CALL, 0.0, 0, *stages)
 
 
 def _summarised(job: Job, copy: Copy) -> tuple[Cloud, Rules]:
@@ -105,7 +107,7 @@ def by_shared_chain(job: Job, copy: Copy) -> Lead | None:
 
 
 def on_some_copy(method: Callable[[Job, Copy], Lead | None], job: Job) -> Lead:
-    """By one of the three methods above, on the quickest working copy that is fine enough."""
+    """By one of the methods above, on the quickest working copy that is fine enough."""
     for copy in working_copies(job.distinct, job.k):
         if lead := method(job, copy):
             return lead

@@ -42,7 +42,6 @@ from .region import (
     resum,
 )
 
-WORK_PER_CALL = 10**10  # on each thread: a fraction of a second, so that Ctrl-C is heard
 WORK_FOR_THREADS = 60_000  # clumps times clusters and padded columns
 AGREEMENT = 1e-5  # chains whose costs are so close have found the same optimum
 NEW, RUNNING, PAUSED, OVER = range(4)
@@ -54,6 +53,7 @@ class Rules(NamedTuple):
     seed: int
     clumps: int  # that the cloud is to be condensed to, or its number of rows
     allowance: Allowance
+    work_per_call: int  # on each thread, after which the chains pause
     least_cost: float  # below which rounding would mislead the chains, so they give up
     polishing_steps: int  # on all the rows, for the winner; 0 leaves that to the caller
     chains: Indices  # for each stage, how many run
@@ -216,7 +216,11 @@ def run_race(
                     publish(cloud, track.final, k, pointer(errors), standings)
                 return needed
             if place < rules.chains[stage]:
-                seed, legs, most = rules.seed ^ (number + 1) << 40, rules.legs[stage], WORK_PER_CALL
+                seed, legs, most = (
+                    rules.seed ^ (number + 1) << 40,
+                    rules.legs[stage],
+                    rules.work_per_call,
+                )
                 work += advance(
                     track.summary, arena, chain, seed, legs, rules.allowance, most - work
                 )

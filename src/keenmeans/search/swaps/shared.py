@@ -21,7 +21,7 @@ from ...native.relay import leave_relay, relay, take_seat, take_task
 from ...native.vectors import pointer, pointers
 from ..efforts import Allowance
 from .divide import divide
-from .race import WORK_PER_CALL, Rules
+from .race import Rules
 from .regroup import regroup
 from .trials import Trial, carve_ledger, carve_trial, is_spent, judge_trial, make_trial, open_ledger
 
@@ -32,6 +32,7 @@ class Leg(NamedTuple):
     seed: int
     trials: int  # in a round
     allowance: Allowance
+    work_per_call: int
     found: Neighbours  # at its start
     is_running: Indices  # one number
 
@@ -64,7 +65,7 @@ def run_leg(
             open_ledger(cloud, ledger, leg.found.near, leg.found.far)
             spending.work[0] = spending.barren[0] = 0
             spending.round[0] += 1
-        leg.is_running[0], pause[0] = True, spending.work[0] + WORK_PER_CALL
+        leg.is_running[0], pause[0] = True, spending.work[0] + leg.work_per_call
     while True:
         while take_task(seat, leg.trials):
             number = seat.task[0]
@@ -101,9 +102,8 @@ def shared_chain(cloud: Cloud, rules: Rules, sweeps: bool, threads: int) -> Arra
         if sweeps:
             partition.sweep()
             partition.remeasure()
-        leg = Leg(
-            rules.seed, trials, rules.allowance, partition.neighbours(), np.zeros(1, np.int64)
-        )
+        found, is_running = partition.neighbours(), np.zeros(1, np.int64)
+        leg = Leg(rules.seed, trials, rules.allowance, rules.work_per_call, found, is_running)
         while True:
             report_progress("searching", 0.1 + 0.6 * done / legs)
             memory = with_room(partial(go_on, leg), memory)
