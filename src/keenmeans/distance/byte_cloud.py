@@ -8,7 +8,8 @@ from ..native.jit import implements, kernel
 from ..native.lanes import as_floats
 from ..native.vectors import Pointer, Vector, load, pointer, pointers
 from .cloud import WIDTH, ByteCloud, address_of, features, padded
-from .coordinates import Coordinates, coordinates_around
+from .coordinates import Coordinates
+from .copies import coordinates_for
 from .euclidean import row_and_next
 from .rounding import OFFSET, round_row
 
@@ -44,7 +45,7 @@ def round_rows(
 
 def byte_copy(distinct: Distinct) -> tuple[ByteCloud, Coordinates]:
     rows, n, d = distinct.rows, distinct.n, distinct.rows.d
-    coordinates = coordinates_around(distinct.read(slice(63)))
+    coordinates = coordinates_for(distinct, 63)
     codes, (scales, norms, losses) = aligned(n * padded(d), np.int8), np.empty((3, n), np.float32)
     cloud = ByteCloud(n, d, codes, scales, norms, losses, distinct.weights, rows.transform.unit)
 

@@ -19,9 +19,15 @@ class Copy(NamedTuple):
     finest: bool  # no more precise copy follows
 
 
+def coordinates_for(distinct: Distinct, sample: int) -> Coordinates:
+    """Around some of the rows, unless they must stay on the unit sphere."""
+    if distinct.rows.transform.unit:
+        return Coordinates(np.zeros(distinct.rows.d), 1.0)
+    return coordinates_around(distinct.read(slice(sample)))
+
+
 def _copy(distinct: Distinct, coordinates: Coordinates, dtype: type) -> Copy:
     rows, d = distinct.rows, distinct.rows.d
-    coordinates = Coordinates(np.zeros(d), 1.0) if rows.transform.unit else coordinates
     cloud = new_cloud(distinct.n, d, dtype, distinct.weights, False, rows.transform.unit)
 
     def fill(span: slice) -> None:
@@ -42,7 +48,8 @@ def working_copies(distinct: Distinct, k: int | None = MOST_PROBED) -> Iterator[
 
     With no k, none takes distances from dot products.
     """
-    copy = _copy(distinct, coordinates_around(distinct.read(slice(31))), np.float32)
+    coordinates = coordinates_for(distinct, 31)
+    copy = _copy(distinct, coordinates, np.float32)
     if copy.cloud.norms.max() < 1e30:
         if k and _may_use_dots(copy.cloud, k):
             yield copy._replace(cloud=copy.cloud._replace(by_dot=True))
@@ -53,8 +60,10 @@ def working_copies(distinct: Distinct, k: int | None = MOST_PROBED) -> Iterator[
         chunk = distinct.read(span)
         return np.array([chunk.min(axis=0), chunk.max(axis=0)], np.float64)
 
-    found = np.concatenate(distinct.rows.each_chunk(extremes, distinct.n))
-    yield _copy(distinct, exact_coordinates(found.min(axis=0), found.max(axis=0)), np.float64)
+    if not distinct.rows.transform.unit:
+        found = np.concatenate(distinct.rows.each_chunk(extremes, distinct.n))
+        coordinates = exact_coordinates(found.min(axis=0), found.max(axis=0))
+    yield _copy(distinct, coordinates, np.float64)
 
 
 def least_resolved(cloud: Cloud, threads: int = 1) -> float:
