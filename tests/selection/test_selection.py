@@ -223,3 +223,17 @@ def test_auto_divides_data_without_groups(shape):
         choice, fit = km.choose_k(rows), km.cluster(rows, "auto")
     assert choice.k == 1 < fit.k
     assert f"try k={fit.k}." in choice.notes[0]
+
+
+@pytest.mark.parametrize("families", [1, 3])
+def test_auto_looks_past_a_coarse_split(families):
+    rng = np.random.default_rng(2)
+    centers = 50 * rng.normal(size=(25, 8)) + 900 * np.eye(8)[np.arange(25) % families]
+    assert km.cluster(centers.repeat(30, 0) + rng.normal(size=(750, 8)), "auto").k == 25
+
+
+@quiet
+@pytest.mark.parametrize("d", [6, 7, 8])
+def test_independent_signs_have_no_groups_of_directions(d):
+    signs = np.random.default_rng(d).choice([-1, 1], (1000, d))
+    assert not km.choose_k(signs, objective="cosine").clear

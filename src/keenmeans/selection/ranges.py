@@ -94,12 +94,10 @@ def fit_automatically(dataset: Dataset) -> tuple[Fits, Verdict]:
     with progress_bar(dataset.options.progress):
         judge = _fit_each(dataset, wanted)
         verdict = judge.verdict(list(judge.fits), must_divide=True)
-        if judge.evidence[verdict.k].groups and verdict.k < wanted[-1]:
-            return judge.fits, verdict
         if dataset.options.limits:  # under which fits are too slow to probe with
             _note_the_end(verdict, wanted)
         elif peak := peak_beyond(judge, wanted[-1]):
             around = range(max(peak - 1, wanted[-1] + 1), peak + 2)
             wider = _fit_each(dataset, list(around), judge).verdict(list(judge.fits), True)
-            verdict = wider if wider.clear else verdict
+            verdict = wider if wider.clear and wider.k > wanted[-1] else verdict
     return {k: judge.fits[k] for k in verdict.ks}, verdict

@@ -94,6 +94,13 @@ def _without_groups(population: Population, model: Model, n: int) -> Floats:
     transform, has_levels = model.spec.transform, population.grid.has_levels
     rows = rows_of(population.some(REFERENCE), transform, 1)
     points = rows.matrix if isinstance(rows, SparseRows) else rows.read(slice(None))
+    if (
+        transform.unit
+        and has_levels.all()
+        and not (transform.globe or isinstance(rows, SparseRows))
+    ):
+        drawn = np.random.default_rng(1).permuted(population.some(REFERENCE), axis=0)
+        return np.vstack([drawn[drawn.any(axis=1)], points[:1]])
     if isinstance(rows, SparseRows) or transform.unit or not has_levels.any():
         return _shapeless_like(points, n, transform.unit)
     chance, starts = np.random.default_rng(1), transform.starts(len(has_levels))

@@ -80,6 +80,8 @@ class Judge:
         """Among some of the fits. Unless it `must_divide`, data without groups is one cluster."""
         peak, (k, is_real, clear, cause) = max(ks, key=self.scores.__getitem__), self._pick(ks)
         sentences = [] if clear else [NO_GROUPS, *self._levels_note(k)]
+        if ks == [1]:
+            sentences = ["Only one cluster was possible, or was tried."]
         if not is_real and k > 1 and 1 in ks:
             if must_divide:
                 sentences.insert(1, f"To divide it anyway, k={k} was taken.")

@@ -15,7 +15,7 @@ STEEP_RISE = 1.25  # of the silhouette, to go on past that; noise in many column
 
 
 def peak_beyond(judge: Judge, last: int) -> int | None:
-    """The k above `last` whose silhouette is best, if that beats those of the judge's fits."""
+    """The k above `last` whose silhouette is best, if that is a rise from the end of the range."""
     hasty, population = copy.copy(judge.dataset), judge.population
     hasty.options = hasty.options._replace(effort="fast")
     rows = len(population.weights)
@@ -27,15 +27,14 @@ def peak_beyond(judge: Judge, last: int) -> int | None:
 
     if most <= last:
         return None
-    known = max(score(k) for k in judge.fits if k > 1)
     best, k = last, last
     while k < most:
         k = min(2 * k, most)
-        is_steep = score(k) > STEEP_RISE * max(score(best), known)
+        is_steep = score(k) > STEEP_RISE * score(best)
         best = max(best, k, key=score)
         if k >= ALWAYS_PROBED and not is_steep:
             break
-    if score(best) <= known and best > last:
+    if best == last and score(last) <= score(last - 1):
         return None
     low, high = max(best // 2, last), min(2 * best, most)
     while best - low > 1 or high - best > 1:  # halve the wider side of the best
@@ -44,4 +43,4 @@ def peak_beyond(judge: Judge, last: int) -> int | None:
             low, high, best = (low, best, k) if k < best else (best, high, k)
         else:
             low, high = (k, high) if k < best else (low, k)
-    return best if best > last and score(best) > known else None
+    return best if best > last else None
