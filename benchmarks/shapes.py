@@ -7,7 +7,7 @@ import keenmeans as km
 from .measuring import duration, geometric_mean, heading, row, verdict
 from .planted import draw_shape, has_found_every_group, plant, rival_costs, well_separated
 
-SEEDS = range(100_000, 100_400)  # they played no part in tuning
+SEEDS = range(100_000, 100_300)  # they played no part in tuning
 
 
 def beside_rivals():

@@ -225,3 +225,9 @@ def test_choosing_k_starts_where_the_rows_fit():
 def test_a_latitude_that_comes_first_is_refused():
     with pytest.raises(ValueError, match=r"longitude first; pass columns=.'lon', 'lat'"):
         km.cluster(pd.DataFrame({"lat": [51, 40], "lon": [0, 9]}), 1, objective="geographic")
+
+
+def test_balance_beside_a_row_that_outweighs_all_rounding():
+    rows = np.random.default_rng(0).normal(size=(10, 2))
+    fit = km.cluster(rows, 3, weights=np.append(1e17, np.ones(9)), balance=True)
+    assert sorted(fit.sizes) == [1, 4, 5]

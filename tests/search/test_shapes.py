@@ -104,3 +104,52 @@ def test_exact_multiples_are_one_direction(d, dtype):
     for data in rows, sparse.csr_array(rows):
         with pytest.warns(UserWarning, match="distinct rows"):
             assert km.cluster(data, 4, objective="cosine").k == 2
+
+
+def costs_as_planted(rows, truth, weights=None, **options):
+    fit = km.cluster(rows, truth.max() + 1, weights=weights, **options)
+    points = fit._model.spec.transform.apply(rows)
+    found, aim = (planted.cost_of_partition(points, each, weights) for each in (fit.labels, truth))
+    return found <= 1.01 * aim
+
+
+@pytest.mark.parametrize("effort", ["fast", "default"])
+@pytest.mark.parametrize("apart", [1, 3, 10])
+def test_nested_topics_under_cosine(apart, effort):
+    chance, truth = np.random.default_rng(0), np.arange(4000) % 60
+    centers = chance.normal(size=(60, 384)) + 10 * chance.normal(size=(3, 384))[np.arange(60) % 3]
+    rows = apart * centers[truth] + chance.normal(size=(4000, 384))
+    assert costs_as_planted(rows, truth, objective="cosine", effort=effort)
+
+
+@pytest.mark.parametrize("effort", ["fast", "default"])
+@pytest.mark.parametrize("heaviest", [1e6, 1e11, 1e200])
+@pytest.mark.parametrize(("n", "d", "k"), [(600, 16, 20), (7000, 2, 10), (7000, 8, 30)])
+def test_one_heavy_row_hides_no_group(n, d, k, heaviest, effort):
+    truth, weights = np.arange(n) % k, np.append(heaviest, np.ones(n - 1))
+    for seed in range(4):
+        chance = np.random.default_rng(seed)
+        rows = 200 * chance.normal(size=(k, d))[truth] + chance.normal(size=(n, d))
+        assert costs_as_planted(rows, truth, weights, effort=effort)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_light_groups_among_heavy_ones(seed):
+    chance, truth = np.random.default_rng(seed), np.append(np.arange(1800) % 86, np.arange(170))
+    centers = (chance.random((170, 600)) < 0.03) * chance.uniform(10, 30, (170, 600))
+    rows = centers[truth] + 0.2 * chance.normal(size=(len(truth), 600))
+    assert costs_as_planted(rows, truth, 10 ** chance.uniform(-2, 2, 170)[truth])
+
+
+@pytest.mark.filterwarnings("ignore:.*distinct")
+def test_sparse_directions_in_any_order():
+    chance = np.random.default_rng(0)
+    rows = chance.normal(size=(200, 5))[np.arange(4000) % 200] * chance.lognormal(size=(4000, 1))
+    tables = (sparse.csr_array(each) for each in (rows, chance.permutation(rows)))
+    assert np.array_equal(*(km.cluster(each, 8, objective="cosine").centers for each in tables))
+
+
+def test_labels_are_predicted_under_extreme_weights():
+    rows = np.random.default_rng(0).normal(size=(400, 3)) * 1e-300
+    fit = km.cluster(rows, 3, weights=np.append(1e30, np.ones(399)))
+    assert np.array_equal(fit.predict(rows), fit.labels)

@@ -95,6 +95,8 @@ class SparseRows(Rows):
         return entries_of(matrix.indptr, matrix.indices, data)
 
     def read(self, which: slice | Array) -> Array:
+        if self.transform.unit:  # rows whose entries are equal must read as equal
+            return frozen(dense_rows(self.matrix[which]))
         values = dense_rows(self.values[which])
         return frozen(values if self.transform.is_identity else self.transform.apply(values))
 
@@ -112,7 +114,7 @@ class SparseRows(Rows):
             return None
         return np.bincount(row_numbers(matrix)[np.isnan(matrix.data)], minlength=self.n) > 0
 
-    @property
+    @cached_property
     def matrix(self) -> Any:
         """The entries as a SciPy matrix."""
         values = self.values

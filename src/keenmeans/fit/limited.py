@@ -82,10 +82,9 @@ def _fit_banded(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> tu
 
 def _level(weights: Floats, k: int) -> float:
     """What each cluster holds if rows that are heavier than that count as just so heavy."""
-    heaviest = np.sort(weights)[::-1][: k - 1]
-    levels = (weights.sum() - np.append(0, np.cumsum(heaviest))) / (
-        k - np.arange(len(heaviest) + 1)
-    )
+    ordered = np.sort(weights)
+    heaviest, rests = ordered[::-1][: k - 1], np.append(0, np.cumsum(ordered))[::-1]
+    levels = rests[: len(heaviest) + 1] / (k - np.arange(len(heaviest) + 1))
     return float(levels[np.argmax(np.append(heaviest, 0) <= levels)])
 
 

@@ -32,7 +32,7 @@ def solve(
         k = min(k, distinct.n)
         lead = Lead(np.arange(distinct.n, dtype=np.int32) % k, 0.0)
     else:
-        lead = search(Job(distinct, k, EFFORTS[options.effort], options.seed))
+        lead = search(Job(distinct, k, EFFORTS[options.effort], options.seed).with_capped_weights())
     step = step_for(distinct, lead=lead)
     step.take(lead.labels, k)
     if k == 1 or lead.proven:

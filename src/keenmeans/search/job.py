@@ -13,6 +13,8 @@ from ..lloyd.hamerly import Hamerly
 from ..transform import Transform
 from .efforts import Effort
 
+MOST_OUTWEIGHING = 1e16  # over the heaviest row that k centres would leave over
+
 
 class Job(NamedTuple):
     """Find good labels for 1 < k < n clusters, none of them empty."""
@@ -25,6 +27,15 @@ class Job(NamedTuple):
     @property
     def threads(self) -> int:
         return self.distinct.rows.threads
+
+    def with_capped_weights(self) -> "Job":
+        """A far heavier row pins a centre anyway, and its rounding would drown the others."""
+        weights, k = self.distinct.weights, self.k
+        if weights.min() * MOST_OUTWEIGHING >= 1:
+            return self
+        cap = MOST_OUTWEIGHING * np.partition(weights, -k - 1)[-k - 1]
+        weights = np.minimum(weights, cap) / min(cap, 1.0)
+        return self._replace(distinct=self.distinct._replace(weights=weights))
 
     def on_head(self, n: int) -> "Job":
         """The same for the first n rows, which are a fair sample, as they are in hash order."""

@@ -67,7 +67,7 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
     Returns whether the rows have settled, or None if the cloud is too coarse.
     """
     cloud, k, threads, epochs = batches.cloud, batches.k, batches.threads, len(rates) - 1
-    visits, least, costs = batches.visits, _least_cost(cloud, k, threads), [np.inf, np.inf]
+    visits, least = batches.visits, _least_cost(cloud, k, threads)
     for epoch in range(epochs + MOST_EXTRA_EPOCHS):
         report_progress("annealing", 0.1 + 0.8 * epoch / epochs)
         start, end = rates[min(epoch, epochs)], rates[min(epoch + 1, epochs)]
@@ -78,15 +78,12 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
         stock = stock_of(cloud, labels, near, k, threads)
         if not (cost := stock.errors.sum()) > least:
             return None
-        if epoch > epochs and not cost < costs[-2]:  # the exchanges keep being undone
-            break
         savings = exchange(cloud, labels, visits.runners_up, near, stock, threads) / cost
         if savings.any():
             batches.move(cloud.n)
         telling = 0 if is_settled else min(GROUP_SHARE / k + CHANCE_ROWS / cloud.n, GREAT_SHARE)
         if (is_settled or not end) and savings[savings > telling].sum() < LEAST_SAVING:
             break
-        costs.append(cost)
     return is_settled
 
 

@@ -17,7 +17,7 @@ from .epochs import anneal
 # A few clusters have optima that differ so much that chains race for the seeds, on the first rows.
 MOST_RACED_BYTES, MOST_RACED_FLOATS, RACED_ROWS = 16, 64, 2048
 SEEDING_ROWS = 8  # for each cluster, where seeds come from a division
-UNEVEN = 4  # the heaviest row over the mean, from which the first rows are no fair sample
+HEAVY = 4  # the heaviest row over the mean, from which the first rows are no fair sample
 MOST_FINISHED = 1 << 29  # multiply-adds in a step, up to which bytes go on to a fixed point
 MOST_CREEPING = 1 << 14  # rows; among more, that takes hundreds of steps, and epochs do better
 FLOAT_ROUNDING = 2.0**-23
@@ -28,7 +28,7 @@ TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing 
 def _seeds(job: Job, cloud: AnyCloud) -> Labels:
     """Labels for some of the first rows, or -1."""
     k, weights = job.k, cloud.weights
-    is_even = weights.max() <= UNEVEN * weights.mean()
+    is_even = weights.max() <= HEAVY * weights.mean()
     if isinstance(cloud, Cloud):
         if k > MOST_RACED_FLOATS:
             return divide(head_of(cloud, min(SEEDING_ROWS * k, cloud.n)), k, job.seed, job.threads)

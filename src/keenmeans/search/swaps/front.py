@@ -16,9 +16,11 @@ from ..efforts import allowance_for, summary_size
 from ..job import Job, Lead
 from .divide import divide
 from .race import AGREEMENT, PROVEN, UNPOLISHED, Rules, Standings, race
+from .regroup import regroup
 from .shared import shared_chain
 
 WORK_PER_CALL = 10**10  # a fraction of a second, so that Ctrl-C is heard
+MOST_OFFSET, LIGHTEST_PROVEN = 1e6, 1e-6  # over the rows' spread; of the heaviest row
 HASTY_STEPS, MOST_POLISHING_STEPS = 2, 300
 
 
@@ -69,6 +71,7 @@ def _best_of(job: Job, copy: Copy, finalists: list[Array]) -> Lead | None:
     for centers in finalists:
         if (whole := resolved_partition(job, copy, centers)) is None:
             return None
+        regroup(whole)  # a clump may have hidden a small group
         lead = polished(job, copy, whole)
         if len(finalists) == 1:
             return lead
@@ -77,6 +80,13 @@ def _best_of(job: Job, copy: Copy, finalists: list[Array]) -> Lead | None:
         if best is None or whole.cost() < least:
             best, least = lead, whole.cost()
     return best
+
+
+def _has_true_means(copy: Copy) -> bool:
+    """Whether float64 holds the means in the data's own units more finely than the copy does."""
+    origin, factor = copy.coordinates
+    is_near_zero = np.abs(origin).max() < MOST_OFFSET / factor
+    return bool(is_near_zero and not copy.finest and copy.cloud.weights.min() > LIGHTEST_PROVEN)
 
 
 def in_one_call(job: Job, copy: Copy) -> Lead | None:
@@ -90,7 +100,8 @@ def in_one_call(job: Job, copy: Copy) -> Lead | None:
         return _best_of(job, copy, [standings.centers[standings.ranks[0]]])
     if not copy.finest and not standings.costs[0] > least_resolved(cloud):
         return None
-    return Lead(standings.labels, float(is_hasty), None, copy, None, standings.ending[0] == PROVEN)
+    is_proven = standings.ending[0] == PROVEN and _has_true_means(copy)
+    return Lead(standings.labels, float(is_hasty), None, copy, None, is_proven)
 
 
 def by_race(job: Job, copy: Copy) -> Lead | None:

@@ -22,6 +22,8 @@ from .region import Region, carve_packed, carve_region, measure, pack, place_cen
 FAN_OUT = 32
 SAMPLE_PER_CHILD = 8
 SAMPLE = FAN_OUT * SAMPLE_PER_CHILD + BLOCK
+DOMINANT = 0.1  # one row's share of the weight or the error, from which odds are set again
+MOST_RATINGS = 4
 SAMPLE_STEPS = 2  # of Lloyd's iteration
 NOISY = 0.7  # of the squared distance to the next centre
 TOGETHER = 0.25  # the share of their distance from their mean that wide centres keep
@@ -88,16 +90,40 @@ def fan_out(quota: int) -> int:
 
 
 @inlined
+def sampling_rates(
+    cloud: Cloud, division: Division, span: tuple[int, int], size: int
+) -> tuple[float, float]:
+    """The odds for a unit of weight and of error, which fill at most a sample of this size.
+
+    A row cannot be drawn twice, so the odds that heavy or far rows would waste go to the others.
+    """
+    by_mass = by_error = 0.0
+    for _ in range(MOST_RATINGS):
+        mass = error = heaviest = costliest = 0.0
+        left = size
+        for i in range(span[0], span[1]):
+            weight = cloud.weights[division.order[i]]
+            cost = weight * division.errors[i]
+            if weight * by_mass + cost * by_error >= 1:
+                left -= 1
+            else:
+                mass, error = mass + weight, error + cost
+                heaviest, costliest = max(heaviest, weight), max(costliest, cost)
+        by_mass, by_error = 0.5 * left / (mass + 1e-300), 0.5 * left / (error + 1e-300)
+        if heaviest < DOMINANT * mass and costliest <= DOMINANT * error:
+            break
+    return by_mass, by_error
+
+
+@inlined
 def draw_sample(
     cloud: Cloud, division: Division, splitter: Splitter, span: tuple[int, int], size: int
 ) -> int:
     """List about `size` rows, half by weight and half by error, weighted to stand for the node."""
     (start, stop), packed = span, splitter.sample.packed
-    mass = error = 0.0
-    for i in range(start, stop):
-        weight = cloud.weights[division.order[i]]
-        mass, error = mass + weight, error + weight * division.errors[i]
-    by_mass, by_error = 0.5 * size / mass, 0.5 * size / (error + 1e-300)
+    by_mass = by_error = 0.0
+    if stop - start > size:
+        by_mass, by_error = sampling_rates(cloud, division, span, size)
     count, credit = 0, uniform(splitter.chance)
     for i in range(start, stop):
         weight = cloud.weights[division.order[i]]
