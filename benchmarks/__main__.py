@@ -4,6 +4,7 @@ import os
 import warnings
 from pathlib import Path
 
+from keenmeans.native.target import usable_features
 from keenmeans.warmup import compile_everything
 
 SUITES = [
@@ -40,8 +41,10 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"unknown suites: {', '.join(sorted(unknown))}")
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # these would slow the peers down
-        os.environ.pop(name, None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)  # it would slow the peers down
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    if "avx512f" in usable_features():  # faiss's OpenBLAS takes a new processor for a very old one
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
     warnings.simplefilter("ignore")
     compile_everything()
     for suite in arguments.suites or SUITES:

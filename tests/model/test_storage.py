@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import keenmeans as km
-from keenmeans.model.archive import MOST_BYTES
 
 MODELS = Path(__file__).parents[1] / "models"
 ROWS = np.random.default_rng(0).lognormal(size=(300, 3))
@@ -144,8 +143,8 @@ def test_an_archive_holds_plain_arrays_only(save, change, message, tmp_path):
         km.load(tmp_path / "model.npz")
 
 
-def test_an_oversized_file_is_refused_unread(tmp_path):
-    with (tmp_path / "model.npz").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
+def test_an_oversized_file_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("keenmeans.model.archive.MOST_BYTES", 100)
+    (tmp_path / "model.npz").write_bytes(bytes(101))
     with pytest.raises(ValueError, match="at most"):
         km.load(tmp_path / "model.npz")

@@ -26,7 +26,7 @@ def products(kind, rows, centers):
     return out / 2
 
 
-@pytest.mark.parametrize("kind", runnable(), ids=lambda kind: kind.features or "portable")
+@pytest.mark.parametrize("kind", runnable(), ids=lambda kind: kind.feature or "portable")
 def test_each_multiply_add_is_exact(kind):
     rng = np.random.default_rng(0)
     limits = (16, 16) if kind.halved else (127, 127)  # halves must have products of 16 bits
@@ -59,5 +59,5 @@ def test_each_multiply_add_compiles_to_its_instruction(name, triple, instruction
         target = binding.Target.from_triple(triple)
     except RuntimeError:
         pytest.skip(f"this LLVM cannot compile for {triple}")
-    machine = target.create_target_machine(features=kind.features)
+    machine = target.create_target_machine(features=f"+{kind.feature}")
     assert instruction in machine.emit_assembly(binding.parse_assembly(str(module)))

@@ -38,41 +38,26 @@ def test_the_cache_survives_races_damage_and_upgrades(tmp_path):
     assert len(list((tmp_path / "cache").rglob("*.kernel"))) == 1
 
 
-def test_no_writable_cache_folder(tmp_path):
+def test_no_writable_cache_folder(tmp_path, capfd):
     (tmp_path / "file").touch()
     assert run(LABEL, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache")) == "1 0"
+    assert "cannot be kept; set NUMBA_CACHE_DIR" in capfd.readouterr().err
 
 
-def test_nothing_is_left_to_compile_after_warmup(tmp_path):
-    code = """
-        import numpy as np, dask.array as da, keenmeans as km
-        from scipy import sparse
-        rng = np.random.default_rng(5)
-        for dtype in np.float32, np.float64, np.int16:
-            for n in 80, 9000, 500_000:
-                values = (1 + 99 * rng.random(n)).astype(dtype)
-                km.cluster(values, 4, weights=values).predict(values, top=2)
-                km.breaks(values, 5, log=True), km.cluster(values[:900], 70, objective="kl")
-            for shape, k in ((300, 2), 3), ((9000, 400), 300), ((400, 3000), 8):
-                rows = (1 + 99 * rng.random(shape)).astype(dtype)
-                for data in rows, sparse.csr_array(rows * (rows > 97) + np.eye(*shape)):
-                    fit = km.cluster(data, k, effort="fast", scale=k == 3)
-                    fit.predict(data, top=2), fit.predict(data[:1]), fit.distances(data)
-                    km.KMeans(k, init=fit.centers, max_iter=2).fit(data).transform(data)
-            km.cluster(da.from_array(rows[:, :4], 100), 3, objective="cosine").labels.compute()
-            km.choose_k(rows[:, :4], [2, 3]), km.quantize(rows[:9], 4, group_size=64)
-    """
+def test_warmup_fills_the_cache(tmp_path):
+    listed = copy_of_the_package(tmp_path) / "keenmeans" / "native" / "signatures.jsonl"
+    listed.write_text("".join(x for x in listed.read_text().splitlines(True) if ":label_" in x))
+    environment = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     command = "from keenmeans.cli import main; main(['warmup'])"
-    assert str(tmp_path) in run(command, NUMBA_CACHE_DIR=str(tmp_path))
-    compiled = set(tmp_path.rglob("*.kernel"))
-    run(code, NUMBA_CACHE_DIR=str(tmp_path), PYTHONWARNINGS="ignore")
-    assert compiled
-    assert [path.name for path in set(tmp_path.rglob("*.kernel")) - compiled] == []
+    assert str(tmp_path / "cache") in run(command, **environment)
+    assert run(LABEL, **environment) == "1 1"
 
 
 def copy_of_the_package(folder):
     shutil.copytree(
-        Path(km.__file__).parent, folder / "keenmeans", ignore=shutil.ignore_patterns("__pycache__")
+        Path(km.__file__).parent,
+        folder / "keenmeans",
+        ignore=shutil.ignore_patterns("__pycache__", "shipped"),
     )
     return folder
 

@@ -147,17 +147,15 @@ def test_a_missing_extra_says_how_to_install_it():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
-def test_without_avx512():
-    root = Path(__file__).parents[2]
+@pytest.mark.parametrize(
+    "settings",
+    [{"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}, {"NUMBA_ENABLE_AVX": "0"}],
+)
+def test_older_processors(settings):
     tests = [
         "tests/search/test_search.py::test_predict_matches_float64_distances",
-        "tests/search/test_search.py::test_cosine",
         "tests/exact/test_optimum.py::test_hard_cases",
+        "tests/native/test_platform.py::test_planted_groups_by_floats_and_by_bytes",
     ]
-    environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-    assert (
-        subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", *tests], cwd=root, env=environment
-        ).returncode
-        == 0
-    )
+    command, root = [sys.executable, "-m", "pytest", "-q", *tests], Path(__file__).parents[2]
+    assert subprocess.run(command, cwd=root, env=os.environ | settings).returncode == 0

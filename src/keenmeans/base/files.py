@@ -27,4 +27,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         with contextlib.suppress(OSError):
+            draft.chmod(0o600)  # Windows keeps a file that is read-only
             draft.unlink()

@@ -326,7 +326,7 @@ def sql(
 
 @app.command(epilog=_examples("keenmeans warmup"))
 def warmup() -> None:
-    """Compile everything now, as when building a container image."""
+    """Compile everything now, if the installation has no kernels for this machine."""
     from ..warmup import compile_everything
 
     print(f"Compiled code is in {compile_everything()}")

@@ -223,5 +223,6 @@ def sql(
         load_model(path), [schema, table] if schema else table, dialect, names, label
     )
     if sys.stdout.isatty():
-        query = "\n".join(map(printable, query.split("\n")))
-    print(f"{query};")
+        print("\n".join(map(printable, f"{query};".split("\n"))))
+    else:  # a file or a pipe would get Windows' code page
+        sys.stdout.buffer.write(f"{query};\n".encode())

@@ -1,6 +1,7 @@
 """What the commands print, as text and as JSON."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -30,11 +31,18 @@ def _listed(names: list[str]) -> str:
     )
 
 
+def shell_word(text: str) -> str:
+    """As this system's shell takes it. cmd.exe knows only double quotes."""
+    if os.name != "nt" or shlex.quote(text) == text:
+        return shlex.quote(text)
+    return '"' + text.replace('"', '""') + '"'
+
+
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
     if len(names) == 2 and not spec.objective.globe and (order := as_place(names)):
-        option = f"--objective geographic --columns {shlex.quote(','.join(order))}"
+        option = f"--objective geographic --columns {shell_word(','.join(order))}"
         return [f"Hint: these look like places on the globe; if so, pass {option}"]
     if spec.transform.shares and spec.transform.mean is None and len(names) > 1:
         return ["Hint: categories count for little beside large numbers; try --scale."]
@@ -59,7 +67,7 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
             codes.append(name)
     if codes and len(codes) < min(len(names), MOST_NAMES):
         subject = "looks like a category code" if len(codes) == 1 else "look like category codes"
-        option = f"--exclude {shlex.quote(','.join(codes))}"
+        option = f"--exclude {shell_word(','.join(codes))}"
         found.append(f"Hint: {', '.join(codes)} {subject}; if so, pass {option}")
     return found
 

@@ -39,7 +39,7 @@ def banded_cost(costs: Banded, start: int, end: Any) -> Any:
 
 
 @functools.cache
-def _sweep_for(objective: str) -> Callable[..., tuple[float, float]]:
+def sweep_for(objective: str) -> Callable[..., tuple[float, float]]:
     kind = PREFIX_COSTS[objective]
 
     @kernel
@@ -120,7 +120,7 @@ def banded_cuts(
         log_cost = log_cost_bound(objective, values, weights, known)
         closed = close_gaps(objective, values, weights, log_cost)
         work[0, :n] = weights
-        sweep = _sweep_for(objective.name)
+        sweep = sweep_for(objective.name)
         cost, tolerance = sweep(closed, marks, least, most, ranges, work, splits, known := cuts)
         if tolerance <= 100 * ACCURACY * cost:
             return cuts, True

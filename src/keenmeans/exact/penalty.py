@@ -33,7 +33,7 @@ class Path(NamedTuple):
 
 
 @functools.cache
-def _advance_for(objective: str) -> Callable[..., int]:
+def advance_for(objective: str) -> Callable[..., int]:
     kind = ATOM_COSTS[objective]
 
     @kernel
@@ -112,7 +112,7 @@ def _prober(
     else:
         glued, scratch = np.empty((3, n + 1)), np.empty((4, n + 1))
         glue(values, weights, gaps, places, glued)
-    advance, work = _advance_for(name), np.empty((3, n + 1))
+    advance, work = advance_for(name), np.empty((3, n + 1))
 
     def probe(penalty: float) -> Path:
         anchor = 0

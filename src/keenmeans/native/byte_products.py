@@ -7,15 +7,16 @@ one row and of each of `lanes` centres.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numba
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
 from .lowering import INT32, shuffle
-from .vectors import call_llvm, intrinsic, target_features
+from .target import FEATURES
+from .vectors import call_llvm, intrinsic
 
 BYTE, SHORT, INDEX = ir.IntType(8), ir.IntType(16), ir.IntType(64)
+_WITH_DOT_PRODUCT = '"target-features"="+neon,+dotprod"'
 
 
 def _as(builder: Any, value: Any, element: Any) -> Any:
@@ -24,13 +25,13 @@ def _as(builder: Any, value: Any, element: Any) -> Any:
 
 
 def _portable(builder: Any, sums: Any, row: Any, centers: Any) -> Any:
-    wide = ir.VectorType(INT32, 4 * sums.type.count)
-    products = builder.mul(
-        *(builder.sext(_as(builder, each, BYTE), wide) for each in (row, centers))
-    )
-    for f in range(4):
-        sums = builder.add(sums, shuffle(builder, products, products, [*range(f, wide.count, 4)]))
-    return sums
+    """In lanes of 16 bits, which every processor multiplies: the even bytes, then the odd."""
+    halves = _as(builder, sums, SHORT)
+    eight = halves.type([8] * halves.type.count)
+    odd = [_as(builder, each, SHORT) for each in (row, centers)]
+    for pair in [builder.shl(each, eight) for each in odd], odd:
+        halves = builder.add(halves, builder.mul(*(builder.ashr(each, eight) for each in pair)))
+    return _as(builder, halves, INT32)
 
 
 def _vnni(builder: Any, sums: Any, row: Any, centers: Any) -> Any:
@@ -53,7 +54,7 @@ def _avx2(builder: Any, sums: Any, row: Any, centers: Any) -> Any:
 
 
 class MultiplyAdd(NamedTuple):
-    features: str  # that the processor needs
+    feature: str  # that the processor needs
     emit: Callable[[Any, Any, Any, Any], Any]
     lanes: int
     vectors: int  # of centres in a tile
@@ -69,20 +70,17 @@ class MultiplyAdd(NamedTuple):
 
 
 MULTIPLY_ADDS = {
-    "VNNI": MultiplyAdd("+avx512vnni", _vnni, 16, 4, 6, 128),
-    "AVX-VNNI": MultiplyAdd("+avxvnni", _vnni, 8, 2, 6, 128),
-    "AVX2": MultiplyAdd("+avx2", _avx2, 8, 2, 4, 128, halved=True),
-    "NEON": MultiplyAdd("+dotprod", _neon, 4, 4, 6, 0),
-    "portable": MultiplyAdd("", _portable, 8, 2, 2, 0),
+    "VNNI": MultiplyAdd("avx512vnni", _vnni, 16, 4, 6, 128),
+    "AVX-VNNI": MultiplyAdd("avxvnni", _vnni, 8, 2, 6, 128),
+    "AVX2": MultiplyAdd("avx2", _avx2, 8, 2, 4, 128, halved=True),
+    "NEON": MultiplyAdd("dotprod", _neon, 4, 4, 6, 0),
+    "portable": MultiplyAdd("", _portable, 4, 2, 4, 0, halved=True),
 }
 
 
 def runnable() -> list[MultiplyAdd]:
     """Those that the target has, best first."""
-    features = {"", *target_features().split(",")}
-    if numba.config.CPU_NAME in ("x86-64-v3", "x86-64-v4") and "-avx2" not in features:
-        features.add("+avx2")
-    return [kind for kind in MULTIPLY_ADDS.values() if kind.features in features]
+    return [kind for kind in MULTIPLY_ADDS.values() if kind.feature in {"", *FEATURES}]
 
 
 def emit_tile(builder: Any, kind: MultiplyAdd, rows: int, args: Sequence[Any]) -> None:
@@ -123,6 +121,23 @@ def emit_tile(builder: Any, kind: MultiplyAdd, rows: int, args: Sequence[Any]) -
             builder.store(builder.add(before, dots), target, align=4)
 
 
+def _call_tile(builder: Any, kind: MultiplyAdd, rows: int, args: Sequence[Any]) -> None:
+    """On ARM, Numba does not know of the dot product, so a function of its own asks for it."""
+    if kind.feature != "dotprod":
+        return emit_tile(builder, kind, rows, args)
+    module, signature = builder.module, ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
+    function = ir.Function(module, signature, module.get_unique_name("dot_product_tile"))
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    function.attributes._known = {*function.attributes._known, _WITH_DOT_PRODUCT}
+    function.attributes.add(_WITH_DOT_PRODUCT)
+    within = ir.IRBuilder(function.append_basic_block())
+    emit_tile(within, kind, rows, function.args)
+    within.ret_void()
+    builder.call(function, args)
+    return None
+
+
 def tile_for(kind: MultiplyAdd, rows: int) -> Callable[..., Any]:
     @intrinsic
     def tile(
@@ -142,6 +157,6 @@ def tile_for(kind: MultiplyAdd, rows: int) -> Callable[..., Any]:
         """
         index = types.int64
         signature = types.void(codes, index, panel, index, out, index, types.boolean)
-        return signature, lambda context, builder, _, args: emit_tile(builder, kind, rows, args)
+        return signature, lambda context, builder, _, args: _call_tile(builder, kind, rows, args)
 
     return tile

@@ -13,12 +13,12 @@ import re
 import shutil
 import stat
 import sys
+import sysconfig
 from collections.abc import Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import numba
-import numpy as np
 
 from ..base.files import replacing
 
@@ -35,8 +35,12 @@ def _sources(folder: Traversable) -> Iterator[bytes]:
 
 @functools.cache
 def source_digest() -> str:
-    """It covers every source of the package, in a folder or in a zip archive."""
-    digest = hashlib.sha256(repr((sys.version, numba.__version__, np.__version__)).encode())
+    """It covers every source of the package, in a folder or in a zip archive.
+
+    Kernels need neither NumPy nor more of Python than its binary interface.
+    """
+    abi = sysconfig.get_config_var("EXT_SUFFIX")
+    digest = hashlib.sha256(repr((sys.version_info[:2], abi, numba.__version__)).encode())
     for source in _sources(importlib.resources.files(__name__.partition(".")[0])):
         digest.update(source)
     return digest.hexdigest()[:24]
@@ -101,11 +105,22 @@ def _remove_old_versions(home: Path) -> None:
             shutil.rmtree(entry)
 
 
+def _can_write(folder: Path) -> bool:
+    """By trying, as `os.access` calls every folder writable on Windows."""
+    probe = folder / f".{os.urandom(6).hex()}"
+    try:
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError:
+        return False
+    return True
+
+
 @functools.cache
 def writable_folder() -> Path | None:
     """Where new entries go. Finding it removes those that no installation uses any more."""
     for folder in cache_folders(create=True):
-        if os.access(folder, os.W_OK):
+        if _can_write(folder):
             with contextlib.suppress(OSError, ValueError):
                 _remove_old_versions(folder.parent)
             return folder

@@ -6,15 +6,18 @@ pointers. That needs no reference counting, which halves compile time and speeds
 
 import gc
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types import unliteral
 from numba.extending import overload
 
 from .cache import KernelCache
+from .signatures import PACKAGE, generalised
 
 if numba.config.DISABLE_JIT:
     raise ImportError("keenmeans cannot run without compiling its kernels; unset NUMBA_DISABLE_JIT")
@@ -83,10 +86,41 @@ def _for_compiled_callers(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
+KERNELS: dict[str, Any] = {}  # the dispatchers of the modules imported so far, by name
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """It tells apart the kernels that one function makes, by what they close over."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    closure = f"[{','.join(getattr(cell, '__name__', str(cell)) for cell in cells)}]" * bool(cells)
+    return f"{function.__module__.removeprefix(f'{PACKAGE}.')}:{function.__name__}{closure}"
+
+
+def _share_overloads(dispatcher: Any, annotations: list[Any]) -> None:
+    """Have one compiled function serve all the types that are `generalised` to the same."""
+    compile_exactly, aliases = dispatcher.compile, set()
+
+    @global_compiler_lock  # type: ignore[untyped-decorator]
+    def compile_generally(kinds: tuple[Any, ...]) -> Any:
+        general = tuple(map(generalised, kinds, annotations))
+        entry_point = compile_exactly(general)
+        if kinds != general and kinds not in aliases:
+            aliases.add(kinds)
+            dispatcher._insert([kind._code for kind in kinds], entry_point, False)
+        return entry_point
+
+    dispatcher.compile = compile_generally
+
+
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls. It releases the GIL and is cached."""
+    name = _name_of(function)
+    # Symbols are named after it, and those from different processes must not clash.
+    function.__qualname__ = re.sub(r"\W", "_", name.partition(":")[2])
     dispatcher = numba.njit(nogil=True, pipeline_class=QuickCompiler, **OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
+    dispatcher._cache, KERNELS[name] = KernelCache(name), dispatcher
+    parameters = inspect.signature(function).parameters.values()
+    _share_overloads(dispatcher, [parameter.annotation for parameter in parameters])
     return cast(Function, dispatcher)
 
 

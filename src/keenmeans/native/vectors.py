@@ -6,29 +6,20 @@ Each is written as a typing rule that returns its signature and the LLVM that im
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
-import llvmlite.binding
-import numba
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
 from .lowering import INT32, VectorType, shuffle, vector_among, widen
+from .target import FEATURES
 
 # Types that exist only in compiled code. A pointer is indexed and offset as in C.
 Pointer: TypeAlias = Any
 Vector: TypeAlias = Any
 
 
-def target_features() -> str:
-    if numba.config.CPU_FEATURES is not None:
-        return str(numba.config.CPU_FEATURES)
-    if numba.config.CPU_NAME is not None:
-        return ""
-    return str(llvmlite.binding.get_host_cpu_features().flatten())
-
-
 # Rows in a block: four centres' running sums for one block must fit the vector registers.
-BLOCK = 64 if "+avx512f" in target_features() else 16
+BLOCK = 64 if "avx512f" in FEATURES else 16
 LANES = 8
 
 

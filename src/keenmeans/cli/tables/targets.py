@@ -1,5 +1,6 @@
 """Checks on the names of outputs, before any work is done."""
 
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ def _is_part_of(path: Path, given: Path) -> bool:
     return path.is_file() and given.exists() and path.samefile(given)
 
 
+def _place(path: Path) -> str:
+    """macOS and Windows ignore letter case, and so do their disks wherever those are mounted."""
+    return unicodedata.normalize("NFC", str(path.resolve())).casefold()
+
+
 def refuse_to_overwrite(inputs: list[Any], outputs: list[Any]) -> None:
     """Check, before any work, that each output has a folder and a name of its own."""
     given, paths = (
@@ -41,5 +47,6 @@ def refuse_to_overwrite(inputs: list[Any], outputs: list[Any]) -> None:
             raise ValueError(f"{path} cannot be written: it is a folder")
         if not path.parent.is_dir():
             raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
-        if [other.resolve() for other in paths].count(path.resolve()) > 1:
-            raise ValueError(f"{path} is given for two outputs; choose another name for one")
+        if [_place(other) for other in paths].count(_place(path)) > 1:
+            cause = "is given for two outputs, in this or another letter case"
+            raise ValueError(f"{path} {cause}; choose another name for one")
