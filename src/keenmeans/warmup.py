@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import json
 import multiprocessing
 import os
 import tempfile
@@ -21,19 +22,20 @@ MOST_WORKERS = 16  # each takes about half a gigabyte
 
 
 @functools.cache
-def kernel_named(name: str) -> Any:
-    """Its module is imported, and those that are made for each objective are made."""
-    importlib.import_module(f"{PACKAGE}.{name.partition(':')[0]}")
+def all_kernels() -> dict[str, Any]:
+    """By name. Every module is imported first, as one may implement another's generic function."""
+    for module in {json.loads(line)[0].partition(":")[0] for line in listed_lines()}:
+        importlib.import_module(f"{PACKAGE}.{module}")
     for objective in PREFIX_COSTS:
         kernels.kernels_for(objective), banded.sweep_for(objective)
     for objective in ATOM_COSTS:
         penalty.advance_for(objective)
-    return jit.KERNELS[name]
+    return jit.KERNELS
 
 
 def _compile(line: str) -> None:
     name, kinds = read_line(line)
-    kernel_named(name).compile(kinds)
+    all_kernels()[name].compile(kinds)
 
 
 def _compile_all() -> None:

@@ -52,8 +52,8 @@ def test_planted_groups_by_floats_and_by_bytes(n, d, k):
 def test_sql_is_utf8_whatever_the_code_page(tmp_path):
     fit = km.cluster([1, 2, 8, 9], 2).named(["Größe", "東京"])
     fit.save(tmp_path / "model.json")
-    query = command("sql", tmp_path / "model.json", "t", PYTHONIOENCODING="cp1252")
-    assert query.decode() == fit.to_sql("t") + ";\n"
+    query = command("sql", tmp_path / "model.json", "t", "-c", "x", PYTHONIOENCODING="cp1252")
+    assert query.decode() == fit.to_sql("t", columns=["x"]) + ";\n"
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])

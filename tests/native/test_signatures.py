@@ -12,7 +12,7 @@ from scipy import sparse
 import keenmeans as km
 from keenmeans.native import signatures
 from keenmeans.objectives import OBJECTIVES
-from keenmeans.warmup import kernel_named
+from keenmeans.warmup import all_kernels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 DTYPES = [np.float16, np.float32, np.float64, np.int16]
@@ -25,7 +25,7 @@ def test_every_kernel_is_listed_and_every_line_reads_back(request):
     for line in lines:
         name, kinds = signatures.read_line(line)
         assert signatures.line_for(name, kinds) == line
-        assert kernel_named(name).py_func.__code__.co_argcount == len(kinds)
+        assert all_kernels()[name].py_func.__code__.co_argcount == len(kinds)
     written = {
         f"{'.'.join(path.relative_to(package).with_suffix('').parts)}:{name}"
         for path in package.rglob("*.py")

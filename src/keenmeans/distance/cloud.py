@@ -11,7 +11,8 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices, aligned
 from ..native.arena import Arena, doubles, indices, reals
 from ..native.jit import generic, implements, inlined, inner
-from ..native.vectors import Pointer, Vector, fma, iota, load, total, where
+from ..native.lanes import first_lanes
+from ..native.vectors import Pointer, Vector, fma, load, total
 
 WIDTH = 16  # features are handled this many at a time
 WIDE = 32  # features, from which a single row says little about its cluster
@@ -141,7 +142,7 @@ def float_address(cloud: Cloud, row: int, first: int) -> Pointer:
 
 @implements(features, Cloud)
 def float_features(cloud: Cloud, row: int, first: int) -> Vector:
-    return where(iota(WIDTH) < cloud.d - first, load(address_of(cloud, row, first), WIDTH), 0)
+    return first_lanes(load(address_of(cloud, row, first), WIDTH), cloud.d - first)
 
 
 @inlined

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
 from ..native.jit import inlined, kernel
+from ..native.lanes import add_square
 from ..native.vectors import (
     LANES,
     Pointer,
@@ -152,8 +153,8 @@ def all_distances(
             s0 = s1 = s2 = s3 = spread(0.0, iota(PANEL))
             for f in range(d):
                 panel = load(pointer(panels) + (first * d + f * PANEL), PANEL)
-                g0, g1, g2, g3 = panel - x0[f], panel - x1[f], panel - x2[f], panel - x3[f]
-                s0, s1, s2, s3 = fma(g0, g0, s0), fma(g1, g1, s1), fma(g2, g2, s2), fma(g3, g3, s3)
+                s0, s1 = add_square(panel - x0[f], s0), add_square(panel - x1[f], s1)
+                s2, s3 = add_square(panel - x2[f], s2), add_square(panel - x3[f], s3)
             store(scratch, root(s0))
             store(scratch + PANEL, root(s1))
             store(scratch + 2 * PANEL, root(s2))

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, aligned
 from ..native.jit import inlined, inner
+from ..native.lanes import add_square
 from ..native.vectors import (
     BLOCK,
     Pointer,
@@ -89,11 +90,8 @@ def nearest_two(
             else:
                 for f in range(cloud.d):
                     x = load(block + (f + 1) * BLOCK, BLOCK)
-                    g0, g1, g2, g3 = x - c0[f], x - c1[f], x - c2[f], x - c3[f]
-                    s0 = fma(g0, g0, s0)
-                    s1 = fma(g1, g1, s1)
-                    s2 = fma(g2, g2, s2)
-                    s3 = fma(g3, g3, s3)
+                    s0, s1 = add_square(x - c0[f], s0), add_square(x - c1[f], s1)
+                    s2, s3 = add_square(x - c2[f], s2), add_square(x - c3[f], s3)
             low, next_low = rank(s0, j, low, next_low)
             if j + 1 < k:
                 low, next_low = rank(s1, j1, low, next_low)

@@ -6,8 +6,9 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from .lowering import INT32, VectorType, extreme, shuffle
-from .vectors import intrinsic
+from .jit import inlined
+from .lowering import INT32, VectorType, extreme, shuffle, widen
+from .vectors import Vector, fma, intrinsic
 
 
 @intrinsic
@@ -16,6 +17,28 @@ def as_floats(typing: Any, integers: Any) -> Any:
     return result(integers), lambda context, builder, _, args: builder.sitofp(
         args[0], context.get_value_type(result)
     )
+
+
+@intrinsic
+def first_lanes(typing: Any, vector: Any, count: Any) -> Any:
+    """The vector with zeros past `count` lanes, which must fit 32 bits.
+
+    The mask is made in lanes of 32 bits, as NEON and AVX2 are slow to narrow one.
+    """
+    kind = VectorType(types.int32, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        numbers = context.get_value_type(kind)(list(range(vector.lanes)))
+        is_kept = builder.icmp_signed("<", numbers, widen(context, builder, args[1], count, kind))
+        return builder.select(is_kept, args[0], args[0].type(None))
+
+    return vector(vector, count), emit
+
+
+@inlined
+def add_square(gap: Vector, sums: Vector) -> Vector:
+    """Using each gap as soon as it is made spares registers, which NEON and AVX2 run short of."""
+    return fma(gap, gap, sums)
 
 
 def _reduction(symbol: str) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from ...base.arrays import Array, Floats, Labels
 from ...distance.cloud import AnyCloud, ByteCloud, Cloud, Clusters
 from ...distance.nearest import Neighbours, nearest_two, pack_block
-from ...distance.rounding import SCALE, SWEEP, TILE_ROWS, Panels, set_center
+from ...distance.rounding import SCALE, TILE_ROWS, Panels, set_center
 from ...distance.shortlist import MOST_IN_CHUNK, chunk_width, multiply_tile
 from ...lloyd.hartigan import with_pull
 from ...native.jit import generic, implements, inlined
@@ -38,7 +38,7 @@ class Memory(NamedTuple):
     joined: Floats  # the weight that has joined it in this batch, as a share of its own
     stale: Array  # whether its centre has yet to follow its sums
     panels: Panels  # for a `ByteCloud`
-    lanes: Labels  # 0 to SWEEP - 1
+    lanes: Labels  # 0 to BLOCK - 1
     lightness: Array  # one over the weight that a centre acts with
 
 
@@ -105,14 +105,14 @@ def scan_products(
     if first <= own < stop:
         distance = norm + terms[own] + scale * terms[SCALE * width + own] * dots[own - first]
         offer(visits, row, own, rejoining_cost(cloud, memory, visits, row, distance))
-    least, weight = fill(np.inf, load(terms, SWEEP)), cloud.weights[row]
-    places = lanes = load(memory.lanes, SWEEP)
-    for j in range(first, stop, SWEEP):
-        products = as_floats(load(dots + (j - first), SWEEP)) * load(
-            terms + (SCALE * width + j), SWEEP
+    least, weight = fill(np.inf, load(terms, BLOCK)), cloud.weights[row]
+    places = lanes = load(memory.lanes, BLOCK)
+    for j in range(first, stop, BLOCK):
+        products = as_floats(load(dots + (j - first), BLOCK)) * load(
+            terms + (SCALE * width + j), BLOCK
         )
-        found = fma(products, scale, load(terms + j, SWEEP) + norm)
-        found = with_pull(found, min(load(memory.lightness + j, SWEEP) * weight, 1))
+        found = fma(products, scale, load(terms + j, BLOCK) + norm)
+        found = with_pull(found, min(load(memory.lightness + j, BLOCK) * weight, 1))
         closer = (found < least) & (lanes != own - j)
         least, places = where(closer, found, least), where(closer, lanes + j, places)
     for _ in range(2):
