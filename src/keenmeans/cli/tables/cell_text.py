@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from typing import Any
 
 import pyarrow as pa
@@ -37,10 +38,25 @@ def decoded(cells: Any) -> Any:
     return cells.cast(pa.string()) if is_text(cells) or pa.types.is_null(cells.type) else cells
 
 
+def _lacks_zone(cells: Any) -> bool:
+    """On Windows, Arrow may have no database of time zones. Python has `tzdata`."""
+    return os.name == "nt" and getattr(cells.type, "tz", None) is not None
+
+
+def _nanosecond_texts(cells: Any) -> Any:
+    if pa.types.is_duration(cells.type):
+        return pc.binary_join_element_wise(cells.cast(pa.int64()).cast(pa.string()), "ns", " ")
+    if _lacks_zone(cells):
+        return pc.binary_join_element_wise(
+            cells.cast(pa.timestamp("ns")).cast(pa.string()), "Z", ""
+        )
+    return cells.cast(pa.string())
+
+
 def texts_of(cells: Any) -> Any:
     """With "" for null."""
     cells = decoded(cells)
-    if pa.types.is_timestamp(cells.type):
+    if pa.types.is_timestamp(cells.type) and not _lacks_zone(cells):
         return pc.replace_substring_regex(
             cells.cast(pa.string()), r"\.0+($|Z|[-+])", r"\1"
         ).fill_null("")
@@ -71,11 +87,5 @@ def values_of(cells: Any) -> list[Any]:
         try:
             cells = cells.cast(pa.timestamp("us", cells.type.tz) if is_time else pa.duration("us"))
         except pa.ArrowInvalid:
-            cells = (
-                cells.cast(pa.string())
-                if is_time
-                else pc.binary_join_element_wise(
-                    cells.cast(pa.int64()).cast(pa.string()), "ns", " "
-                )
-            )
+            cells = _nanosecond_texts(cells)
     return list(cells.to_pylist())
