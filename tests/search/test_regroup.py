@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 
+import keenmeans as km
 from benchmarks.planted import cost_of_partition
 from keenmeans.distance.copies import working_copies
 from keenmeans.fit.dataset import Dataset
 from keenmeans.fit.options import read_options
 from keenmeans.lloyd import hartigan
 from keenmeans.lloyd.partition import Partition
+from keenmeans.search.swaps import regroup
 from keenmeans.search.swaps.divide import divide
 from keenmeans.search.swaps.regroup import exchange, stock_of
 
@@ -66,3 +68,11 @@ def test_a_division_has_every_part_on_any_threads(n, d, k, spread):
     labels = divide(cloud, k, 0, 1)
     assert np.array_equal(np.unique(labels), np.arange(k))
     assert np.array_equal(labels, divide(cloud, k, 0, 3))
+
+
+def test_an_exchange_that_raises_the_cost_is_undone(monkeypatch):
+    rows = np.log1p(np.random.default_rng(0).integers(0, 100, (600, 3)))
+    rows = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    best = min(km.cluster(rows, 3, seed=seed).cost for seed in range(5))
+    monkeypatch.setattr(regroup, "SMALLEST_SAMPLE", 0)  # on which one seems to pay here
+    assert km.cluster(rows, 3, effort="thorough").cost == pytest.approx(best)

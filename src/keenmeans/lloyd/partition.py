@@ -38,6 +38,13 @@ class Partition:
         hamerly.update(clusters_at(cloud, centers))
         return cls(cloud, hamerly.bounds.nearest.copy(), k, hamerly)
 
+    def move_to(self, centers: Array) -> None:
+        """Group the rows by the nearest of these centres instead."""
+        self.hamerly.forget()
+        self.hamerly.update(clusters_at(self.cloud, centers))
+        self.labels[:] = self.hamerly.bounds.nearest
+        self.resum()
+
     def resum(self) -> None:
         self.clusters = clusters_of(self.cloud, self.labels, self.k, self.hamerly.threads)
         if not self.clusters.counts.all():

@@ -27,6 +27,7 @@ from .survey import (
 )
 
 SAMPLED_ROWS = 4  # for each cluster and feature; in fewer, splits would be found by chance
+SMALLEST_SAMPLE = 1024
 FEWEST_SAMPLED = 6  # a cluster that would have fewer rows in the sample has all its rows there
 WORK_PER_TASK = 1 << 18  # rows times columns
 
@@ -64,7 +65,7 @@ def _sample(
 
     It has the costliest rows and those of small clusters. The first rows stand for all the others.
     """
-    n, size = cloud.n, SAMPLED_ROWS * len(counts) * (cloud.d + 8)
+    n, size = cloud.n, max(SAMPLED_ROWS * len(counts) * (cloud.d + 8), SMALLEST_SAMPLE)
     if 4 * size > n:
         return cloud, slice(n)
     rank = size - 1 - size * size // (8 * n)  # so that about size / 8 rows are costlier
@@ -148,15 +149,16 @@ def exchange(
 
 def regroup(partition: Partition) -> None:
     """Improve a partition whose rows have been measured, for as long as exchanges pay."""
-    cloud, labels, threads = partition.cloud, partition.labels, partition.hamerly.threads
-    before = np.inf
+    cloud, labels, hamerly = partition.cloud, partition.labels, partition.hamerly
     for _ in range(MOST_ROUNDS):
-        _, runners_up, near, _ = partition.neighbours()
-        stock = stock_of(cloud, labels, near, partition.k, threads)
-        if not (cost := stock.errors.sum()) < before * (1 - LEAST_SAVING):
+        near, runners_up = np.square(hamerly.bounds.near), hamerly.bounds.runners_up
+        stock = stock_of(cloud, labels, near, partition.k, hamerly.threads)
+        if not exchange(cloud, labels, runners_up, near, stock, hamerly.threads).any():
             return
-        if not exchange(cloud, labels, runners_up, near, stock, threads).any():
-            return
+        centers, before = partition.centers.copy(), stock.errors.sum()
         partition.resum()
         partition.remeasure()
-        before = cost
+        if not (cost := partition.cost()) < before:  # a sample, or rounding, has misled it
+            partition.move_to(centers)
+        if not cost < before * (1 - LEAST_SAVING):
+            return
