@@ -97,7 +97,8 @@ def test_other_storages_and_options(dtype):
         for options in {}, {"scale": True, "log": True}, {"objective": "cosine"}:
             fit = km.cluster(data, 8, effort="fast", **options)
             fit.predict(data, top=2), fit.distances(data)
-        km.KMeans(8).fit(data).transform(data)
+        for objective in "squared", "cosine":
+            km.KMeans(8, objective=objective).fit(data).transform(data)
     for options in {"balance": True}, {"max_size": 9000, "weights": narrow[:, 0]}:
         assert km.cluster(narrow, 3, effort="fast", **options).predict(narrow).max() == 2
     km.cluster(da.from_array(narrow, 100), 3, objective="cosine").labels.compute()

@@ -56,3 +56,9 @@ def test_times():
     days = pd.to_datetime(["2024-01-01 10:00", "2024-01-02 10:00", None, "2024-03-01 10:00"])
     assert km.breaks(pd.Series(days), 2).tolist() == list(days.dropna())
     assert km.breaks(days.to_numpy(), 2, round=True)[1] == np.datetime64("2024-02-01")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_digits_may_be_a_numpy_integer():
+    plain, given = (km.breaks([0, 1, 1], 3, digits=digits) for digits in (2, np.int64(2)))
+    assert np.array_equal(plain, given)

@@ -62,7 +62,7 @@ def _join(parts: Sequence[Strips]) -> Strips:
 def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
     """The model's limits are the least such edges that give its classes."""
     spec, source = dataset.spec, dataset.source
-    if positive_integer("digits", digits) > MOST_DIGITS:
+    if (digits := positive_integer("digits", digits)) > MOST_DIGITS:
         raise ValueError(f"digits must be at most {MOST_DIGITS}, not {digits}")
     if spec.time or dataset.options.limits:
         other = dataset.options.limits.setting if dataset.options.limits else in_words(spec.time)
