@@ -13,16 +13,22 @@ ROUTES = {
 }
 
 # What needs all the data in memory, in the manual's words, and the routes that so refuse it.
+COSTS = "the absolute cost and the divergences"
+LIMITS = "size limits"
+IMPUTING = '`missing="impute"`'
+CATEGORIES = "categories"
+CHOOSING_K = "choosing k"
+DRAWING = "drawing `KMeans`' starting centres"
+DESCRIBING = "`--by`, profiles, stability and reports"
 REFUSALS = {
-    "the absolute cost and the divergences": ("chunks", "stream"),
-    "size limits": ("chunks", "stream"),
-    '`missing="impute"`': ("chunks", "stream"),
-    "categories": ("chunks", "stream"),
-    "choosing k": ("chunks", "stream"),
-    "drawing `KMeans`' starting centres": ("chunks",),
-    "`--by`, profiles, stability and reports": ("chunks",),
+    COSTS: ("chunks", "stream"),
+    LIMITS: ("chunks", "stream"),
+    IMPUTING: ("chunks", "stream"),
+    CATEGORIES: ("chunks", "stream"),
+    CHOOSING_K: ("chunks", "stream"),
+    DRAWING: ("chunks",),
+    DESCRIBING: ("chunks",),
 }
-COSTS, LIMITS, IMPUTING, CATEGORIES, CHOOSING_K, DRAWING, DESCRIBING = REFUSALS
 
 
 def refuse(route: str, job: str, asked: Any, advice: str = "") -> None:

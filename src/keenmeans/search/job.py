@@ -42,13 +42,15 @@ class Job(NamedTuple):
         picks, weights = self.distinct.picks[:n], self.distinct.weights[:n]
         return self._replace(distinct=self.distinct._replace(picks=picks, weights=weights))
 
-    def on_points(self, points: Array, transform: Transform) -> "Job":
-        """The same for other coordinates of the distinct rows."""
-        rows, picks = (
-            DenseRows(points, transform, self.threads),
-            np.arange(len(points), dtype=np.int32),
-        )
-        return self._replace(distinct=self.distinct._replace(rows=rows.held(), picks=picks))
+    def on_points(
+        self, points: Array, transform: Transform, weights: Floats | None = None
+    ) -> "Job":
+        """The same for other coordinates of the distinct rows, or with weights, for other rows."""
+        rows = DenseRows(points, transform, self.threads).held()
+        picks = np.arange(len(points), dtype=np.int32)
+        weights = self.distinct.weights if weights is None else weights / weights.max()
+        distinct = self.distinct._replace(rows=rows, picks=picks, weights=weights)
+        return self._replace(distinct=distinct)
 
 
 class Lead(NamedTuple):

@@ -13,7 +13,6 @@ from ..lloyd.sums import clusters_of
 from ..transform import Transform
 from .job import Job, Lead
 from .swaps.front import polished, resolved_partition
-from .swaps.regroup import regroup
 
 MOST_LEFT_OUT = 0.1  # of the cost
 ROUNDING = 1e-6  # of a squared length in float32
@@ -52,5 +51,4 @@ def through_projection(search: Callable[[Job], Lead], span: Array, job: Job) -> 
         return None
     if _unseen_error(clusters, span, points[:, -1], cloud.weights) > MOST_LEFT_OUT * whole.cost():
         return None
-    regroup(whole)
     return polished(job, copy, whole)

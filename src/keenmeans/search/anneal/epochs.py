@@ -18,6 +18,7 @@ from ...native.progress import report_progress
 from ..swaps.exchanges import LEAST_SAVING
 from ..swaps.regroup import exchange, stock_of
 from .batches import MOST_GROWTH, MiniBatches
+from .labelling import Visits
 
 BATCH = 1536  # rows, or a multiple where that is little beside what the centres remember
 FEWEST_BATCHES, SMALLEST_BATCH = 16, 64
@@ -36,7 +37,8 @@ BLUR_MARGIN = 20  # the least cost, over what the bytes' rounding adds to it
 class Annealed(NamedTuple):
     labels: Labels
     centers: Array  # their means, in the cloud's coordinates
-    settled: bool
+    visits: Visits
+    settled: bool  # whether the groups are clear
     cost: float  # about
 
 
@@ -111,4 +113,4 @@ def anneal(
         labels[spare_rows(labels, batches.visits.near, counts)] = np.flatnonzero(counts == 0)
     centers = clusters_of(cloud, labels, k, threads).centers[:, : cloud.d]
     cost = float(np.einsum("i,i->", batches.visits.near, cloud.weights))
-    return Annealed(labels, centers, is_settled or finishes, cost)
+    return Annealed(labels, centers, batches.visits, is_settled, cost)

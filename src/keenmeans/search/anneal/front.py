@@ -1,5 +1,7 @@
 """The whole search by annealing, on bytes or on floats: seed, anneal, and hand over."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...base.arrays import Labels
@@ -13,6 +15,7 @@ from ..job import Job, Lead
 from ..swaps.divide import divide
 from ..swaps.front import in_one_call, on_some_copy
 from .epochs import anneal
+from .groups import recombined
 
 # A few clusters have optima that differ so much that chains race for the seeds, on the first rows.
 MOST_RACED_BYTES, MOST_RACED_FLOATS, RACED_ROWS = 16, 64, 2048
@@ -28,11 +31,11 @@ TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing 
 def _seeds(job: Job, cloud: AnyCloud) -> Labels:
     """Labels for some of the first rows, or -1."""
     k, weights = job.k, cloud.weights
-    is_even = weights.max() <= HEAVY * weights.mean()
     if isinstance(cloud, Cloud):
         if k > MOST_RACED_FLOATS:
             return divide(head_of(cloud, min(SEEDING_ROWS * k, cloud.n)), k, job.seed, job.threads)
         return on_some_copy(in_one_call, job.on_head(RACED_ROWS // 2)).labels
+    is_even = weights.max() <= HEAVY * weights.mean()
     if k <= MOST_RACED_BYTES and is_even and not job.effort.hasty:
         rows = min(RACED_ROWS, max(cloud.n // 3, SEEDING_ROWS * k))
         return on_some_copy(in_one_call, job.on_head(rows)).labels
@@ -63,30 +66,40 @@ def _rounding_cost(cloud: AnyCloud) -> float:
 
 
 def _annealed(
-    job: Job, cloud: AnyCloud, coordinates: Coordinates, copy: Copy | None
+    swaps: Callable[[Job], Lead],
+    job: Job,
+    cloud: AnyCloud,
+    coordinates: Coordinates,
+    copy: Copy | None,
 ) -> Lead | None:
     seeds, effort = _seeds(job, cloud), job.effort
     if cloud.weights.min() < LEAST_WEIGHT:
         cloud = cloud._replace(weights=np.maximum(cloud.weights, LEAST_WEIGHT))
-    found = anneal(cloud, seeds, job.k, *_schedule(job, cloud), job.threads)
+    epochs, finishes = _schedule(job, cloud)
+    found = anneal(cloud, seeds, job.k, epochs, finishes, job.threads)
     if found is None:
         return None
+    if found.settled and not effort.hasty:
+        labels = recombined(swaps, job, cloud, found.visits)
+        if labels is not None:
+            return Lead(labels, 0.0, None, copy)
     if copy and not effort.hasty:
         # Narrow rows' centres drift further than noise carries them, which momentum makes up for.
         whole = Partition.around(copy.cloud, found.centers, job.threads)
         whole.polish(effort.epochs[1])
         return Lead(whole.labels, TOLERANCE, None, copy, whole.hamerly)
-    if found.settled or _rounding_cost(cloud) > ROUGH * found.cost:  # so take the exact means
+    needs_exact_means = finishes or found.settled or _rounding_cost(cloud) > ROUGH * found.cost
+    if needs_exact_means:
         return Lead(found.labels, float(effort.hasty), None, copy)
     gain = 1.0 if effort.hasty else TOLERANCE
     return Lead(found.labels, gain, coordinates.leave(found.centers), copy)
 
 
-def on_bytes(job: Job) -> Lead | None:
+def on_bytes(swaps: Callable[[Job], Lead], job: Job) -> Lead | None:
     cloud, coordinates = byte_copy(job.distinct)
-    return _annealed(job, cloud, coordinates, None) if cloud.norms.max() < 1e30 else None
+    return _annealed(swaps, job, cloud, coordinates, None) if cloud.norms.max() < 1e30 else None
 
 
-def on_floats(job: Job) -> Lead | None:
+def on_floats(swaps: Callable[[Job], Lead], job: Job) -> Lead | None:
     copy = next(working_copies(job.distinct, job.k))
-    return None if copy.finest else _annealed(job, copy.cloud, copy.coordinates, copy)
+    return None if copy.finest else _annealed(swaps, job, copy.cloud, copy.coordinates, copy)

@@ -16,6 +16,7 @@ MOST_ROUNDS = 64
 LEAST_SAVING = 1e-3  # of the cost, for a round to earn another
 MARGIN = 1 + 1e-4  # by which a split must outweigh a merge, or rounding would undo it
 SEARCHES = 8  # for a partner among all the clusters; or more, up to the work of a pass
+CHEAP_WORK = 1 << 18  # features that such searches may read in any case
 BARGAIN = 0.5  # about the least share of its price that such a search leaves
 
 
@@ -91,7 +92,8 @@ def pair_up(clusters: Clusters, survey: Survey, exchanges: Exchanges, k: int) ->
     runner-up. So a few merges that it would block look for a partner among all the clusters.
     """
     hosts, savings, by_price, is_taken = exchanges
-    by_gain, top, saved, searches = by_price + k, k - 1, 0.0, max(survey.starts[k] // k, SEARCHES)
+    by_gain, top, saved = by_price + k, k - 1, 0.0
+    searches = max(survey.starts[k] // k, SEARCHES, CHEAP_WORK // (k * clusters.stride))
     sort_by(by_price, survey.prices, k)
     sort_by(by_gain, survey.gains, k)
     for j in range(k):

@@ -35,15 +35,16 @@ def _rules(job: Job, cloud: Cloud) -> Rules:
 def _summarised(job: Job, copy: Copy) -> tuple[Cloud, Rules]:
     """The cloud for chains to run on, and their rules."""
     summary = cloud = copy.cloud
-    rules, least = _rules(job, cloud), 0.0 if copy.finest else least_resolved(cloud, job.threads)
+    rules = _rules(job, cloud)
     if rules.clumps < cloud.n:
         report_progress("summarising", 0.0)
         labels = divide(cloud, rules.clumps, job.seed, job.threads)
         summary = cloud_of_centers(cloud, clusters_of(cloud, labels, rules.clumps, job.threads))
-        if cloud.by_dot:  # the chains do not see the error within the clumps
-            least -= (least - least_resolved(summary)) / DOT_RESOLUTION
-        else:  # and there it is lost in rounding
-            least = 0.0
+    if copy.finest or not (summary is cloud or cloud.by_dot):  # clumps' errors hide the rounding
+        return summary, rules
+    least = least_resolved(cloud, job.threads)
+    if summary is not cloud:  # the chains do not see the error within the clumps
+        least -= (least - least_resolved(summary)) / DOT_RESOLUTION
     return summary, rules._replace(least_cost=least)
 
 
@@ -61,6 +62,7 @@ def resolved_partition(job: Job, copy: Copy, centers: Array) -> Partition | None
 
 
 def polished(job: Job, copy: Copy, whole: Partition) -> Lead:
+    regroup(whole)  # a clump, or a projection, may have hidden a small group
     is_creeping = whole.polish(job.effort.rounds)
     return Lead(whole.labels, float(is_creeping or job.effort.hasty), None, copy, whole.hamerly)
 
@@ -71,14 +73,13 @@ def _best_of(job: Job, copy: Copy, finalists: list[Array]) -> Lead | None:
     for centers in finalists:
         if (whole := resolved_partition(job, copy, centers)) is None:
             return None
-        regroup(whole)  # a clump may have hidden a small group
         lead = polished(job, copy, whole)
         if len(finalists) == 1:
             return lead
         whole.hamerly.forget()
         whole.hamerly.update(whole.clusters)
-        if best is None or whole.cost() < least:
-            best, least = lead, whole.cost()
+        if (cost := whole.cost()) < least or best is None:
+            best, least = lead, cost
     return best
 
 

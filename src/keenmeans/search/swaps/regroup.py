@@ -109,6 +109,20 @@ def split_span(
     find_splits(rows, groups, pointers(survey), pointer(near), span, least_price, pointers(own))
 
 
+def try_splits(
+    cloud: AnyCloud, clusters: Clusters, survey: Survey, near: Array, least: float, threads: int
+) -> None:
+    """Add to an open survey the split of each cluster that could save the `least`."""
+    k = len(survey.gains)
+
+    def split(span: slice) -> None:
+        checkpoint()
+        scratch = new_surveyor(clusters)
+        split_span(cloud, clusters, survey, near, (span.start, span.stop), least, scratch)
+
+    parallel_map(split, spans(k, k * WORK_PER_TASK // (cloud.n * cloud.d)), threads)
+
+
 @kernel
 def make_exchanges(
     clusters: Clusters, survey: Survey, exchanges: Exchanges, labels: Labels
@@ -130,13 +144,7 @@ def exchange(
     sampled, near, survey = labels[rows].copy(), near[rows], new_survey(sample.n, stock.masses)
     clusters = clusters_of(sample, sampled, k, threads)
     least = BARGAIN * open_survey(survey, clusters, sampled, runners_up[rows])
-
-    def split(span: slice) -> None:
-        checkpoint()
-        scratch = new_surveyor(clusters)
-        split_span(sample, clusters, survey, near, (span.start, span.stop), least, scratch)
-
-    parallel_map(split, spans(k, k * WORK_PER_TASK // (sample.n * sample.d)), threads)
+    try_splits(sample, clusters, survey, near, least, threads)
     hosts, is_taken = np.empty((2, k), np.int32)
     exchanges = Exchanges(hosts, np.empty(k), np.empty(2 * k, np.int64), is_taken)
     make_exchanges(clusters, survey, exchanges, sampled)

@@ -137,12 +137,13 @@ def starting_rows(
 
     The first finds a small group within a large one. Where it is a stray, the others do better.
     """
-    costliest, most, error = 0, 0.0, 0.0
+    costliest, most, error, best_gain = 0, 0.0, 0.0, 0.0
     for i in range(count):
-        own = cloud.weights[rows[i]] * near[rows[i]]
+        weight = cloud.weights[rows[i]]
+        own, rest = weight * near[rows[i]], max(mass - weight, mass / 2)
         error += own
-        if own > most:
-            costliest, most = i, own
+        if own > best_gain * rest:  # a heavy row has drawn the mean towards itself
+            costliest, most, best_gain = i, own, own / rest
     by_error = by_weight = 0
     error, mass = (error - most) / 2, mass / 2
     for i in range(count - 1):
