@@ -14,11 +14,13 @@ from .coordinates import coordinates_around
 from .euclidean import PANEL, all_distances, least_columns, own_distances, panels_of
 from .float_filter import float_filter
 from .products import entry_spans
-from .rounding import MOST_FEATURES
+from .rounding import KIND, MOST_FEATURES
 from .shortlist import MOST_RANKED, byte_filter
 from .sparse_centers import Lines, lines_of, sparse_measure
 
-BYTES_FROM = 32, 24  # features and centres, from which bytes are the quicker filter
+# Features and centres, from which bytes are the quicker filter. Without instructions for them,
+# they need nearly a whole sweep of centres.
+BYTES_FROM = 32, (24 if KIND.feature else 48)
 
 
 class Assigner:
