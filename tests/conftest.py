@@ -6,6 +6,8 @@ import pytest
 
 from keenmeans.native import jit, signatures
 
+from .running import run  # noqa: F401
+
 LISTED = set(signatures.listed_lines())
 
 

@@ -1,3 +1,5 @@
+"""The command line, run within the tests' process."""
+
 import io
 import json
 import sys

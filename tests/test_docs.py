@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import re
 import shlex
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
+import keenmeans as km
 from keenmeans.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -51,3 +53,14 @@ def test_docstrings(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"keenmeans.{name}"))
     assert attempted
     assert not failed
+
+
+def test_the_reference_gives_the_true_parameters():
+    """Keyword-only ones too must be shown as that."""
+    text = (Path(__file__).parents[1] / "docs" / "reference.md").read_text(encoding="utf-8")
+    methods, _, streams = text.partition("## Streams and updates")
+    for owner, part in (km.Clustering, methods), (km.Stream, streams.partition("\n## ")[0]):
+        for name, shown in re.findall(r"^\| `(\w+)\((.*?)\)` \|", part, re.MULTILINE):
+            signature = inspect.signature(getattr(owner, name))
+            plain = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+            assert f"({shown})" == str(inspect.Signature(plain[1:])).replace("'", '"')

@@ -189,3 +189,66 @@ def test_an_update_is_the_weighted_mean():
     assert old.update([]).centers.tolist() == old.centers.tolist()
     with pytest.raises(ValueError, match="decay"):
         old.update(fresh, decay=0)
+
+
+def three_groups():
+    chance = np.random.default_rng(0)
+    return pd.DataFrame(
+        chance.normal(size=(600, 2)) + chance.integers(0, 3, (600, 1)) * 10, None, ["a", "b"]
+    )
+
+
+def test_an_empty_stream_keeps_its_options_in_a_merge():
+    start, other = np.array([[20, 20], [0, 0], [10, 10]]), km.Stream(3).add(three_groups())
+    assert km.Stream(3, init=start).merge(other).fit().centers == pytest.approx(start, abs=0.5)
+    assert km.Stream(3, columns=["a"]).merge(km.Stream(3)).add(three_groups()).fit().columns == (
+        "a",
+    )
+    with pytest.raises(ValueError, match="differ in columns"):
+        km.Stream(3, columns=["a"]).merge(other)
+
+
+def test_batches_without_values_say_nothing_of_the_columns():
+    table = three_groups().assign(a=lambda own: pd.to_datetime(own.a, unit="D"))
+    empty = [
+        pd.DataFrame(),
+        pd.DataFrame(columns=["a", "b"]),
+        pd.DataFrame([{"a": None, "b": 1.0}]),
+    ]
+    stream = km.Stream(3, missing="skip", scale=True)
+    for batch in *empty, table, *empty:
+        stream.add(batch)
+    assert np.array_equal(stream.fit().centers, km.cluster(table, 3, scale=True).centers)
+    assert stream.fit().predict(empty[1]).shape == (0,)
+
+
+def test_a_stream_whose_rows_have_all_faded_says_so():
+    stream = km.Stream(3, half_life=5).add(three_groups())
+    with pytest.raises(ValueError, match="faded"):
+        stream.add(np.zeros((6000, 2)), np.zeros(6000)).fit()
+
+
+@pytest.mark.parametrize("factor", [1e-4, 1e3])
+def test_a_scaled_stream_follows_a_change_of_units(factor):
+    chance, n = np.random.default_rng(1), 300_000
+    rows = 6 * chance.normal(size=(40, 2))[chance.integers(0, 40, n)] + chance.normal(size=(n, 2))
+    rows[180_000:, 0] *= factor
+    weights = np.exp2(np.arange(1 - n, 1) / 10_000)
+    fit = km.Stream(40, scale=True, half_life=10_000).add(rows).fit()
+    best = km.cluster(rows, 40, weights=weights, scale=True)
+    assert weights @ np.square(fit.distances(rows)) < 1.01 * best.cost
+
+
+def test_partial_fit_goes_on_from_replaced_centres():
+    rows = three_groups().to_numpy()
+    for estimator in km.KMeans(3).fit(rows), km.KMeans(3).partial_fit(rows):
+        for centers in [[20, 20], [0, 0], [10, 10.0]], None:
+            estimator.cluster_centers_ = np.array(centers or estimator.cluster_centers_[::-1])
+            before = estimator.predict(rows)
+            assert np.array_equal(estimator.partial_fit(rows).predict(rows), before)
+
+
+def test_an_update_names_a_cluster_that_has_faded():
+    table = three_groups()
+    with pytest.warns(UserWarning, match="cluster 2 has next to no weight"):
+        km.cluster(table, 3).update(table[table.a < 15], decay=0.001)

@@ -12,6 +12,7 @@ from .base.checks import positive_integer
 from .base.errors import InputError
 from .base.times import as_times
 from .choice import choose_among
+from .data.sources import UNORDERED
 from .data.weights import check_alignment, raster_weights
 from .fit.dataset import Dataset, start_from
 from .fit.digits import fit_digits
@@ -19,6 +20,7 @@ from .fit.means import with_means
 from .fit.options import read_options
 from .fit.routes import fit_dataset, warn_about
 from .fit.small_column import solve_small
+from .fit.unseen import with_surcharges
 from .model.fields import MODEL_FORMAT, STREAM_FORMAT, read_fields
 from .model.models import CutModel
 from .model.storage import read_model
@@ -38,7 +40,7 @@ def cluster(
     init: Any = None,
     scale: bool | None = None,
     log: bool | Sequence[str] | None = None,
-    missing: str = "raise",
+    missing: str | None = None,
     columns: Sequence[str] | None = None,
     balance: bool = False,
     min_size: Any = None,
@@ -56,9 +58,10 @@ def cluster(
         one column also "absolute", "kl" or "itakura-saito".
     effort: "fast", "default" or "thorough", for several columns.
     init: centres or an earlier result, from which to run Lloyd's iteration with no search.
-        A result also lends its objective, log and scale, unless those are given.
-    log, scale: take log(1 + x), of all columns or those named, then standardise each.
-    missing: "raise", "skip" to give rows with a missing value the label -1, or "impute".
+        A result also lends its columns, objective, log, scale and missing, unless those are given.
+    log, scale: take log(1 + x), of all columns or those named, then standardise each. A column
+        of rates far below 1 gets a smaller offset than 1.
+    missing: "raise", the default, "skip" to give such rows the label -1, or "impute".
     columns: those of a dataframe to use. Any that are text, categorical or Boolean are categories.
     balance, min_size, max_size: equal sizes, or limits for all clusters or each. They count weight.
     seed: the result depends on it, but never on the number of threads.
@@ -74,7 +77,7 @@ def cluster(
         and weights is init is threads is progress is scale is log is None
         and columns is min_size is max_size is None
         and balance is False
-        and (objective, effort, missing, seed) == (None, "default", "raise", 0)
+        and (objective, effort, missing, seed) == (None, "default", None, 0)
         and (solved := solve_small(data, k))
     ):
         return Clustering(*solved)
@@ -115,7 +118,10 @@ def cluster_dataset(
     warn_about(model, k, dataset.options.limits)
     if isinstance(init, Clustering) and init.k == model.k and not getattr(model, "restarted", ()):
         model.names = init.names
-    return Clustering(with_means(model, dataset.source, labels), labels)
+    source, model = dataset.source, with_means(model, dataset.source, labels)
+    if init is not None and source.in_memory:
+        model = with_surcharges(model, dataset.given, source.whole().weights, labels)
+    return Clustering(model, labels if source.has_fixed_order else UNORDERED)
 
 
 def breaks(

@@ -7,6 +7,7 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.errors import warn
+from .data.sources import UNORDERED
 from .fit.dataset import Dataset
 from .fit.means import with_means
 from .fit.options import read_options
@@ -38,7 +39,7 @@ class Choice(Mapping[int, Clustering]):
     def __init__(
         self, fits: dict[int, tuple[Model, Array]], verdict: Verdict, dataset: Dataset
     ) -> None:
-        self._verdict = verdict
+        self._verdict, self._has_order = verdict, dataset.source.has_fixed_order
         _, self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
         costs = [model.cost for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, self.criterion: scores}
@@ -53,7 +54,9 @@ class Choice(Mapping[int, Clustering]):
         if k not in self._fits:
             raise KeyError(f"k={k!r} was not tried; the choice has {list(self._fits)}")
         model, labels = self._fits[k]
-        return Clustering(model, labels.astype(np.int32), self._verdict)
+        return Clustering(
+            model, labels.astype(np.int32) if self._has_order else UNORDERED, self._verdict
+        )
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._fits)

@@ -10,6 +10,7 @@ import numpy as np
 from .base.arrays import Array, Floats, Indices, Labels, frozen, rows_by_label
 from .base.checks import positive_integer
 from .base.times import as_times
+from .data.opening import collected
 from .data.spec import Spec
 from .data.table import is_dask, is_sparse, pick_columns
 from .exact.classes import TABLE_ROWS, WEIGHT
@@ -55,6 +56,8 @@ class Clustering:
         """Each input row's cluster, or -1 if it was skipped. For Dask input, a lazy Dask array."""
         if self._labels is None:
             raise AttributeError("a saved model keeps no labels; get them with fit.predict(data)")
+        if isinstance(self._labels, str):  # the reason why there are none
+            raise ValueError(self._labels)
         return frozen(self._labels) if isinstance(self._labels, np.ndarray) else self._labels
 
     @property
@@ -154,10 +157,16 @@ class Clustering:
                 return found
         if top is not None and (top := positive_integer("top", top)) > model.k:
             raise ValueError(f"top={top} is more than the number of clusters, {model.k}")
-        rows = NewRows(model, data, threads)
+        rows = self._in_order(data, threads)
         if return_distances:
             return rows.placed(top)
         return rows.labels() if top is None else rows.top(top)
+
+    def _in_order(self, data: Any, threads: int | None) -> NewRows:
+        """For a result that the user will match with the rows by position."""
+        rows = NewRows(self._model, data, threads)
+        rows.source.check_order()
+        return rows
 
     def distances(self, data: Any, *, threads: int | None = None) -> Floats:
         """Each row's distance to its centre, after any transform, or NaN if it is missing.
@@ -165,12 +174,12 @@ class Clustering:
         That is the Euclidean distance, or the cost of the row under the other objectives.
         `threads` is as in `cluster`.
         """
-        return NewRows(self._model, data, threads).placed()[1]
+        return self._in_order(data, threads).placed()[1]
 
     def nearest(self, data: Any, n: int = 1) -> list[Indices]:
         """For each cluster, the positions of its n most typical rows in `data`, nearest first."""
         n = positive_integer("n", n)
-        labels, distances = NewRows(self._model, data, None).placed()
+        labels, distances = self._in_order(data, None).placed()
         typical = []
         for members in self._members(labels):
             if len(members) > n:
@@ -184,11 +193,12 @@ class Clustering:
 
         Dataframes give dataframes. A loaded model has no labels, so it predicts them.
         """
-        from .data.frames import as_frame
+        from .data.frames import as_frame, rows_at
 
+        data, has_fixed_order = collected(data)
         frame = None if isinstance(data, np.ndarray) or is_dask(data) else as_frame(data)
         data = data if frame is None else frame.to_native()
-        is_labelled = self._labels is not None and self._labels.shape != (0,)
+        is_labelled = has_fixed_order and getattr(self._labels, "shape", (0,)) != (0,)
         labels = self._labels if is_labelled else self.predict(data)
         if not isinstance(labels, np.ndarray):
             raise TypeError(
@@ -200,7 +210,7 @@ class Clustering:
                 f"groups needs the {len(labels)} fitted rows, not {rows}; label others with predict"
             )
         if frame is not None:
-            return [frame[members].to_native() for members in self._members(labels)]
+            return [rows_at(frame, members) for members in self._members(labels)]
         if is_sparse(data):
             data = data.tocsr()
         elif not (isinstance(data, np.ndarray) or hasattr(data, "detach")):
@@ -219,11 +229,15 @@ class Clustering:
 
     def profile(self, data: Any, *, weights: Any = None) -> "Profile":
         """Every column of `data`, unused ones too, for each cluster beside the whole."""
+        return self._profiled(data, weights)[1]
+
+    def _profiled(self, data: Any, weights: Any) -> tuple[NewRows, "Profile"]:
         from .present.profile import Profile, columns_in
 
+        data, _ = collected(data, weights)  # so that every use sees the same rows
         rows = NewRows(self._model, data, None, weights)
         weights = rows.source.whole().weights
-        return Profile(self._model, columns_in(data, self._model), rows.labels(), weights)
+        return rows, Profile(self._model, columns_in(data, self._model), rows.labels(), weights)
 
     def stability(
         self,
@@ -253,9 +267,7 @@ class Clustering:
         """Write one self-contained HTML page that explains the clusters of `data`."""
         from .present.report import write_report
 
-        rows = NewRows(self._model, data, None, weights)
-        profile = self.profile(data, weights=weights)
-        write_report(rows, profile, self._verdict, path, title)
+        write_report(*self._profiled(data, weights), self._verdict, path, title)
 
     def to_sql(
         self,
@@ -264,15 +276,17 @@ class Clustering:
         dialect: str = "duckdb",
         columns: Any = None,
         label: str = "cluster",
+        duration_unit: str | None = None,
     ) -> str:
         """A SELECT of the table's columns plus the labels of `predict`.
 
         `table` is a name, or a schema and a name. `dialect` is "duckdb", "sqlite" or "postgres".
-        `columns` are the table's names for the model's, if they differ.
+        `columns` are the table's names for the model's, if they differ. `duration_unit` is "s",
+        "ms", "us" or "ns", for durations that the table holds as numbers, as SQLite does.
         """
         from .present.sql import select_for
 
-        return select_for(self._model, table, dialect, columns, label)
+        return select_for(self._model, table, dialect, columns, label, duration_unit)
 
     def named(self, names: Iterable[str]) -> "Clustering":
         """The same clusters with a name each, for summaries, plots, reports and SQL."""
@@ -318,7 +332,7 @@ def centers_of(init: Any, spec: Spec) -> Any:
         init.columns is None
         or spec.columns is None
         or len(spec.columns) == 1
-        or spec.transform.shares
+        or spec.has_categories
     ):
         return init.centers
     return init.centers[:, pick_columns(list(init.columns), spec.columns)]

@@ -1,5 +1,6 @@
 """`Stream`: rows that arrive in batches, kept as a summary of bounded size."""
 
+import copy
 import math
 import numbers
 import os
@@ -10,15 +11,18 @@ import numpy as np
 from .base.arrays import Array, Floats, exact_float, plain
 from .base.checks import positive_integer
 from .base.errors import nothing_to_cluster
+from .data.opening import collected, gathered, open_data
 from .data.reading import read_table
 from .data.rows import DenseRows
+from .data.sources import ArraySource
 from .data.sparse_rows import dense_rows
 from .data.spec import Place, Spec, check_columns, find_missing
-from .data.table import Table, Wanted, is_dask, is_sparse
+from .data.table import Table, Wanted, is_dask, is_sparse, whole_name
 from .data.weights import check_alignment, read_weights
 from .fit.clumps import clumps_of, fit_clumps
-from .fit.dataset import spec_for, start_from
+from .fit.dataset import spec_for, start_from, wanted_by, without_lent_imputing
 from .fit.folding import Digest, fit_points, fold_rows, sizes_for
+from .fit.offsets import lent_offsets, under_offsets, with_offsets
 from .fit.options import Start, read_options
 from .fit.refusals import CHOOSING_K, check_kinds, check_options, refuse
 from .fit.routes import warn_about
@@ -50,7 +54,10 @@ class Stream:
         refuse("stream", CHOOSING_K, isinstance(k, str) and k == "auto" and "choosing k")
         self.k, self._init = positive_integer("k", k), init
         earlier = init._model.spec if isinstance(init, Clustering) else None
-        self._options = chosen = read_options(**options, earlier=earlier)
+        chosen = read_options(**options, earlier=earlier)
+        self._options = chosen = (
+            chosen if options.get("missing") else without_lent_imputing(chosen, earlier)
+        )
         is_number = isinstance(half_life, numbers.Real) and not isinstance(half_life, bool)
         if half_life is not None and not (is_number and 0 < half_life < math.inf):
             raise ValueError(f"half_life must be a positive number of rows, not {half_life!r}")
@@ -70,11 +77,17 @@ class Stream:
         """How many have been added, not counting the missing."""
         return self._summary.rows + self._waited
 
+    @property
+    def _earlier(self) -> Spec | None:
+        return self._init._model.spec if isinstance(self._init, Clustering) else None
+
     def _begin(self, header: Table) -> None:
         check_kinds("stream", header)
         if not header.values.shape[1]:
             raise ValueError("there is nothing to cluster: the batch has no columns")
-        self._spec, self._d = spec_for(header, self._options), header.values.shape[1]
+        spec, self._d = spec_for(header, self._options), header.values.shape[1]
+        offsets = lent_offsets(spec, self._d, self._earlier)
+        self._spec = spec._replace(transform=spec.transform._replace(offsets=offsets))
         self._summary = coreset_of(
             DenseRows(np.empty((0, self._d)), self._spec.transform, 1), None, 1, 0
         )
@@ -95,15 +108,13 @@ class Stream:
         """Take in some rows. If they are refused, the stream is left as it was."""
         if isinstance(batch, list | tuple) and not batch:
             return self
-        before, options = dict(vars(self)), self._options
-        wanted = (
-            self._spec.wanted
-            if self._spec
-            else Wanted(options.columns, None if options.columns else ())
+        before, wanted = (
+            dict(vars(self)),
+            self._spec.wanted if self._spec else wanted_by(self._options, self._earlier),
         )
-        table = read_table(batch.compute() if is_dask(batch) else batch, wanted)
-        check_alignment(batch, weights)
-        weights = read_weights(weights, table.values.shape[0])
+        table, weights = _whole_batch(batch, weights, wanted)
+        if not table.values.shape[0]:  # whose columns may have any type
+            return self
         try:
             if self._spec is None:
                 self._begin(table)
@@ -119,6 +130,8 @@ class Stream:
         except BaseException:
             vars(self).update(before)
             raise
+        if not self.rows:  # nor do those that are all missing say what the columns hold
+            vars(self).update(before)
         return self
 
     def _take(self, values: Any, weights: Floats | None, spec: Spec, place: Place) -> None:
@@ -142,9 +155,39 @@ class Stream:
         self._waiting = [*self._waiting, (points, weights)]
         self._waited = self._waited + len(points)
         if self._waited >= sizes_for(self.k, self._d).waiting:
+            self._settle_offsets()
             (self._summary, self._guide), self._waiting, self._waited = self._folded(), [], 0
         elif len(self._waiting) > 64 and len(self._waiting[-64][0]) < 256:
             self._waiting = [*self._waiting[:-64], _together(self._waiting[-64:])]
+
+    def _is_unsettled(self) -> bool:
+        """Whether the logs have yet to get their offsets, which the first rows to be folded set."""
+        transform = self._spec and self._spec.transform
+        return bool(
+            transform and transform.log and transform.offsets is None and not self._summary.rows
+        )
+
+    def _settle_offsets(self) -> None:
+        if self._spec is not None and self._is_unsettled():
+            points, weights = self._rows_waiting()
+            source = ArraySource(Table(self._spec.transform.undo(points)), weights, 1)
+            self._take_offsets(with_offsets(self._spec, source).offsets)
+
+    def _take_offsets(self, offsets: Floats | None) -> None:
+        """Put all that it holds in terms of these."""
+        assert self._spec is not None
+        old, new = self._spec.transform, self._spec.transform._replace(offsets=offsets)
+        if np.array_equal(old.logged_offsets, new.logged_offsets):
+            return
+        self._waiting = [(new.to_points(old.undo(points)), own) for points, own in self._waiting]
+        self._guide = None if self._guide is None else new.to_points(old.undo(self._guide))
+        self._summary = under_offsets(self._summary, old, new)
+        self._spec = self._spec._replace(transform=new)
+
+    def _settled(self) -> "Stream":
+        """A copy whose logs have their offsets."""
+        (stream := copy.copy(self))._settle_offsets()
+        return stream
 
     def _rows_waiting(self) -> tuple[Array, Floats]:
         return (
@@ -165,14 +208,42 @@ class Stream:
         for name in own.keys() & given.keys():
             if own[name] != given[name]:
                 raise ValueError(f"the streams differ in {name}: {own[name]!r} and {given[name]!r}")
+        if other._spec is None:
+            return self
+        merged = copy.copy(self)
         if self._spec is None:
-            vars(self).update(vars(other) | {"_options": self._options})
-        elif other._spec is not None:
-            digest = self._folded(other._folded().clumps)
-            ends = [*self._extremes, *other._extremes]
-            (self._summary, self._guide), self._waiting, self._waited = digest, [], 0
-            self._extremes = min(ends[::2]), max(ends[1::2])
+            merged._begin_with(other)
+        else:
+            merged._fold_in(other)
+        vars(self).update(vars(merged))
         return self
+
+    def _begin_with(self, other: "Stream") -> None:
+        """Take over another's rows, under its own `init` and `columns`."""
+        assert other._spec is not None
+        spec, wanted = other._spec, wanted_by(self._options, self._earlier).names
+        if (
+            wanted
+            and spec.columns
+            and set(wanted) != {whole_name(name, wanted) for name in spec.columns}
+        ):
+            raise ValueError(f"the streams differ in columns: {wanted!r} and {spec.columns!r}")
+        self._begin(Table(np.empty((0, other._d)), spec.flat, spec.columns, spec.kinds))
+        own = {"_options": self._options, "_start": self._start or other._start, "_init": None}
+        vars(self).update(vars(other) | own)
+
+    def _fold_in(self, other: "Stream") -> None:
+        self._settle_offsets()
+        other = other._settled()
+        if self._options.log:  # the larger offset takes every value that the smaller one does
+            specs = [stream._spec for stream in (self, other) if stream._spec]
+            each = [spec.transform.offsets_at(np.arange(self._d)) for spec in specs]
+            offsets = np.nan_to_num(np.maximum(*each), nan=1.0)
+            for stream in self, other:
+                stream._take_offsets(offsets if offsets.min() < 1 else None)
+        digest, ends = self._folded(other._folded().clumps), [*self._extremes, *other._extremes]
+        (self._summary, self._guide), self._waiting, self._waited = digest, [], 0
+        self._extremes = min(ends[::2]), max(ends[1::2])
 
     def _settings(self) -> dict[str, Any]:
         options = self._options
@@ -186,7 +257,7 @@ class Stream:
 
     def fit(self) -> Clustering:
         """The clusters of all the rows so far, with no labels. The stream can go on."""
-        model = self._model()
+        model = self._settled()._model()
         warn_about(model, self.k)
         return Clustering(model, np.empty(0, np.int32))
 
@@ -197,7 +268,9 @@ class Stream:
         with progress_bar(self._options.progress):
             if self._d > 1 and not (len(self._summary.points) or self.half_life) and weights.all():
                 return fit_points(points, weights, spec, self.k, self._start, self._options)
-            model = fit_clumps(self._folded().clumps, spec, self.k, self._start, self._options)
+            if not len((clumps := self._folded().clumps).points):
+                raise ValueError("there is nothing to cluster: every row has faded under half_life")
+            model = fit_clumps(clumps, spec, self.k, self._start, self._options)
         if isinstance(model, CutModel) and not self.half_life:
             model.centers[[0, -1], 0] = np.clip(model.centers[[0, -1], 0], *self._extremes)
             model.lows[0], model.highs[-1] = self._extremes
@@ -228,6 +301,17 @@ class Stream:
 
     def __repr__(self) -> str:
         return f"Stream(k={self.k}, rows={self.rows})"
+
+
+def _whole_batch(batch: Any, weights: Any, wanted: Wanted) -> tuple[Table, Floats | None]:
+    if is_dask(batch):
+        return gathered(open_data(batch, weights, 1, wanted))
+    batch, _ = collected(batch, weights)
+    check_alignment(batch, weights)
+    if getattr(batch, "shape", ())[:1] == (0,):
+        return Table(np.empty((0, 0))), None
+    table = read_table(batch, wanted)
+    return table, read_weights(weights, table.values.shape[0])
 
 
 def _copied(values: Array) -> Array:

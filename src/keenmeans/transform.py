@@ -25,12 +25,14 @@ from .native.vectors import (
     total,
 )
 
-UNSEEN, AVERAGE = -1, -2  # a category's codes for no level, and for every level's share
+# A category's codes for a level without a feature, for every level's share, and for a new level.
+RARE, AVERAGE, UNSEEN = -1, -2, -3
 
 
 class Transform(NamedTuple):
-    """Columns become features, a category one for each level. Those become points by log(1 + x)
-    and standardisation, each only if asked for; or else by scaling to unit length.
+    """Columns become features, a category one for each level. Those become points by
+    log(1 + x / offset) and standardisation, each only if asked for; or else by scaling to unit
+    length.
     """
 
     log: bool | tuple[int, ...] = False  # for all the columns, or for these
@@ -39,6 +41,7 @@ class Transform(NamedTuple):
     unit: bool = False
     globe: bool = False  # the columns are longitude and latitude, and the points have unit length
     shares: tuple[Floats | None, ...] = ()  # if there are categories: each one's levels' shares
+    offsets: Floats | None = None  # for each column, unless all are 1
 
     @property
     def is_identity(self) -> bool:
@@ -60,6 +63,18 @@ class Transform(NamedTuple):
             return slice(None if self.log else 0)
         starts = self.starts(self.log[-1] + 1)
         return [starts[column] for column in self.log]
+
+    @property
+    def logged_offsets(self) -> Floats | float:
+        """Those of the `logged` features."""
+        if self.offsets is None:
+            return 1.0
+        return self.offsets if self.log is True else self.offsets[list(self.log or ())]
+
+    def offsets_at(self, columns: Array) -> Floats:
+        """Those of these columns, and NaN for any that takes no log."""
+        offsets = np.ones(len(columns)) if self.offsets is None else self.offsets[columns]
+        return np.where(self.log is True or np.isin(columns, self.log or ()), offsets, np.nan)
 
     @property
     def encoding(self) -> "Transform":
@@ -88,9 +103,11 @@ class Transform(NamedTuple):
         result: Floats = np.array(features, np.float64, order="C")
         with np.errstate(all="ignore"):  # missing and weightless rows may hold anything
             if self.log is True:
+                if self.offsets is not None:
+                    result /= self.offsets
                 np.log1p(result, out=result)
             elif self.log:
-                result[..., self.logged] = np.log1p(result[..., self.logged])
+                result[..., self.logged] = np.log1p(result[..., self.logged] / self.logged_offsets)
             if self.mean is not None and self.deviation is not None:
                 result -= self.mean
                 result /= self.deviation
@@ -110,7 +127,7 @@ class Transform(NamedTuple):
             points = points * self.deviation + self.mean
         if self.log:
             points = points.copy()
-            points[..., self.logged] = np.expm1(points[..., self.logged])
+            points[..., self.logged] = np.expm1(points[..., self.logged]) * self.logged_offsets
         return points
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import keenmeans as km
-from tests.cli.conftest import CLEAN
+from tests.running import CLEAN
 
 LABELS = ["cluster", "0", "0", "", "1", "1"]
 
@@ -165,7 +165,6 @@ def test_predict_and_init(run):
         ("cluster clean.csv -k 2 --objective cosine --log", "--log cannot"),
         ("cluster clean.csv -k 2 -o no/where.csv", "no folder"),
         ("cluster clean.csv -k 2 --plot p.doc", ".png"),
-        ("cluster clean.csv -k 2 --by town --save m.json", "--by"),
         ("cluster clean.csv -k 2 --encoding klingon", "unknown"),
         ("cluster clean.csv -k 2 --scael", "--scale"),
         ("breaks clean.csv -k 2", "--column"),

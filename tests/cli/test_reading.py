@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from keenmeans.cli.tables import binary_input
-from tests.cli.conftest import CLEAN
+from tests.running import CLEAN
 
 CENTERS = [[1.875, 11], [80.75, 1250]]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")

@@ -13,7 +13,7 @@ import pytest
 from pyarrow import parquet
 
 import keenmeans as km
-from tests.cli.conftest import CLEAN
+from tests.running import CLEAN
 
 SHOPS = "Ash,100\nBay,112\nCove,390\nDale,402\n"
 

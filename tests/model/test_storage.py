@@ -59,7 +59,8 @@ def test_files_of_format_1_keep_opening(ending):
 
 
 @pytest.mark.parametrize(
-    "name", ["format-1-column.json", "format-1-table.json", "format-2-table.json"]
+    "name",
+    ["format-1-column.json", "format-1-table.json", "format-2-table.json", "format-3-table.json"],
 )
 def test_any_damaged_field_is_reported(name, tmp_path):
     fields, path = json.loads((MODELS / name).read_text()), tmp_path / "model.json"
@@ -73,7 +74,7 @@ def test_any_damaged_field_is_reported(name, tmp_path):
     path.write_text(json.dumps(fields)[:-30])
     with pytest.raises(ValueError, match="damaged"):
         km.load(path)
-    path.write_text(json.dumps(fields | {"version": 3}))
+    path.write_text(json.dumps(fields | {"version": 4}))
     with pytest.raises(ValueError, match="upgrade keenmeans"):
         km.load(path)
 
@@ -148,3 +149,15 @@ def test_an_oversized_file_is_refused_unread(tmp_path, monkeypatch):
     (tmp_path / "model.npz").write_bytes(bytes(101))
     with pytest.raises(ValueError, match="at most"):
         km.load(tmp_path / "model.npz")
+
+
+@pytest.mark.parametrize("ending", ["json", "npz"])
+def test_a_table_of_format_3_keeps_opening(ending):
+    fit = km.load(MODELS / f"format-3-table.{ending}")
+    rows = pd.DataFrame(
+        {"rate": [1e-4, np.nan, 0.02], "q": ["no", "yes", "yes"], "kind": [1, 1, 2]}
+    )
+    assert (fit.predict(rows).tolist(), fit.features) == (
+        [0, 0, 1],
+        ("rate", "q", "kind=1", "kind=2"),
+    )

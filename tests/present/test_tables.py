@@ -77,9 +77,9 @@ def test_a_category_weighs_as_one_column_and_unseen_levels_are_equally_far():
     frame = pd.DataFrame({"x": np.arange(60.0), "kind": list("aaabbc") * 10})
     assert km.cluster(frame, 1, columns=["x", "kind"], scale=True).cost == pytest.approx(120)
     fit = km.cluster(frame, 3, columns=["kind"])
-    assert fit.predict(pd.DataFrame({"kind": ["new"]}), top=3, return_distances=True)[
-        1
-    ].tolist() == [[1, 1, 1]]
+    with pytest.warns(UserWarning, match="not seen"):
+        _, distances = fit.predict(pd.DataFrame({"kind": ["new"]}), top=3, return_distances=True)
+    assert distances[0] == pytest.approx([2**0.5] * 3)  # as far as one level is from another
 
 
 def test_many_levels_stay_small_and_identifiers_are_refused():
@@ -164,6 +164,7 @@ def test_a_report_is_one_page_in_which_text_stays_text(options, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:column .* has a level")
 @pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
 @pytest.mark.parametrize(
     "options",

@@ -1,8 +1,7 @@
 """The commands' options and help."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -45,6 +44,10 @@ from .flags import (
 )
 from .settings import Outputs, Picking
 from .tables.reading_options import Reading
+
+if TYPE_CHECKING:
+    from ..data.spec import Spec
+    from ..fit.options import Options
 
 app = typer.Typer(
     add_completion=False,
@@ -118,11 +121,10 @@ def cluster(
     init: Annotated[
         Path | None,
         Option(
-            metavar="MODEL",
-            help="Iterate from this model's centres, under its objective, log and scale.",
+            metavar="MODEL", help="Iterate from this model's centres, with its columns and options."
         ),
     ] = None,
-    missing: Missing = "skip",
+    missing: Missing = None,
     seed: Seed = 0,
     threads: Threads = None,
     names: Names = None,
@@ -145,8 +147,13 @@ def cluster(
     from . import commands
 
     reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
-    chosen = objective, effort, scale, log_columns or log, missing, seed, threads, None
-    options = partial(read_options, *chosen, **_limits(balance, min_size, max_size))
+    limits = _limits(balance, min_size, max_size)
+
+    def options(earlier: "Spec | None") -> "Options":
+        rule = missing or ("impute" if earlier and earlier.missing == "impute" else "skip")
+        chosen = objective, effort, scale, log_columns or log, rule, seed, threads, None
+        return read_options(*chosen, earlier, **limits)
+
     outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
     commands.cluster(reading, Picking(columns, exclude, weights, by), k, options, init, outputs)
 
@@ -213,7 +220,7 @@ def choose_k(
     log_columns: LogColumns = None,
     objective: ObjectiveName = None,
     effort: Effort = "default",
-    missing: Missing = "skip",
+    missing: Missing = None,
     seed: Seed = 0,
     threads: Threads = None,
     plot: Plot = None,
@@ -233,7 +240,9 @@ def choose_k(
     if min_k > max_k:
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
     reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
-    options = read_options(objective, effort, scale, log_columns or log, missing, seed, threads)
+    options = read_options(
+        objective, effort, scale, log_columns or log, missing or "skip", seed, threads
+    )
     picking = Picking(columns, exclude, weights)
     outputs = Outputs(as_json, plot=plot, stability=stability)
     commands.choose_k(reading, picking, range(min_k, max_k + 1), options, outputs)
@@ -317,11 +326,15 @@ def sql(
     schema: Annotated[str | None, Option(metavar="NAME", help="The table's schema.")] = None,
     columns: ModelColumns = None,
     label: Annotated[str, Option(metavar="NAME", help="The name of the new column.")] = "cluster",
+    duration_unit: Annotated[
+        str | None,
+        Option(metavar="UNIT", help="s, ms, us or ns, if the table holds durations as numbers."),
+    ] = None,
 ) -> None:
     """Print a query that labels a database's rows as predict would."""
     from . import commands
 
-    commands.sql(model, table, schema, dialect, columns, label)
+    commands.sql(model, table, schema, dialect, columns, label, duration_unit)
 
 
 @app.command(epilog=_examples("keenmeans warmup"))

@@ -26,7 +26,7 @@ from ..result import Clustering
 from . import reports
 from .groups import cluster_groups
 from .picking import Picked
-from .running import opened, save_picture, write_outputs
+from .running import names_in, opened, save_picture, write_outputs
 from .settings import Outputs, Picking
 from .tables.reading_options import Reading
 
@@ -41,24 +41,19 @@ def _read_k(text: str) -> int | None:
 
 
 def _named(fit: Clustering, outputs: Outputs) -> Clustering:
-    """A name may hold a comma if each is given alone."""
-    names = outputs.names
-    return (
-        fit
-        if not names
-        else fit.named(
-            map(str.strip, names[0].split(",") if len(names) == 1 and fit.k > 1 else names)
-        )
-    )
+    return fit.named(names_in(outputs, fit.k)) if outputs.names else fit
 
 
-def _dataset(picked: Picked, options: Options, earlier: Spec | None = None) -> Dataset:
-    if isinstance(options.log, tuple):
-        options = options._replace(
-            log=tuple(picked.sheet.names[i] for i in picked.sheet.find_all(list(options.log)))
-        )
-    aside = picked.cells.aside if picked.cells.aside.any() and picked.source.in_memory else None
-    return Dataset(picked.source, None, options, earlier=earlier, aside=aside)
+def _in_sheet_terms(options: Options, picked: Picked) -> Options:
+    """With the columns of `log` under the names that the sheet has for them."""
+    if not isinstance(options.log, tuple):
+        return options
+    sheet = picked.sheet
+    return options._replace(log=tuple(sheet.names[i] for i in sheet.find_all(list(options.log))))
+
+
+def _dataset(picked: Picked, options: Options) -> Dataset:
+    return Dataset(picked.source, None, _in_sheet_terms(options, picked))
 
 
 def cluster(
@@ -71,18 +66,15 @@ def cluster(
 ) -> None:
     k, earlier = _read_k(k_text), None if init is None else Clustering(load_model(init), None)
     spec = None if earlier is None else earlier._model.spec
-    options, wanted = options_after(spec), spec.wanted if spec and spec.transform.shares else None
-    if picking.by is not None and any(outputs[2:]):
-        raise ValueError(
-            "--by makes a model for each group, so of the outputs it takes only -o and --json"
-        )
-    if wanted:
-        picking = picking._replace(columns=picking.columns or list(wanted.names or ()))
+    options, wanted = options_after(spec), None
+    if spec and spec.columns and (spec.has_categories or picking.columns is None):
+        picking, wanted = _for_model(picking, spec), spec.wanted
     picking = picking._replace(is_imputed=options.missing == "impute")
     with opened(reading, picking, outputs, options.threads, init, wanted) as picked:
+        options = _in_sheet_terms(options, picked)
         if picking.by is not None:
-            return cluster_groups(picked, picking.by, k, options, earlier, outputs)
-        dataset = _dataset(picked, options, spec)
+            return cluster_groups(picked, picking.by, k, options, earlier, outputs, init)
+        dataset = Dataset(picked.source, None, options, earlier=spec)
         fit = _named(cluster_dataset(dataset, k, earlier, outputs.table is not None), outputs)
         text, fields = write_outputs(outputs, picked, dataset.source, fit, options)
         hints = reports.hints(fit._model, picked, picking.columns is not None)
@@ -108,7 +100,7 @@ def breaks(
     k, as_raster = _read_k(k_text), picking.columns is None and picking.weights is None
     with opened(reading, picking, outputs, options.threads, as_raster=as_raster) as picked:
         dataset, verdict = _dataset(picked, options), None
-        if not dataset.is_exact:
+        if not dataset.is_exact or dataset.spec.has_categories:
             names = ", ".join(
                 repr(picked.sheet.names[i]) for i in list(dict.fromkeys(picked.columns))[:20]
             )
@@ -177,7 +169,6 @@ def predict(
         reading, _for_model(picking, model.spec), outputs, options.threads, path, model.spec.wanted
     ) as picked:
         labels = NewRows(model, picked.source, options.threads).labels()
-        labels[np.flatnonzero(picked.cells.aside)] = -1
         fit = Clustering(model, labels)
         parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
         more, fields = write_outputs(
@@ -216,11 +207,17 @@ def update(
 
 
 def sql(
-    path: Path, table: str, schema: str | None, dialect: str, columns: list[str] | None, label: str
+    path: Path,
+    table: str,
+    schema: str | None,
+    dialect: str,
+    columns: list[str] | None,
+    label: str,
+    duration_unit: str | None,
 ) -> None:
     names = columns and [name for text in columns for name in text.split(",")]
     query = select_for(
-        load_model(path), [schema, table] if schema else table, dialect, names, label
+        load_model(path), [schema, table] if schema else table, dialect, names, label, duration_unit
     )
     if sys.stdout.isatty():
         print("\n".join(map(printable, f"{query};".split("\n"))))

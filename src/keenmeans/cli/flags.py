@@ -62,7 +62,11 @@ LogColumns = Annotated[
     list[str] | None, Option(metavar="A,B", help="Take the log of these columns alone.")
 ]
 Missing = Annotated[
-    str, Option(metavar="RULE", help="skip rows with a missing value, impute the mean, or raise.")
+    str | None,
+    Option(
+        metavar="RULE",
+        help="skip rows with a missing value (the default), impute the mean, or raise.",
+    ),
 ]
 Balance = Annotated[
     bool, Option("--balance", help="Make the clusters equal in size, or in weight.")

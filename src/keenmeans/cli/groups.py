@@ -1,34 +1,108 @@
 """`--by`: a fit for each group of rows."""
 
+import itertools
+import re
+import unicodedata
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..api import cluster_dataset
 from ..base.arrays import Array
 from ..base.errors import Cell, InputError
+from ..data.sources import ArraySource, Source
 from ..fit.dataset import Dataset, spec_for
 from ..fit.options import Options
 from ..fit.small_column import solve_small
-from ..model.models import Model
 from ..native.progress import progress_bar, report_progress
 from ..objectives import SQUARED
-from ..present.summary import Summary
 from ..present.text import printable
 from ..result import Clustering
-from .picking import Picked, groups_of
+from .picking import Picked, described_columns, groups_of
 from .reports import fit_fields, report
+from .running import Group, check_outputs, describe, names_in
 from .settings import Outputs
 from .tables.writing import write_labelled
 
 MOST_GROUPS = 100_000
 MOST_GROUPS_SHOWN = 50
+MOST_GROUPS_WITH_FILES = 1000
+_FILES = "model", "plot", "report"
 
 
 def _in_group(error: ValueError, title: str, rows: Array) -> InputError:
     parts = error.parts if isinstance(error, InputError) else [str(error)]
     titled = InputError(f"in the group {title}: ", *parts)
     return titled.respelt(Cell, lambda cell: cell._replace(row=int(rows[cell.row])))
+
+
+class _Fitter:
+    """Fits the groups' rows, and keeps their labels."""
+
+    def __init__(
+        self, picked: Picked, k: int | None, options: Options, init: Clustering | None
+    ) -> None:
+        self.k, self.options, self.init = k, options, init
+        self.table, self.weights = picked.source.header, picked.source.whole().weights
+        self.labels = np.full(picked.sheet.rows, -1, np.int32)
+        is_imputed, values = options.missing == "impute", self.table.values
+        self.is_usable = ~picked.cells.aside if is_imputed else ~np.isnan(values).any(axis=1)
+        self.is_counted = self.is_usable & (True if self.weights is None else self.weights > 0)
+        self.spec = spec = spec_for(self.table, options)
+        self.is_plain = values.shape[1] == 1 and spec.objective == SQUARED and self.weights is None
+        self.is_plain &= not (init or options.limits or options.scale or options.log or spec.kinds)
+
+    def source(self, rows: Array) -> Source:
+        table, aside = self.table, self.table.aside
+        own = table._replace(
+            values=table.values[rows], aside=None if aside is None else aside[rows]
+        )
+        return ArraySource(
+            own, None if self.weights is None else self.weights[rows], self.options.threads
+        )
+
+    def fit(self, title: str, rows: Array) -> Clustering | None:
+        if not self.is_counted[rows].any():
+            return None
+        k = self.k and min(self.k, int(np.count_nonzero(self.is_usable[rows])))
+        if self.is_plain and k and (solved := solve_small(self.table.values[rows, 0], k)):
+            fit = Clustering(replace(Clustering(*solved)._model, spec=self.spec), solved[1])
+        else:
+            try:
+                earlier = self.init._model.spec if self.init else None
+                dataset = Dataset(self.source(rows), None, self.options, earlier=earlier)
+                fit = cluster_dataset(dataset, k, self.init if k == self.k else None)
+            except ValueError as error:
+                raise _in_group(error, title, rows) from None
+        self.labels[rows] = fit.labels
+        return fit
+
+
+def _own_outputs(outputs: Outputs, names: list[str]) -> list[Outputs]:
+    """For each group. Its files have its name after theirs, with a number if that is taken."""
+    paths = {field: getattr(outputs, field) for field in _FILES if getattr(outputs, field)}
+    if not paths:
+        return [outputs] * len(names)
+    if len(names) > MOST_GROUPS_WITH_FILES:
+        limit = f"at most {MOST_GROUPS_WITH_FILES:,} groups, not {len(names):,}"
+        raise ValueError(
+            f"--save, --plot and --report write a file for each group, so take {limit}"
+        )
+    found, taken = [], set[str]()
+    for name in names:
+        stem = re.sub(r"\W+", "_", unicodedata.normalize("NFC", name)).strip("_")[:40] or "group"
+        endings = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        taken.add((ending := next(x for x in endings if x.casefold() not in taken)).casefold())
+        files = {field: path.with_stem(f"{path.stem}-{ending}") for field, path in paths.items()}
+        found.append(outputs._replace(**files))
+    return found
+
+
+def _named(fit: Clustering, names: list[str], k: int | None) -> Clustering:
+    """A group with fewer clusters than were asked for takes the first names."""
+    return fit.named(names[: fit.k] if len(names) == k or not k else names) if names else fit
 
 
 def cluster_groups(
@@ -38,63 +112,52 @@ def cluster_groups(
     options: Options,
     init: Clustering | None,
     outputs: Outputs,
+    init_path: Path | None,
 ) -> None:
-    sheet, table, groups = picked.sheet, picked.source.header, groups_of(picked.cells, by)
+    sheet, groups = picked.sheet, groups_of(picked.cells, by)
     if len(groups) > MOST_GROUPS:
         raise ValueError(
             f"--by {by} makes {len(groups):,} groups; at most {MOST_GROUPS:,} are allowed"
         )
-    every_weight, heading = picked.source.whole().weights, sheet.names[sheet.find(by)]
-    is_complete = (
-        ~picked.cells.aside if options.missing == "impute" else ~np.isnan(table.values).any(axis=1)
+    own_outputs = _own_outputs(outputs, [name for name, _ in groups])
+    for own in own_outputs if own_outputs[0] is not outputs else ():
+        check_outputs(picked.cells.reading, own, init_path)
+    threads = 1 if sheet.rows < 2000 * len(groups) else options.threads
+    fitter = _Fitter(picked, k, options._replace(threads=threads, progress=False), init)
+    heading, names = (
+        sheet.names[sheet.find(by)],
+        names_in(outputs, k or 2) or list((init and init.names) or ()),
     )
-    is_counted = is_complete if every_weight is None else is_complete & (every_weight > 0)
-    labels, is_small = np.full(sheet.rows, -1, np.int32), sheet.rows < 2000 * len(groups)
-    own_options = options._replace(threads=1 if is_small else options.threads, progress=False)
-    spec = spec_for(table, options)
-    is_plain = table.values.shape[1] == 1 and spec.objective == SQUARED and every_weight is None
-    is_plain &= not (init or options.limits or options.scale or options.log or spec.kinds)
-
-    def fit_group(name: str, rows: Array) -> Model | None:
-        if not is_counted[rows].any():
-            return None
-        count = k and min(k, int(np.count_nonzero(is_complete[rows])))
-        if is_plain and count and (solved := solve_small(table.values[rows, 0], count)):
-            labels[rows] = solved[1]
-            return replace(Clustering(*solved)._model, spec=spec)
-        rows = rows[~picked.cells.aside[rows]]
-        try:
-            dataset = Dataset(
-                table._replace(values=table.values[rows]),
-                None if every_weight is None else every_weight[rows],
-                own_options,
-            )
-            fit = cluster_dataset(dataset, count, init)
-        except ValueError as error:
-            raise _in_group(error, f"{heading} = {name}", rows) from None
-        labels[rows] = fit.labels
-        return fit._model
-
-    texts, fields = [], []
+    is_described = any([outputs.plot, outputs.report, outputs.profile, outputs.stability])
+    columns = described_columns(picked) if outputs.report or outputs.profile else []
+    texts, fields, fits = [], [], []
     with progress_bar(None):
         for number, (name, rows) in enumerate(groups):
             report_progress("clustering groups", number / len(groups))
-            model = fit_group(name, rows)
-            if outputs.as_json and model is not None:
-                fields.append({"group": name, **fit_fields(model)})
-            elif number < MOST_GROUPS_SHOWN:
-                title = printable(f"{heading} = {name or '(empty)'}")
-                texts.append(
-                    f"{title}: {'no complete rows' if model is None else Summary(model, {})}"
+            title, own = f"{heading} = {name or '(empty)'}", own_outputs[number]
+            if (fit := fitter.fit(title, rows)) is None:
+                texts += [f"{printable(title)}: no complete rows"] * (number < MOST_GROUPS_SHOWN)
+                continue
+            fit, text, more = _named(fit, names, k), "", dict[str, Any]()
+            if is_described:
+                group = Group(title, [x._replace(values=x.values[rows]) for x in columns])
+                text, more = describe(own, picked, fitter.source(rows), fit, options, None, group)
+            if own.model:
+                fits.append((fit, own.model))
+            if files := [str(path) for field in _FILES if (path := getattr(own, field))]:
+                text, more["files"] = (
+                    f"{text}\n\n{printable('Written: ' + ', '.join(files))}",
+                    files,
                 )
-    if (more := len(groups) - MOST_GROUPS_SHOWN) > 0:
-        texts.append(f"{more:,} more groups are not shown; --json and -o have them all.")
+            if outputs.as_json:
+                fields.append({"group": name, **fit_fields(fit._model), **more})
+            elif number < MOST_GROUPS_SHOWN:
+                texts.append(f"{printable(title)}: {fit.summary()}{text}")
+    if (hidden := len(groups) - MOST_GROUPS_SHOWN) > 0:
+        texts.append(f"{hidden:,} more groups are not shown; --json and -o have them all.")
     if outputs.table is not None:
-        write_labelled(picked.cells, labels, None, outputs.table, options.threads)
-    report(
-        outputs,
-        picked,
-        int(np.count_nonzero(labels >= 0)),
-        "\n\n".join(texts),
-        {"by": heading, "groups": fields},
-    )
+        write_labelled(picked.cells, fitter.labels, names or None, outputs.table, options.threads)
+    for fit, path in fits:
+        fit.save(path)
+    used = int(np.count_nonzero(fitter.labels >= 0))
+    report(outputs, picked, used, "\n\n".join(texts), {"by": heading, "groups": fields})

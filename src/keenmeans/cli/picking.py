@@ -12,7 +12,9 @@ from pyarrow import compute as pc
 
 from ..base.arrays import Array, exact_float, plain, rows_by_label
 from ..base.errors import warn
+from ..base.spellings import BLANKS, GAP_WORDS
 from ..data.columns import Column, table_of
+from ..data.levels import Category
 from ..data.sources import ArraySource, Source
 from ..data.table import Kind, Table, Wanted
 from ..native.threads import parallel_map
@@ -23,7 +25,6 @@ from .tables.cell_text import texts_of
 from .tables.cells import CellReader
 from .tables.reading_options import Reading
 from .tables.sheet import Sheet
-from .tables.spellings import BLANKS
 
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)")
 _CODE_NAME = re.compile(
@@ -105,15 +106,20 @@ def _note_sparse_columns(found: Iterable[Column]) -> None:
 
 
 def _read(
-    cells: CellReader, kinds: dict[int, Kind | None], known: CellReader, threads: int
+    cells: CellReader,
+    kinds: dict[int, Kind | None],
+    known: CellReader,
+    threads: int,
+    are_named: bool = False,
 ) -> list[Column]:
     """These columns, with the rows that are no data set aside. `known` tells numbers from text."""
     sheet = cells.sheet
 
+    def column(i: int) -> Column:
+        return cells.named(i) if are_named and kinds[i] is None else cells.column(i, kinds[i])
+
     def read() -> list[Column]:
-        return parallel_map(
-            lambda i: cells.column(i, kinds[i]), list(kinds), threads if cells.rows > 10_000 else 1
-        )
+        return parallel_map(column, list(kinds), threads if cells.rows > 10_000 else 1)
 
     if not sheet.is_typed_by_hand:
         return read()
@@ -163,14 +169,16 @@ def pick(
             i: by_place[at] if by_place else fitted.get(names[i], "") for at, i in enumerate(chosen)
         }
     weight = None if picking.weights is None else sheet.find(picking.weights)
-    found = dict(zip(kinds, _read(cells, kinds, cells, threads), strict=True))
+    found = dict(
+        zip(kinds, _read(cells, kinds, cells, threads, picking.columns is not None), strict=True)
+    )
     if picking.columns is None and sheet.kind != "npy":
         counting = {
             i: why for i, own in found.items() if (why := _why_no_measure(names[i], own.values))
         }
         left_out |= counting if len(counting) < len(found) else {}
         found = {i: column for i, column in found.items() if i not in left_out}
-        if isinstance(next(iter(found.values())).kind, tuple):
+        if isinstance(next(iter(found.values())).kind, Category):
             raise ValueError(f"there are no numeric columns to use: {names[0]!r} holds text")
     wanted = Wanted(
         tuple(names[i] for i in found), tuple(kinds[i] or "" for i in found) if wanted else ()
@@ -198,6 +206,7 @@ def _in_memory(
     cells: CellReader, table: Table, columns: list[int], weight: int | None, threads: int
 ) -> Source:
     _refuse(cells.sheet, table.values, columns, np.isinf(table.values), "values must be finite")
+    table = table._replace(aside=cells.aside if cells.aside.any() else None)
     if weight is None:
         return ArraySource(table, None, threads)
     values, weights = without_missing_weights(table.values, _weights(cells, weight))
@@ -232,7 +241,10 @@ def _in_parts(
         cells = CellReader(
             sheet, first.reading, dict(zip(numbers, table.columns, strict=True)), start, first
         )
-        values: Array = table_of(_read(cells, kinds, first, 1), cells.rows, wanted, 1).values
+        part = table_of(_read(cells, kinds, first, 1), cells.rows, wanted, 1)
+        values: Array = part.values
+        for note in part.unseen:
+            warn(f"from {sheet.where(start, None)} on, {note}")
         if values.shape[1] != (d := header.values.shape[1]) and np.isnan(values).all():
             values = np.full((cells.rows, d), np.nan)
         if values.shape[1] != d:
@@ -257,6 +269,7 @@ def _in_parts(
 def described_columns(picked: Picked) -> list[Column]:
     """Every column that a profile can show."""
     cells, columns = picked.cells, []
+    kinds = dict(zip(picked.columns, picked.source.header.kinds, strict=False))
     for i, name in enumerate(picked.sheet.names):
         is_label = picked.left_out.get(name) in (
             "identifiers",
@@ -265,11 +278,12 @@ def described_columns(picked: Picked) -> list[Column]:
             "a dataframe's index",
         )
         with contextlib.suppress(ValueError, TypeError):
-            column = (
-                cells.levels(i)
-                if cells.has_leading_zeros(i) and i not in picked.columns
-                else cells.column(i)
-            )
+            if isinstance(kind := kinds.get(i), Category):
+                column = cells.levels(i, set(GAP_WORDS) - {key.lower() for key in kind.codes})
+            elif i in picked.columns:
+                column = cells.column(i, kind or "")
+            else:
+                column = cells.levels(i) if cells.has_leading_zeros(i) else cells.named(i)
             is_label |= (
                 i not in picked.columns
                 and column.kind == ""

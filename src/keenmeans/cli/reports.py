@@ -44,9 +44,9 @@ def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     if len(names) == 2 and not spec.objective.globe and (order := as_place(names)):
         option = f"--objective geographic --columns {shell_word(','.join(order))}"
         return [f"Hint: these look like places on the globe; if so, pass {option}"]
-    if spec.transform.shares and spec.transform.mean is None and len(names) > 1:
+    if spec.has_categories and spec.transform.mean is None and len(names) > 1:
         return ["Hint: categories count for little beside large numbers; try --scale."]
-    if spec.objective == SQUARED and not spec.time and not spec.transform.shares:
+    if spec.objective == SQUARED and not spec.time and not spec.has_categories:
         if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.mean is None:
             variances = model.spreads(model.scatter)[1]
             if variances.max() > DOMINANT * variances.sum():

@@ -5,7 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..base.arrays import Floats
 from ..base.errors import Cell, InputError
 from ..base.extras import needing
 from ..base.files import replacing
+from ..data.columns import Column
 from ..data.sources import Source
 from ..data.table import Table, Wanted
 from ..fit.options import Options
@@ -36,7 +37,14 @@ from .tables.writing import write_labelled
 IMAGE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
 
-def _check_outputs(reading: Reading, outputs: Outputs, model: Path | None) -> None:
+class Group(NamedTuple):
+    """One of those of --by."""
+
+    title: str
+    columns: list[Column]  # its rows of those that a profile shows
+
+
+def check_outputs(reading: Reading, outputs: Outputs, model: Path | None) -> None:
     refuse_to_overwrite(
         [reading.path], [outputs.table, outputs.model, outputs.plot, outputs.report]
     )
@@ -64,13 +72,14 @@ def opened(
     as_raster: bool = False,
 ) -> Iterator[Picked]:
     """Check the outputs and read the input. The library's messages then come out in its terms."""
-    _check_outputs(reading, outputs, model)
+    check_outputs(reading, outputs, model)
     with tempfile.TemporaryDirectory(prefix="keenmeans-") as scratch, warnings.catch_warnings():
         sheet = open_sheet(reading, Path(scratch), threads, as_raster)
 
         def show(message: Any, *_: Any, **__: Any) -> None:
-            sheet.warnings.append(str(message))
-            say(message)
+            if str(message) not in sheet.warnings:
+                sheet.warnings.append(str(message))
+                say(message)
 
         warnings.showwarning = show
         warnings.filterwarnings("ignore", "Glyph")
@@ -97,6 +106,12 @@ def opened(
             raise error.respelt(Cell, locate) from None
 
 
+def names_in(outputs: Outputs, k: int) -> list[str]:
+    """Those of --names. A name may hold a comma if each is given alone."""
+    names = outputs.names or []
+    return [name.strip() for name in (names[0].split(",") if len(names) == 1 and k > 1 else names)]
+
+
 def save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
     if path is not None:
         with replacing(path) as draft:
@@ -113,6 +128,54 @@ def _some_rows(source: Source, rows: int) -> Table:
     )
 
 
+def describe(
+    outputs: Outputs,
+    picked: Picked,
+    source: Source,
+    fit: Clustering,
+    options: Options,
+    edges: Floats | None = None,
+    group: Group | None = None,
+) -> tuple[str, dict[str, Any]]:
+    """Write any plot and report. Returns the text and the fields of any profile and stability.
+
+    The source has all the rows, or those of a `group`.
+    """
+    model, texts, fields = fit._model, [], dict[str, Any]()
+
+    def draw() -> Any:
+        from matplotlib.figure import Figure
+
+        from ..present.plots import plot_fit
+
+        return plot_fit(model, _some_rows(source, picked.sheet.rows), None, edges, Figure)
+
+    save_picture(outputs.plot, draw)
+    if outputs.report or outputs.profile or outputs.stability:
+        new = NewRows(model, source, options.threads)
+        weights = source.whole().weights
+    if outputs.report or outputs.profile:
+        columns = described_columns(picked) if group is None else group.columns
+        profile = Profile(
+            model, columns, new.labels() if fit._labels is None else fit.labels, weights
+        )
+        if outputs.profile:
+            texts, fields["profile"] = [str(profile)], profile.to_dict()
+        if outputs.report:
+            title = f"Segments of {Path(picked.cells.reading.path).name}".removesuffix(" of -")
+            notes = picked.sheet.notes
+            if group is None:
+                notes, profile.skipped = input_lines(picked, profile.sizes.sum()), 0
+            title += f", {group.title}" if group else ""
+            notes = notes + picked.sheet.warnings
+            write_report(new, profile, fit._verdict, outputs.report, title, notes, options.seed)
+    if outputs.stability:
+        scores = stability_of(model, source.header, weights, ROUNDS, options.seed, options.threads)
+        shown = [("cluster", cluster_names(model)), ("stability", [f"{s:.2f}" for s in scores])]
+        texts, fields["stability"] = [*texts, text_table(shown)], scores.tolist()
+    return "".join(f"\n\n{text}" for text in texts), fields
+
+
 def write_outputs(
     outputs: Outputs,
     picked: Picked,
@@ -121,44 +184,10 @@ def write_outputs(
     options: Options,
     edges: Floats | None = None,
 ) -> tuple[str, dict[str, Any]]:
-    """Write the files. Returns the text and the fields of any profile and stability."""
-    model, texts, fields = fit._model, [], dict[str, Any]()
-
-    def draw() -> Any:
-        from ..present.plots import plot_fit
-
-        return plot_fit(model, _some_rows(source, picked.sheet.rows), None, edges)
-
-    save_picture(outputs.plot, draw)
-    if outputs.report or outputs.profile or outputs.stability:
-        new = NewRows(model, source, options.threads)
-        weights = source.whole().weights
-    if outputs.report or outputs.profile:
-        labels = np.where(
-            picked.cells.aside, -1, new.labels() if fit._labels is None else fit.labels
-        )
-        profile = Profile(model, described_columns(picked), labels, weights)
-        if outputs.profile:
-            texts, fields["profile"] = [str(profile)], profile.to_dict()
-        if outputs.report:
-            profile.skipped = 0
-            title = f"Segments of {Path(picked.cells.reading.path).name}".removesuffix(" of -")
-            notes = input_lines(picked, profile.sizes.sum()) + picked.sheet.warnings
-            write_report(new, profile, fit._verdict, outputs.report, title, notes, options.seed)
-    if outputs.stability:
-        fields["stability"] = stability_of(
-            model, source.header, weights, ROUNDS, options.seed, options.threads
-        ).tolist()
-        texts.append(
-            text_table(
-                [
-                    ("cluster", cluster_names(model)),
-                    ("stability", [f"{s:.2f}" for s in fields["stability"]]),
-                ]
-            )
-        )
+    """`describe`, and then the table and the model."""
+    described = describe(outputs, picked, source, fit, options, edges)
     if outputs.table is not None:
-        write_labelled(picked.cells, fit.labels, model.names, outputs.table, options.threads)
+        write_labelled(picked.cells, fit.labels, fit.names, outputs.table, options.threads)
     if outputs.model is not None:
         fit.save(outputs.model)
-    return "".join(f"\n\n{text}" for text in texts), fields
+    return described

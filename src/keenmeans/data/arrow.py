@@ -21,6 +21,24 @@ def holds_vectors(kind: Any) -> bool:
     return bool(is_list and is_numeric(kind.value_type))
 
 
+def ordered_levels(cells: Any) -> list[Any] | None:
+    """All those of a dictionary, if it gives them an order."""
+    if not (pa.types.is_dictionary(cells.type) and cells.type.ordered and len(cells)):
+        return None
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return list(whole.dictionary.drop_null().to_pylist())
+
+
+def taken(table: Any, rows: Array) -> Any:
+    """Some rows of a table or a column. Arrow cannot take those of a view."""
+    if isinstance(table, pa.Table):
+        return pa.table([taken(cells, rows) for cells in table.columns], schema=table.schema)
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    if isinstance(table.type, pa.BaseExtensionType) or table.type not in plain:
+        return table.take(rows)
+    return table.cast(plain[table.type]).take(rows).cast(table.type)
+
+
 def arrow_values(cells: Any, label: str) -> Array:
     """Numbers, times, durations or equal vectors, without a copy where the memory allows it."""
     if isinstance(cells, pa.ChunkedArray):

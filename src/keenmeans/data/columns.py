@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, exact_float
+from ..base.arrays import Array, exact_float
 from ..base.times import as_seconds, kind_of
 from ..native.threads import parallel_map, spans
 from ..transform import UNSEEN
+from .levels import Category
 from .table import Kind, Table, Wanted
 
 
@@ -24,27 +25,12 @@ def column_of(name: str, values: Array) -> Column:
     return Column(name, as_seconds(values) if kind else values, kind)
 
 
-def level_key(level: Any) -> str:
-    """What tells levels apart, so that a file's "true" or "7" is a table's True or 7."""
-    text = str(int(level) if isinstance(level, float) and level.is_integer() else level)
-    return text.lower() if text.lower() in ("true", "false") else text
-
-
-def category_of(name: str, levels: Sequence[Any], codes: Array) -> Column:
-    """From any levels and the rows' places among them, -1 if missing. The levels get sorted."""
-    plain_levels = (x.item() if isinstance(x, np.generic) else x for x in levels)
-    by_key = {
-        level_key(x): x if isinstance(x, bool | int | float) else str(x) for x in plain_levels
-    }
-    kept = tuple(by_key[key] for key in sorted(by_key))
-    return Column(name, recoded(np.where(codes < 0, np.nan, codes), levels, kept), kept)
-
-
-def recoded(codes: Array, levels: Sequence[Any], wanted: Sequence[Any]) -> Floats:
-    """Codes of `levels` as codes of the `wanted` ones."""
-    places = {level_key(level): i for i, level in enumerate(wanted)}
-    table = np.array([*(places.get(level_key(x), UNSEEN) for x in levels), UNSEEN], np.float64)
-    return np.where(np.isnan(codes), np.nan, table[np.nan_to_num(codes).astype(np.intp)])
+def category_of(
+    name: str, values: Sequence[Any], places: Array, is_ordered: bool = False
+) -> Column:
+    """From distinct values and the rows' places among them, -1 if missing."""
+    category = Category.of(values, is_ordered)
+    return Column(name, category.recoded(places, values), category)
 
 
 def side_by_side(columns: list[Array], n: int, threads: int) -> Array:
@@ -64,20 +50,34 @@ def side_by_side(columns: list[Array], n: int, threads: int) -> Array:
     return values
 
 
-def _as_wanted(column: Column, kind: Kind) -> Column:
-    if isinstance(kind, tuple) and isinstance(column.kind, tuple):
-        return Column(column.name, recoded(column.values, column.kind, kind), kind)
+def as_fitted(column: Column, kind: Kind) -> Column:
+    """With the kind that a model has for it, if it can take that."""
+    if isinstance(kind, Category) and isinstance(column.kind, Category):
+        return Column(column.name, kind.recoded(column.values, column.kind.levels), kind)
     return column._replace(kind=kind) if np.isnan(column.values).all() else column
 
 
+def _unseen_note(given: Column, fitted: Column) -> str:
+    if not isinstance(given.kind, Category) or not (is_unseen := fitted.values == UNSEEN).any():
+        return ""
+    counts = np.bincount(given.values[is_unseen].astype(np.intp))
+    rows, example = int(counts.sum()), repr(given.kind.levels[counts.argmax()])[:60]
+    return (
+        f"column {given.name!r} has a level that the model has not seen in {rows:,} of "
+        f"{len(is_unseen):,} rows, such as {example}; it counts as far from every cluster"
+    )
+
+
 def table_of(columns: list[Column], n: int, wanted: Wanted, threads: int) -> Table:
+    unseen: tuple[str, ...] = ()
     if wanted.names and wanted.kinds:
-        fitted = dict(zip(wanted.names, wanted.kinds, strict=True))
-        columns = [_as_wanted(column, fitted.get(column.name, "")) for column in columns]
+        fitted, given = dict(zip(wanted.names, wanted.kinds, strict=True)), columns
+        columns = [as_fitted(column, fitted.get(column.name, "")) for column in given]
+        unseen = tuple(filter(None, map(_unseen_note, given, columns)))
     names, kinds = list[str](), list[Kind]()
     for name, values, kind in columns:
         parts = [f"{name}[{i}]" for i in range(values.shape[1])] if values.ndim == 2 else [name]
         names += parts
         kinds += [kind] * len(parts)
     values = side_by_side([column.values for column in columns], n, threads)
-    return Table(values, False, tuple(names), tuple(kinds) if any(k != "" for k in kinds) else ())
+    return Table(values, False, tuple(names), tuple(kinds) * any(kinds), None, unseen)

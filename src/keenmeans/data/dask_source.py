@@ -1,10 +1,11 @@
 """Dask arrays and dataframes as pieces. Only small results ever leave a worker."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import dask
@@ -12,15 +13,17 @@ import dask.array
 import numpy as np
 
 from ..base.arrays import Labels
-from ..base.errors import InputError
+from ..base.errors import InputError, warn
 from ..native.threads import Result
 from .reading import read_table
-from .sources import Piece, Source
+from .sources import UNORDERED, Piece, Source
 from .spec import Place
 from .table import Table, Wanted, pick_columns
 from .weights import read_weights, weight_array
 
 FAN_IN = 8
+# The tasks that hand over rows in the order in which they happen to arrive.
+_SHUFFLE = re.compile(r"(diskshuffle|p2pshuffle|hashjoinp2p)-\w+")
 
 
 def _on_piece(
@@ -31,7 +34,10 @@ def _on_piece(
     chunk: Any,
     weights: Any = None,
 ) -> Result:
-    values = read_table(chunk, wanted).values
+    table = read_table(chunk, wanted)
+    for note in table.unseen:
+        warn(note)
+    values = table.values
     if values.shape[1] != d and not np.isnan(values).all():
         raise InputError(place.row(0), f" starts a chunk with {values.shape[1]} columns, not {d}")
     values = values if values.shape[1] == d else np.full((len(values), d), np.nan)
@@ -72,6 +78,34 @@ def _holds_futures(data: Any) -> bool:
     return "distributed" in sys.modules and bool(sys.modules["distributed"].futures_of(data))
 
 
+def _shuffles(chunks: list[Any]) -> set[str]:
+    """The names of those that these chunks come from."""
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in chunks[0].__dask_graph__()}
+    return {found[0] for found in map(_SHUFFLE.match, names) if found}
+
+
+def _pair(data: Any, weights: Any) -> tuple[Any, Any]:
+    return data, weights
+
+
+def _from_one_shuffle(data: Any, weights: Any, count: int) -> list[tuple[Any, Any]] | None:
+    """Each chunk of a frame with its weights, if both come from the same `count` shuffles.
+
+    Asked for apart, each would be shuffled by itself, and into another order.
+    """
+    if not (hasattr(data, "map_partitions") and hasattr(weights, "map_partitions")):
+        return None
+    if weights.ndim != 1 or data.npartitions != weights.npartitions:
+        return None
+    both = data.map_partitions(_pair, weights, meta=data._meta, enforce_metadata=False)
+    pairs = _chunks(both)
+    if not len(_shuffles(pairs)) == len(_shuffles(_chunks(weights))) == count:
+        return None
+    return [
+        (dask.delayed(itemgetter(0))(pair), dask.delayed(itemgetter(1))(pair)) for pair in pairs
+    ]
+
+
 def flattened(raster: Any, weights: Any) -> tuple[Any, Any]:
     """A raster and its weights as columns, block by block, so that nothing moves."""
 
@@ -108,8 +142,18 @@ class DaskSource(Source):
         # Dask fuses partitions as it sees fit, so only the chunks themselves tell their number.
         chunks, self.wanted, self.weighted = _chunks(data), wanted, weights is not None
         self.counts = _row_counts(data, chunks)
-        others = [] if weights is None else [self._weight_chunks(chunks, weights)]
-        self.arguments = list(zip(chunks, *others, strict=True))
+        shuffles = _shuffles(chunks)
+        self.has_fixed_order = not shuffles
+        self.arguments: Sequence[tuple[Any, ...]]
+        if weights is None:
+            self.arguments = [(chunk,) for chunk in chunks]
+        elif shuffles and (pairs := _from_one_shuffle(data, weights, len(shuffles))):
+            self.arguments, self.counts = pairs, [math.nan] * len(pairs)
+        else:
+            own = self._weight_chunks(chunks, weights)
+            if _shuffles(own) != shuffles:
+                raise ValueError(UNORDERED)
+            self.arguments = list(zip(chunks, own, strict=True))
 
     def _weight_chunks(self, chunks: list[Any], weights: Any) -> list[Any]:
         if not dask.is_dask_collection(weights):

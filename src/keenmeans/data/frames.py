@@ -2,13 +2,16 @@
 
 import contextlib
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..base.arrays import Array
+from ..base.errors import warn
 from .columns import Column, category_of, column_of, table_of
+from .levels import FEWEST_WORDS, Category
 from .reals import real_array
 from .table import Table, Wanted, pick_columns
 
@@ -27,8 +30,44 @@ def as_frame(data: Any) -> Any:
     return frame if isinstance(frame, nw.Series | nw.DataFrame) else None
 
 
+def is_lazy_frame(data: Any) -> bool:
+    return isinstance(nw.from_native(data, pass_through=True, allow_series=True), nw.LazyFrame)
+
+
+def run_twice(lazy: Any) -> tuple[Any, bool]:
+    """A query's rows, and whether a second run gave the same, which is all that can tell."""
+    first, second = (as_frame(lazy) for _ in range(2))
+    if first.implementation.is_polars():
+        return first.to_native(), first.to_native().equals(second.to_native())
+    pairs = zip(*(every_column(each, Wanted()) for each in (first, second)), strict=True)
+    return first.to_native(), all(np.array_equal(a.values, b.values, True) for a, b in pairs)
+
+
+def rows_at(frame: Any, rows: Array) -> Any:
+    """Some rows of a frame or series, as its own library's."""
+    native = frame.to_native()
+    if not frame.implementation.is_pyarrow():
+        return frame[rows].to_native()
+    from .arrow import taken
+
+    return taken(native, rows)
+
+
+def _ordered_levels(series: Any) -> list[Any] | None:
+    """All that its type has, if that gives them an order."""
+    native = series.to_native()
+    if isinstance(series.dtype, nw.Enum):
+        return list(series.dtype.categories)
+    if series.implementation.is_pyarrow():
+        from .arrow import ordered_levels
+
+        return ordered_levels(native)
+    return native.cat.categories.tolist() if getattr(native.dtype, "ordered", False) else None
+
+
 def read_category(series: Any, name: str) -> Column:
-    items, places = series.to_list(), dict[Any, int]()
+    items, ordered = series.to_list(), _ordered_levels(series)
+    places = {level: place for place, level in enumerate(ordered or ())}
     for row in np.flatnonzero(series.is_null().to_numpy()):
         items[row] = None
     try:
@@ -37,7 +76,7 @@ def read_category(series: Any, name: str) -> Column:
         raise TypeError(
             f"column {name!r} holds {series.dtype} values, which are no levels"
         ) from None
-    return category_of(name, list(places), np.array(codes, np.int64))
+    return category_of(name, list(places), np.array(codes, np.int64), ordered is not None)
 
 
 def _first_value(series: Any) -> Any:
@@ -46,7 +85,8 @@ def _first_value(series: Any) -> Any:
 
 def is_category(series: Any) -> bool:
     if series.dtype == nw.Object:
-        return isinstance(_first_value(series), str | bool | np.bool_)
+        kinds = set(map(type, series.to_list()))
+        return any(issubclass(kind, str | bool | np.bool_) for kind in kinds)
     return isinstance(series.dtype, nw.String | nw.Categorical | nw.Enum | nw.Boolean)
 
 
@@ -54,8 +94,32 @@ def _as_arrow(series: Any) -> Any:
     return series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()  # a copy
 
 
+def _familiar(series: Any) -> Any:
+    """Without pandas' sparse storage and kinds of time zone, which narwhals does not know."""
+    if not series.implementation.is_pandas():
+        return series
+    pandas, native = sys.modules["pandas"], series.to_native()
+    if isinstance(native.dtype, pandas.SparseDtype):
+        return nw.from_native(native.sparse.to_dense(), series_only=True)
+    if isinstance(native.dtype, pandas.DatetimeTZDtype):
+        return nw.from_native(native.dt.tz_convert(None), series_only=True)
+    return series
+
+
+def _warn_of_stray_words(column: Column) -> None:
+    """A few words among numbers make a category, but are more often mistakes."""
+    assert isinstance(column.kind, Category)
+    levels, codes = column.kind.levels, column.values[column.values >= 0].astype(np.intp)
+    is_word = np.array([isinstance(level, str) for level in levels], bool)
+    if 0 < is_word[codes].sum() < FEWEST_WORDS * len(codes):
+        example = repr(levels[is_word.argmax()])[:60]
+        warn(f"column {column.name!r} has text, such as {example}, so it is a category")
+
+
 def read_values(series: Any, label: str) -> Array:
     dtype = series.dtype
+    if dtype == nw.String and series.null_count() == len(series):  # as an empty query gives
+        return np.full(len(series), np.nan)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     is_numpy = isinstance(getattr(series.to_native(), "dtype", None), np.dtype)
@@ -96,13 +160,23 @@ def _as_floats(frame: Any, picked: list[int]) -> Array | None:
     return np.ascontiguousarray(data.to_numpy())
 
 
+def _as_asked(name: str, asked: Collection[str]) -> str:
+    """Without stray spaces, if it was asked for so."""
+    tidy = " ".join(name.split())
+    return tidy if tidy in asked and name not in asked else name
+
+
 def read_frame(frame: Any, wanted: Wanted, threads: int) -> Table:
     fitted = dict(zip(wanted.names or (), wanted.kinds or (), strict=False))
-    categories = {name for name, kind in fitted.items() if isinstance(kind, tuple)}
+    categories = {name for name, kind in fitted.items() if isinstance(kind, Category)}
 
     def read(series: Any, name: str) -> Column:
-        if name in categories or (wanted.kinds is None and is_category(series)):
+        series = _familiar(series)
+        if name in categories:
             return read_category(series, name)
+        if wanted.kinds is None and is_category(series):
+            _warn_of_stray_words(column := read_category(series, name))
+            return column
         return column_of(name, read_values(series, f"column {name!r}" if name else "data"))
 
     if isinstance(frame, nw.Series):
@@ -110,25 +184,30 @@ def read_frame(frame: Any, wanted: Wanted, threads: int) -> Table:
         column = read(frame, next(iter(categories)) if categories else name)
         table = table_of([column], len(frame), wanted, threads)
         return table._replace(flat=column.values.ndim == 1, columns=table.columns if name else None)
-    labels = frame.columns
+    labels, asked = frame.columns, set(wanted.names or ())
     every = list(map(str, labels))
     picked = pick_columns(every, wanted.names, "named" if wanted.kinds is None else "fitted")
+    names = [_as_asked(every[i], asked) for i in picked]
     if len(picked) > 1 and not fitted and (floats := _as_floats(frame, picked)) is not None:
-        return Table(floats, False, tuple(every[i] for i in picked))
-    columns = [read(frame.get_column(labels[i]), every[i]) for i in picked]
+        return Table(floats, False, tuple(names))
+    columns = [
+        read(frame.get_column(labels[i]), name) for i, name in zip(picked, names, strict=True)
+    ]
     return table_of(columns, len(frame), wanted, threads)
 
 
-def every_column(frame: Any) -> list[Column]:
-    """All that have one number, time or level in each row."""
-    columns = []
-    for series in [frame] if isinstance(frame, nw.Series) else frame.iter_columns():
-        name = "value" if series.name in (None, "") else str(series.name)
+def every_column(frame: Any, wanted: Wanted) -> list[Column]:
+    """All that have one number, time or level in each row. A model's categories stay those."""
+    fitted, columns = dict(zip(wanted.names or (), wanted.kinds or (), strict=False)), []
+    for series in map(_familiar, [frame] if isinstance(frame, nw.Series) else frame.iter_columns()):
+        name = (
+            _as_asked(str(series.name), wanted.names or ())
+            if series.name not in (None, "")
+            else "value"
+        )
         with contextlib.suppress(TypeError, ValueError):
-            is_coded = is_category(series)
-            columns.append(
-                read_category(series, name)
-                if is_coded
-                else column_of(name, read_values(series, name))
-            )
+            if isinstance(fitted.get(name), Category) or is_category(series):
+                columns.append(read_category(series, name))
+            else:
+                columns.append(column_of(name, read_values(series, name)))
     return [column for column in columns if column.values.ndim == 1]

@@ -7,7 +7,7 @@ import numpy as np
 from ..transform import Transform
 from .reading import read_table
 from .rows import DenseRows, Rows
-from .sources import ArraySource, Source
+from .sources import UNORDERED, ArraySource, Source
 from .sparse_rows import SparseRows, dense_rows
 from .table import Table, Wanted, is_dask, is_sparse
 from .weights import check_alignment, read_weights, row_weights
@@ -17,6 +17,35 @@ LARGE_FILE = 1 << 26  # bytes; a smaller mapped file is treated as an array
 
 def is_large_file(data: Any) -> bool:
     return isinstance(data, np.memmap) and data.nbytes > LARGE_FILE and data.dtype.kind in "biuf"
+
+
+def is_lazy(data: Any) -> bool:
+    """Whether it is a query, of Polars or the like, that is run each time that it is read."""
+    if isinstance(data, np.ndarray | list | tuple | Source) or is_dask(data) or is_sparse(data):
+        return False
+    from .frames import is_lazy_frame
+
+    return is_lazy_frame(data)
+
+
+def collected(data: Any, weights: Any = None) -> tuple[Any, bool]:
+    """The data with any query run, and whether its rows come in this order every time."""
+    if not is_lazy(data):
+        return data, True
+    from .frames import run_twice
+
+    data, has_fixed_order = run_twice(data)
+    if weights is not None and not has_fixed_order:
+        raise ValueError(UNORDERED)
+    return data, has_fixed_order
+
+
+def gathered(source: Source) -> tuple[Table, Any]:
+    """All the rows and their weights, from one reading."""
+    pieces = source.fold(lambda piece: [piece], lambda parts: [x for part in parts for x in part])
+    values, weights, _ = zip(*pieces, strict=True)
+    table = source.header._replace(values=np.concatenate(values))
+    return table, np.concatenate(weights) if source.weighted else None
 
 
 def open_data(
@@ -31,11 +60,14 @@ def open_data(
             data, weights = flattened(data, weights)
         return DaskSource(data, weights, wanted or Wanted())
     if not is_large_file(data):
+        data, has_fixed_order = collected(data, weights)
         check_alignment(data, weights)
         table = read_table(data, wanted, any_shape, threads)
-        return ArraySource(
+        source = ArraySource(
             table, read_weights(weights, table.values.shape[0], None, threads), threads
         )
+        source.has_fixed_order = has_fixed_order
+        return source
     values = np.asarray(data)
     values = values.ravel("K" if weights is None else "C") if any_shape else values
     if values.ndim > 2:

@@ -1,5 +1,6 @@
 """Data as a sequence of pieces, which is all that the solvers fed by passes ask of it."""
 
+import copy
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,10 @@ from .weights import check_weight_values
 BLOCK_CELLS = 1 << 18  # small enough for the cache, large enough that threads seldom want the GIL
 PIECE_CELLS = 1 << 23
 MOST_LABELS_IN_MEMORY = 1 << 26
+UNORDERED = (
+    "this lazy data may give its rows in another order each time, so labels and weights cannot be "
+    "matched with them; call collect() on a lazy frame first, or persist() on Dask's"
+)
 
 
 class Block(NamedTuple):
@@ -57,11 +62,17 @@ class Source(ABC):
     header: Table  # its values tell the width and the dtype, and need have no rows
     weighted: bool
     in_memory = False
+    has_fixed_order = True  # whether the user's data gives its rows in this order every time
 
     def whole(self) -> Piece:
         """All the rows at once."""
         advice = "for Dask, use predict, or apply it to each chunk with map_blocks"
         raise TypeError(f"this needs data in memory; {advice}")
+
+    def check_order(self) -> None:
+        """Before anything is matched with the user's rows by position."""
+        if not self.has_fixed_order:
+            raise ValueError(UNORDERED)
 
     @abstractmethod
     def fold(
@@ -129,6 +140,12 @@ class ArraySource(LocalSource):
     def spans(self) -> list[slice]:
         n, d = self.header.values.shape
         return spans(n, min(PIECE_CELLS, max(-(-n * d // 16), 1 << 19)) // d) or [slice(0, 0)]
+
+    def holding(self, table: Table) -> "ArraySource":
+        """The same rows in another form."""
+        source = copy.copy(self)
+        source.header = table
+        return source
 
     def whole(self) -> Piece:
         return Piece(self.header.values, self.weights, Place())

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, frozen
 from ..base.errors import Cell
-from ..transform import Transform
 from .entries import Entries, entries_of
 from .rows import Rows
 from .spec import Place, Spec, check_directions, check_values
@@ -84,7 +83,10 @@ class SparseRows(Rows):
     def entries(self) -> Entries:
         matrix, transform = self.values, self.transform
         data = matrix.data.astype(np.float64, copy=False)
-        data = Transform(log=True).apply(data) if transform.log else data
+        if transform.log:
+            offsets = transform.offsets_at(np.arange(self.d))[matrix.indices]
+            with np.errstate(all="ignore"):  # the rows may have yet to be checked
+                data = np.where(np.isnan(offsets), data, np.log1p(data / offsets))
         if transform.deviation is not None:
             data = data / transform.deviation[matrix.indices]
         if transform.unit:
@@ -106,8 +108,7 @@ class SparseRows(Rows):
         def locate(entry: int) -> Cell:
             return place.cell(row_numbers(matrix)[entry], matrix.indices[entry], spec)
 
-        holed = check_values(matrix.data, spec, locate)
-
+        holed = check_values(matrix.data, spec, locate, matrix.indices)
         if spec.objective.spherical:
             check_directions(np.diff(matrix.indptr), spec, place)
         if not holed:

@@ -1,19 +1,34 @@
 """What a fit assumes of its rows, and the check that rows meet it."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array, Floats
-from ..base.errors import Cell, InputError, Setting
+from ..base.errors import Cell, InputError, Setting, warn
+from ..base.places import check_longitude_first
 from ..base.times import in_words
 from ..objectives import DIVERGENCE_RANGE, SQUARED, Objective
-from ..transform import Transform
+from ..transform import UNSEEN, Transform
+from .levels import Category
 from .table import Kind, Table, Wanted, is_sparse
 
 
+class ColumnSpec(NamedTuple):
+    """How the raw values of one column become features."""
+
+    name: str
+    kind: Kind
+    features: slice
+    offset: float | None  # of its log, if it takes one
+    fill: float | None  # what a missing cell gets, under "impute"
+
+
 class Spec(NamedTuple):
+    """The one description of a model's rows, which every interface reads."""
+
     objective: Objective = SQUARED
     missing: str = "raise"  # or "skip", "impute", or "refuse" for an interface that cannot skip
     transform: Transform = Transform()
@@ -31,8 +46,51 @@ class Spec(NamedTuple):
     def wanted(self) -> Wanted:
         return Wanted(self.columns, self.kinds)
 
+    @property
+    def has_categories(self) -> bool:
+        return any(isinstance(kind, Category) for kind in self.kinds)
+
+    def names(self, d: int) -> list[str]:
+        """Those of the d columns, or ones to show if they have none."""
+        return list(self.columns or (["value"] if self.flat else [f"column {f}" for f in range(d)]))
+
+    def described(self, d: int) -> list[ColumnSpec]:
+        features = itertools.starmap(slice, itertools.pairwise(self.transform.starts(d)))
+        offsets = [x if x == x else None for x in self.transform.offsets_at(np.arange(d)).tolist()]
+        fills = [None] * d if self.fill is None else self.fill.tolist()
+        return list(
+            map(ColumnSpec, self.names(d), self.kinds or [""] * d, features, offsets, fills)
+        )
+
+    def surcharges(self, values: Any) -> Floats | None:
+        """For each cell, what an unseen level adds to the cost; or None if there is none.
+
+        It is the same for every cluster, and so much that no known level would cost more.
+        """
+        found, deviation = None, self.transform.deviation
+        for f, kind in enumerate(self.kinds):
+            if isinstance(kind, Category) and (is_unseen := values[:, f] == UNSEEN).any():
+                gap = len(kind.levels) - 1.0 if kind.is_ordered else 1.0
+                gap /= 1.0 if deviation is None else deviation[self.transform.starts(f + 1)[f]]
+                found = np.zeros(values.shape) if found is None else found
+                found[is_unseen, f] = gap**self.objective.power
+        return found
+
+    def completed(self, table: Table) -> Table:
+        """The table, ready for the transform. It gives the table's warnings."""
+        for note in table.unseen:
+            warn(note)
+        values = self.filled(table.values)
+        if table.aside is not None and self.fill is not None:
+            values = np.where(table.aside[:, None], np.nan, values)
+        return table._replace(values=values, unseen=())
+
     def filled(self, values: Any) -> Any:
-        """The rows with any missing cells imputed."""
+        """The rows with any missing cells imputed, and a place for unseen ordered levels."""
+        for f, kind in enumerate(self.kinds):
+            if isinstance(kind, Category) and kind.is_ordered and (values[:, f] == UNSEEN).any():
+                values = values.astype(np.float64)
+                values[values[:, f] == UNSEEN, f] = kind.middle
         if self.fill is None:
             return values
         if is_sparse(values):
@@ -59,8 +117,13 @@ class Place(NamedTuple):
         return self.row(row)._replace(column=None if spec.flat else int(column), name=name or None)
 
 
-def check_values(values: Array, spec: Spec, locate: Callable[[int], Cell]) -> bool:
-    """Refuse any value that the spec rules out, given its flat position. True if one is NaN."""
+def check_values(
+    values: Array, spec: Spec, locate: Callable[[int], Cell], columns: Array | None = None
+) -> bool:
+    """Refuse any value that the spec rules out, given its flat position. True if one is NaN.
+
+    The values are rows, or else lie in these `columns`.
+    """
 
     def refuse(bad: Array, *rule: str | Setting) -> None:
         if bad.any():
@@ -75,10 +138,14 @@ def check_values(values: Array, spec: Spec, locate: Callable[[int], Cell]) -> bo
     if holed and spec.missing not in ("skip", "impute"):
         advice = "; pass ", Setting("missing", "skip"), " to leave such rows out"
         refuse(np.isnan(values), *(advice if spec.missing == "raise" else ()))
-    if log := spec.transform.log:
-        rule = " takes log(1 + x), so values must be above -1"
-        is_logged = np.isin(np.arange(values.shape[-1]), log) if isinstance(log, tuple) else True
-        refuse((values <= -1) & is_logged, "; ", Setting("log", True), rule)
+    if spec.transform.log and (values < 0).any():
+        offsets = spec.transform.offsets_at(
+            np.arange(values.shape[1]) if columns is None else columns
+        )
+        is_low = values <= -offsets
+        offset = offsets[int(np.argmax(is_low)) % len(offsets)]
+        rule = f" takes log({offset:g} + x), so values must be above -{offset:g}"
+        refuse(is_low, "; ", Setting("log", True), rule)
     if objective.globe:
         rule = "; latitudes run from -90 to 90, and follow longitudes: are the columns swapped?"
         refuse(np.abs(values) > [np.inf, 90], rule)
@@ -112,6 +179,8 @@ def check_columns(header: Table, spec: Spec, d: int, subject: str) -> None:
     if header.values.shape[1] != d:
         hint = "; pass a single row as [row]" if header.flat else ""
         raise ValueError(f"{subject} {d} columns, but the data has {header.values.shape[1]}{hint}")
+    if spec.objective.globe and header.columns != spec.columns:
+        check_longitude_first(header.columns)
     if header.kinds != spec.kinds:
         pairs = enumerate(zip(spec.kinds or [""] * d, header.kinds or [""] * d, strict=True))
         f, kinds = next((f, pair) for f, pair in pairs if pair[0] != pair[1])

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple, TypeAlias
 
-# "" for numbers, TIME or DURATION for seconds, or a category's levels, whose values are codes.
-Kind: TypeAlias = str | tuple[Any, ...]
-_PART = re.compile(r"(.*)\[\d+\]", re.DOTALL)  # of a column of vectors
+from ..base.arrays import Array
+from .levels import Category
+
+Kind: TypeAlias = str | Category  # "" for numbers, and TIME or DURATION for seconds
+_PART = re.compile(r"(.*)\[(\d+)\]", re.DOTALL)  # of a column of vectors
 
 
 class Table(NamedTuple):
@@ -17,6 +19,12 @@ class Table(NamedTuple):
     flat: bool = False
     columns: tuple[str, ...] | None = None
     kinds: tuple[Kind, ...] = ()  # each column's, unless all are numbers
+    aside: Array | None = None  # which rows are no data; they are missing, and never imputed
+    unseen: tuple[str, ...] = ()  # the warnings, yet to be given, about levels that a model lacks
+
+    @property
+    def has_categories(self) -> bool:
+        return any(isinstance(kind, Category) for kind in self.kinds)
 
 
 class Wanted(NamedTuple):
@@ -29,6 +37,12 @@ class Wanted(NamedTuple):
 def whole_name(name: str, names: Collection[str]) -> str:
     """The column among `names` that has this name, or whose vectors have a part of this name."""
     return part[1] if name not in names and (part := _PART.fullmatch(name)) else name
+
+
+def vector_part(name: str, names: Collection[str]) -> tuple[str, int] | None:
+    """The column and the place, if this is named as a part of a vector among a model's `names`."""
+    part = _PART.fullmatch(name)
+    return (part[1], int(part[2])) if part and f"{part[1]}[0]" in names else None
 
 
 def is_sparse(data: Any) -> bool:
@@ -45,7 +59,9 @@ def pick_columns(
     """Where the wanted columns are among `names`; all of them if none is wanted."""
     if wanted is None:
         return list(range(len(names)))
-    places = {name: i for i, name in reversed(list(enumerate(names)))}
+    numbered = list(enumerate(names))[::-1]
+    # A model from a file has its columns' names without stray spaces.
+    places = {" ".join(name.split()): i for i, name in numbered} | {name: i for i, name in numbered}
     wholes = list(dict.fromkeys(whole_name(name, places) for name in wanted))
     if absent := [name for name in wholes if name not in places]:
         lacking = f"column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent[:20]))}"

@@ -20,6 +20,13 @@ class Batches:
         if fitted is not None:
             self.stream._resume(fitted)
 
+    def following(self, replaced: Model, settings: dict[str, Any]) -> "Batches":
+        """Those that go on from centres that a program has set."""
+        if self.known is None or not _is_reordering(replaced.points, self.known.points):
+            return Batches(replaced.k, replaced.centers, settings, replaced)
+        self.known = replaced
+        return self
+
     def add(self, rows: Any, weights: Any) -> None:
         self.stream.add(rows, weights)
         self.last = rows.copy()
@@ -42,8 +49,30 @@ def _renumbered(model: Model, order: Array) -> Model:
     if np.array_equal(order, np.arange(model.k)):
         return model
     scatter = model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
+    prices = model.prices if isinstance(model, CentreModel) else None
     ending = model.optimal, model.converged, model.steps
     return CentreModel(
         model.spec, model.centers[order], model.points[order], model.sizes[order],
         model.weights[order], model.costs[order], *ending, scatter[order],
+        prices=None if prices is None else prices[order],
     )  # fmt: skip
+
+
+def _is_reordering(points: Array, others: Array) -> bool:
+    return np.array_equal(points[np.lexsort(points.T)], others[np.lexsort(others.T)])
+
+
+def at_centers(model: Model, centers: Array) -> Model:
+    """The model with these centres. Each takes the totals of its equal, or else of its number."""
+    places = {row.tobytes(): j for j, row in enumerate(model.centers.astype(centers.dtype))}
+    order = np.array([places.get(row.tobytes(), -1) for row in centers])
+    if np.array_equal(np.sort(order), np.arange(model.k)):
+        return _renumbered(model, order)
+    order = np.where(order < 0, np.minimum(np.arange(len(centers)), model.k - 1), order)
+    centers, transform = centers.astype(np.float64), model.spec.transform
+    points, costs = (
+        transform.to_points(centers) if transform.unit else centers,
+        np.zeros(len(order)),
+    )
+    totals = model.sizes[order], model.weights[order], costs
+    return CentreModel(model.spec, centers, points, *totals, False, True, 1, 0 * points)

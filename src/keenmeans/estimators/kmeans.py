@@ -8,7 +8,9 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
+from ..base.places import check_longitude_first
 from ..data.opening import is_large_file
+from ..data.sources import UNORDERED
 from ..data.table import is_dask
 from ..data.weights import check_alignment, read_weights
 from ..fit.dataset import Dataset, start_from
@@ -16,7 +18,7 @@ from ..fit.options import read_options
 from ..fit.refusals import DRAWING, refuse
 from ..fit.routes import fit_dataset, fit_freely, warn_of_missed_limits, warn_of_restarts
 from ..lloyd.loop import Stopping
-from ..model.models import CentreModel, Model
+from ..model.models import Model
 from ..model.queries import NewRows
 from ..native.cores import threads_for
 from ..native.progress import progress_bar
@@ -31,7 +33,7 @@ with needing("sklearn", "keenmeans.KMeans"):
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, validate_data
 
-    from .batches import Batches
+    from .batches import Batches, at_centers
     from .checking import check_parameters, checked_rows
 
 THOROUGH_FROM = 5  # restarts asked for
@@ -114,6 +116,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, X: Any, reset: bool) -> Any:
+        if self.objective == "geographic" and (reset or "feature_names_in_" not in vars(self)):
+            check_longitude_first(list(map(str, getattr(X, "columns", ()))))
         if not (is_dask(X) or is_large_file(X)):
             return checked_rows(self, X, reset, accept_sparse="csr")
         if X.ndim == 2:  # the values are checked piece by piece
@@ -148,6 +152,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             warn_of_restarts(model)
         warn_of_missed_limits(model, options.limits)
         self.__dict__.pop("_batches", None)
+        if not dataset.source.has_fixed_order:
+            del self.labels_
         self.n_features_in_, self._n_features_out = dataset.d, k
         self._publish(model, _float_type(dataset.source.header.values))
         return self
@@ -167,10 +173,14 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         """Add a batch to all those before it, or to the clusters of `fit`."""
         fields = self.__dict__
         batches: Batches | None = fields.get("_batches")
-        if batches is None:
+        replaced = self._replaced_model()
+        if batches is None or replaced is not None:
             check_parameters(self, self._parameter_constraints)
+        if batches is None:
             init = None if isinstance(self.init, str) or callable(self.init) else self.init
             batches = Batches(int(self.n_clusters), init, self._settings(), fields.get("_model"))
+        if replaced is not None:
+            batches = batches.following(replaced, self._settings())
         check_alignment(X, sample_weight)
         X = self._checked(X, reset="_batches" not in fields and "_model" not in fields)
         batches.add(X, _per_row(sample_weight, X))
@@ -183,6 +193,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         """The results of `partial_fit` are worked out when they are read."""
         if name == "partial_fit":
             raise AttributeError("partial_fit cannot take balance, min_size or max_size")
+        if name == "labels_" and "_model" in vars(self) and "_batches" not in vars(self):
+            raise AttributeError(UNORDERED)
         if name not in _RESULTS or "_batches" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name == "labels_":
@@ -230,23 +242,23 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     def _published(self, dtype: Any) -> Array:
         return self._model.centers[self._padded(len(self._model.sizes))].astype(dtype)
 
+    def _replaced_model(self) -> Model | None:
+        """That of `cluster_centers_`, if a program has reordered or replaced them."""
+        if (given := vars(self).get("cluster_centers_")) is None or not hasattr(self, "_model"):
+            return None
+        self.cluster_centers_, centers = given, np.asarray(given)  # reading `_model` may reset them
+        published = self._published(centers.dtype)
+        return None if np.array_equal(centers, published) else at_centers(self._model, centers)
+
     def _rows(self, X: Any) -> NewRows:
         if "_model" not in vars(self):
             check_is_fitted(self)
         X = self._checked(X, reset=False)
-        model = self._model
-        centers = np.asarray(self.cluster_centers_)
-        if not np.array_equal(centers, self._published(centers.dtype)):  # programs do reorder them
-            points, unknown = centers.astype(np.float64), np.zeros(len(centers))
-            totals = unknown.astype(np.int64), unknown, unknown
-            placed = (
-                model.spec.transform.to_points(points) if model.spec.transform.globe else points
-            )
-            model = CentreModel(model.spec, points, placed, *totals, False, True, 0, 0 * placed)
-        return NewRows(model, X, None)
+        return NewRows(self._replaced_model() or self._model, X, None)
 
     def predict(self, X: Any) -> Labels:
-        return self._rows(X).labels()
+        (rows := self._rows(X)).source.check_order()
+        return rows.labels()
 
     def transform(self, X: Any) -> Array:
         """The Euclidean distance, or on the globe the km, from each row to each centre."""

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, plain
+from ..base.arrays import plain
 from ..base.errors import InputError, Setting, nothing_to_cluster, warn
-from ..base.places import as_place
+from ..base.places import check_longitude_first
 from ..base.times import DURATION, TIME, in_words
 from ..data.distinct import Distinct, distinct_rows
+from ..data.levels import is_nominal
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
 from ..data.sources import ArraySource
@@ -22,6 +23,7 @@ from ..lloyd.sparse import SparseStep
 from ..objectives import SQUARED
 from ..search.job import Lead
 from .encoding import column_means, logged_columns, settle_levels, standardising
+from .offsets import with_offsets
 from .options import Options, Start
 from .refusals import check_kinds, check_options
 
@@ -35,6 +37,24 @@ def step_for(distinct: Distinct, from_afar: bool = False, lead: Lead | None = No
     return DenseStep(distinct, from_afar, lead and lead.copy, lead and lead.hamerly)
 
 
+def wanted_by(options: Options, earlier: Spec | None) -> Wanted:
+    """The columns that the options name, or else those of an `earlier` model."""
+    if earlier and not options.columns:
+        return earlier.wanted
+    if earlier and earlier.has_categories:
+        if set(options.columns or ()) != set(earlier.columns or ()):
+            own = Setting("columns", list(earlier.columns or ()))
+            raise InputError("init has categories, so it needs its own ", own)
+        return earlier.wanted
+    return Wanted(options.columns, None if options.columns else ())
+
+
+def without_lent_imputing(options: Options, earlier: Spec | None) -> Options:
+    """For a route that cannot impute, where only `init` asked for that."""
+    is_lent = earlier and options.missing == earlier.missing == "impute"
+    return options._replace(missing="raise") if is_lent else options
+
+
 def spec_for(header: Table, options: Options) -> Spec:
     """Check that the options suit these columns."""
     objective, d = options.objective, header.values.shape[1]
@@ -44,14 +64,12 @@ def spec_for(header: Table, options: Options) -> Spec:
         )
     if objective.globe and d != 2:
         raise InputError(objective.setting, f" needs two columns, longitude then latitude, not {d}")
-    order = as_place(header.columns) if objective.globe and header.columns else None
-    if order and order[0] != (header.columns or ())[0]:
-        advice = " needs the longitude first; pass ", Setting("columns", order)
-        raise InputError(objective.setting, *advice)
+    if objective.globe:
+        check_longitude_first(header.columns)
     if not objective.lloyd and d > 1:
         raise InputError(objective.setting, f" needs one column, not {d}")
     for kind in header.kinds:
-        if kind != "" and not (objective.power and (objective.lloyd or isinstance(kind, str))):
+        if kind != "" and not (objective.power and (objective.lloyd or not is_nominal(kind))):
             held = in_words(kind) if isinstance(kind, str) else "categories"
             raise InputError(f"{held} cannot be clustered with ", objective.setting)
     if not options.scale and len(set(header.kinds)) > 1 and {TIME, DURATION} & set(header.kinds):
@@ -68,7 +86,7 @@ def start_from(centers: Any, spec: Spec, d: int, k: int) -> Start:
             "init cannot be combined with ", spec.objective.setting, cause, SQUARED.setting
         )
     try:
-        values, _, columns, kinds = read_table(centers, spec.wanted)
+        values, _, columns, kinds, *_ = read_table(centers, spec.wanted)
         if (spec.time and kinds != spec.kinds) or (kinds and not spec.kinds):
             raise TypeError(f"it must hold {in_words(spec.time)}, as the data does")
         values = dense_rows(values) if is_sparse(values) else values
@@ -92,17 +110,11 @@ class Dataset:
         options: Options,
         any_shape: bool = False,
         earlier: Spec | None = None,
-        aside: Array | None = None,
     ) -> None:
-        """An `earlier` model lends its columns and their levels, if it has categories.
-
-        Rows that are `aside` are missing, and stay so whatever the options say.
-        """
-        wanted = Wanted(options.columns, None if options.columns else ())
-        earlier = earlier if earlier and earlier.transform.shares else None
-        self.source = source = open_data(
-            data, weights, options.threads, earlier.wanted if earlier else wanted, any_shape
-        )
+        """An `earlier` model lends its columns, their levels and the offsets of their logs."""
+        wanted = wanted_by(options, earlier)
+        self.source = source = open_data(data, weights, options.threads, wanted, any_shape)
+        options = options if source.in_memory else without_lent_imputing(options, earlier)
         self.options, header = options, source.header
         n, self.d = header.values.shape
         if not self.d or (source.in_memory and not n):
@@ -115,37 +127,39 @@ class Dataset:
             )
         self.spec = spec_for(header, options)
         self.narrowing: Narrowing | None = None  # set with `distinct`
-        has_levels = any(isinstance(kind, tuple) for kind in header.kinds)
+        self.given = header.values  # before any cell is filled in
         if not source.in_memory:
             check_options("chunks", options)
             check_kinds("chunks", header)
-        elif has_levels or options.missing == "impute":
-            self._encode(has_levels, earlier)
-        if aside is not None:
-            table, weights = self.source.header, self.source.whole().weights
-            if options.missing == "raise":
-                find_missing(
-                    np.where(aside[:, None], table.values[np.argmin(aside)], table.values),
-                    self.spec,
-                    Place(),
-                )
-            table = table._replace(values=np.where(aside[:, None], np.nan, table.values))
-            self.source = ArraySource(table, weights, options.threads)
-            self.spec = self.spec._replace(missing="skip" if self.spec.fill is None else "impute")
+        elif header.has_categories:
+            self._settle_levels(earlier if earlier and earlier.has_categories else None)
+        self.spec = self.spec._replace(transform=with_offsets(self.spec, self.source, earlier))
+        if isinstance(self.source, ArraySource) and source.in_memory:
+            self._complete(self.source)
 
-    def _encode(self, has_levels: bool, earlier: Spec | None) -> None:
-        table, weights, spec = self.source.header, self.source.whole().weights, self.spec
-        if has_levels:
-            table, shares = (
-                (table, earlier.transform.shares) if earlier else settle_levels(table, weights)
-            )
-            spec = spec._replace(
-                transform=spec.transform._replace(shares=shares), kinds=table.kinds, flat=False
-            )
+    def _settle_levels(self, earlier: Spec | None) -> None:
+        assert isinstance(self.source, ArraySource)
+        table, spec = self.source.header, self.spec
+        table, shares = (
+            (table, earlier.transform.shares)
+            if earlier
+            else settle_levels(table, self.source.weights)
+        )
+        transform = spec.transform._replace(shares=shares)
+        self.spec = spec._replace(transform=transform, kinds=table.kinds, flat=False)
+        self.source = self.source.holding(table)
+
+    def _complete(self, source: ArraySource) -> None:
+        table, spec = source.header, self.spec
         if spec.missing == "impute":
-            spec = spec._replace(fill=column_means(table, weights))
-        table = table._replace(values=spec.filled(table.values))
-        self.source, self.spec = ArraySource(table, weights, self.options.threads), spec
+            spec = spec._replace(fill=column_means(table, source.weights, spec))
+        elif table.aside is not None and spec.missing == "raise":  # but not for those rows
+            stand_in = table.values[np.argmin(table.aside)]
+            find_missing(np.where(table.aside[:, None], stand_in, table.values), spec, Place())
+            spec = spec._replace(missing="skip")
+        if spec.fill is not None or spec.has_categories:
+            source = source.holding(spec.completed(table))
+        self.source, self.spec = source, spec
 
     @property
     def is_exact(self) -> bool:
@@ -160,9 +174,8 @@ class Dataset:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         if weights is not None and not weights.any():
             raise nothing_to_cluster(rows.n - (0 if missing is None else int(missing.sum())))
-        values, self.narrowing = (
-            (rows.values, None) if self.options.limits else narrowed(rows.values)
-        )
+        needs_all = self.options.limits or self.spec.transform.offsets is not None
+        values, self.narrowing = (rows.values, None) if needs_all else narrowed(rows.values)
         rows = rows_of(values, self.spec.transform, threads) if self.narrowing else rows
         distinct = distinct_rows(rows, weights)
         if not self.options.scale:

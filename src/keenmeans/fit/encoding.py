@@ -1,13 +1,15 @@
 """What a fit learns of its columns before it starts: their levels, their means and their log."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..base.arrays import Array, Floats
 from ..base.errors import InputError, Setting
 from ..base.times import DURATION
-from ..data.columns import recoded
+from ..data.levels import Category, is_nominal, level_key
+from ..data.spec import Spec
 from ..data.table import Table, is_sparse, pick_columns
 from ..exact.sorting import distinct_values
 from ..lloyd.moments import Moments
@@ -30,47 +32,64 @@ def is_identifier(codes: Array) -> bool:
     return len(present) > 20 and len(np.unique(present)) > IDENTIFYING * len(present)
 
 
-def settle_levels(table: Table, weights: Floats | None) -> tuple[Table, tuple[Floats | None, ...]]:
-    """The table with each category's commonest levels, and their shares."""
-    values, kinds, found = table.values.copy(), list(table.kinds), list[Floats | None]()
-    for f, levels in enumerate(table.kinds):
-        if not isinstance(levels, tuple):
-            found.append(None)
-            continue
-        codes, name = values[:, f], (table.columns or ["data"])[f]
-        if is_identifier(codes):
-            raise ValueError(
-                f"column {name!r} has {len(levels):,} levels in {len(codes):,} rows, so it is an "
-                "identifier, not a category; leave it out"
-            )
-        shares = _shares(codes, weights, len(levels))
-        kept = np.sort(
-            np.argsort(-shares, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(shares))]
+def _settled(
+    category: Category, codes: Array, weights: Floats | None, name: str
+) -> tuple[Category, Floats | None]:
+    """With only its commonest levels, and their shares. An ordered one keeps all, and has none."""
+    levels, shares = category.levels, _shares(codes, weights, len(category.levels))
+    if not shares.any():
+        raise ValueError(f"column {name!r} has no values: all are missing")
+    if category.is_ordered:
+        return replace(category, middle=float((shares * np.arange(len(levels))).sum())), None
+    if is_identifier(codes):
+        raise ValueError(
+            f"column {name!r} has {len(levels):,} levels in {len(codes):,} rows, so it is an "
+            "identifier, not a category; leave it out"
         )
-        if not len(kept):
-            raise ValueError(f"column {name!r} has no values: all are missing")
-        kinds[f] = common = tuple(levels[i] for i in kept)
-        values[:, f] = recoded(codes, levels, common)
-        found.append(shares[kept])
-    return table._replace(values=values, kinds=tuple(kinds)), tuple(found)
+    by_share, count = np.argsort(-shares, kind="stable"), min(MOST_LEVELS, np.count_nonzero(shares))
+    kept, rare = np.sort(by_share[:count]), np.sort(by_share[count:])
+    common = Category(
+        tuple(levels[i] for i in kept), rare=tuple(level_key(levels[i]) for i in rare)
+    )
+    return common, shares[kept]
 
 
-def column_means(table: Table, weights: Floats | None) -> Floats:
-    """What missing cells get. They are summed by value, so the order of the rows does not tell."""
+def settle_levels(table: Table, weights: Floats | None) -> tuple[Table, tuple[Floats | None, ...]]:
+    """The table with the levels that a model keeps, and the shares that its `Transform` has."""
+    values, kinds = table.values.copy(), list(table.kinds)
+    shares: list[Floats | None] = [None] * len(kinds)
+    for f, kind in enumerate(table.kinds):
+        if isinstance(kind, Category):
+            kept, shares[f] = _settled(kind, values[:, f], weights, (table.columns or ["data"])[f])
+            values[:, f], kinds[f] = kept.recoded(values[:, f], kind.levels), kept
+    has_features = any(own is not None for own in shares)
+    return table._replace(values=values, kinds=tuple(kinds)), tuple(shares) * has_features
+
+
+def column_means(table: Table, weights: Floats | None, spec: Spec) -> Floats:
+    """What missing cells get: the mean after any log, in the column's own units.
+
+    They are summed by value, so the order of the rows does not tell.
+    """
     if is_sparse(table.values):
         raise InputError(Setting("missing", "impute"), " needs dense data")
-    means = np.full(table.values.shape[1], float(AVERAGE))
-    for f, column in enumerate(table.values.T):
-        if not (table.kinds and isinstance(table.kinds[f], tuple)):
-            kept = np.isfinite(column)
-            values, masses = distinct_values(
-                column[kept].astype(np.float64),
-                None if weights is None else weights[kept] / weights.max(),
-            )
-            if not len(values):
-                name = repr(table.columns[f]) if table.columns else f
-                raise ValueError(f"column {name} has no values to impute from: all are missing")
-            means[f] = np.clip((values * (masses / masses.sum())).sum(), values[0], values[-1])
+    cells, shares = spec.filled(table.values), None if weights is None else weights / weights.max()
+    means = np.full(cells.shape[1], float(AVERAGE))
+    for f, column in enumerate(spec.described(len(means))):
+        if is_nominal(column.kind):
+            continue
+        offset = column.offset
+        kept = np.isfinite(cells[:, f]) & (
+            cells[:, f] > -(offset or np.inf)
+        )  # the fit refuses others
+        values, masses = distinct_values(
+            cells[kept, f].astype(np.float64), None if shares is None else shares[kept]
+        )
+        if not len(values):
+            name = repr(table.columns[f]) if table.columns else f
+            raise ValueError(f"column {name} has no values to impute from: all are missing")
+        mean = ((np.log1p(values / offset) if offset else values) * (masses / masses.sum())).sum()
+        means[f] = np.clip(np.expm1(mean) * offset if offset else mean, values[0], values[-1])
     return means
 
 
@@ -86,7 +105,7 @@ def logged_columns(table: Table, log: bool | tuple[str, ...]) -> bool | tuple[in
     if log is not True and not names:
         raise InputError(Setting("log", list(log)), " needs data whose columns have names")
     if odd := [f for f in wanted if f not in able] or ([] if wanted else [0]):
-        kind = "categories" if isinstance(table.kinds[odd[0]], tuple) else "times"
+        kind = "categories" if isinstance(table.kinds[odd[0]], Category) else "times"
         raise InputError(f"{kind} cannot be clustered with ", Setting("log", True))
     return len(wanted) == d or tuple(wanted)
 

@@ -24,6 +24,7 @@ from .options import Options, Start, on_points
 from .routes import fit_freely
 from .several import centre_model, solve
 
+MOST_STRETCH = 1.5  # of one column's scale against another's, under which a guide is kept
 FORGOTTEN = 2.0**-100  # of the heaviest clump's weight
 
 
@@ -44,17 +45,21 @@ class Digest(NamedTuple):
     guide: Floats | None = None
 
 
-def _rough_scaling(points: Array, clumps: Coreset) -> Transform:
+def _rough_scaling(points: Array, weights: Floats, clumps: Coreset) -> Transform:
     """By the spreads so far, so that clumps have about the shape that the last ones will give."""
-    some = points[:: len(points) // 4096 + 1].astype(np.float64)
-    weight = (
-        len(points)
-        / max(len(some), 1)
-        * (clumps.weights.sum() / clumps.sizes.sum() if len(clumps.points) else 1)
-    )
-    return scaling_of(
-        joined([clumps, Coreset(0, some, np.full(len(some), weight), np.ones(len(some)), 0 * some)])
-    )
+    kept = np.flatnonzero(weights)[::-1]  # from the latest, which weighs most under a half-life
+    step = len(kept) // 4096 + 1
+    some, own = points[kept[::step]].astype(np.float64), weights[kept[::step]] * step
+    return scaling_of(joined([clumps, Coreset(0, some, own, np.ones(len(some)), 0 * some)]))
+
+
+def _is_reshaped(clumps: Coreset, scaling: Transform) -> bool:
+    """Whether the columns now weigh so differently that the guide's clusters no longer suit."""
+    if not clumps.weights.any():
+        return True
+    before = scaling_of(clumps).deviation
+    assert before is not None and scaling.deviation is not None
+    return bool(np.ptp(np.log(before / scaling.deviation)) > np.log(MOST_STRETCH))
 
 
 def _is_like(rows: Rows, clumps: Coreset) -> bool:
@@ -95,8 +100,9 @@ def fold_rows(
         fading = 2 ** (-len(weights) / half_life)
         clumps = clumps._replace(weights=clumps.weights * fading, errors=clumps.errors * fading)
     clumps = joined([clumps, other]) if other else clumps
-    if options.scale and d > 1 and len(points) + clumps.weights.sum() > 0:
-        scaling = _rough_scaling(points, clumps)
+    if options.scale and d > 1 and (weights.any() or clumps.weights.any()):
+        scaling = _rough_scaling(points, weights, clumps)
+        guide = None if _is_reshaped(clumps, scaling) else guide
     rows = DenseRows(points, scaling, threads).held()
     given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)

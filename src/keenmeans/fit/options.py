@@ -46,7 +46,7 @@ def read_options(
     effort: Any = "default",
     scale: Any = None,
     log: Any = None,
-    missing: Any = "raise",
+    missing: Any = None,
     seed: Any = 0,
     threads: Any = None,
     progress: Any = None,
@@ -56,11 +56,12 @@ def read_options(
     min_size: Any = None,
     max_size: Any = None,
 ) -> Options:
-    """An objective, scale or log of None is that of the `earlier` model, or else the default."""
+    """An objective, scale, log or missing of None is the `earlier` model's, or else the default."""
     earlier = earlier or Spec()
     objective = earlier.objective.name if objective is None else objective
     one_of("objective", objective, OBJECTIVES)
     one_of("effort", effort, EFFORTS)
+    missing = earlier.missing if missing is None else missing
     one_of("missing", missing, ("raise", "skip", "impute"))
     one_of("scale", scale, (True, False, None))
     if isinstance(log, str | list | tuple | set):

@@ -45,5 +45,4 @@ def check_options(route: str, options: Options) -> None:
 
 
 def check_kinds(route: str, header: Table) -> None:
-    has_levels = any(isinstance(kind, tuple) for kind in header.kinds)
-    refuse(route, CATEGORIES, has_levels and "a category")
+    refuse(route, CATEGORIES, header.has_categories and "a category")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, summed
-from ..base.errors import InputError, Setting
+from ..base.errors import InputError, Setting, warn
 from ..data.distinct import distinct_rows
-from ..data.sources import Piece
+from ..data.sources import UNORDERED, Piece
 from ..data.spec import Spec
 from ..lloyd.chunked import ChunkedStep
 from ..lloyd.in_memory import MemoryStep
@@ -26,6 +26,9 @@ from .dataset import step_for
 from .means import with_means
 from .refusals import IMPUTING, refuse
 from .several import MOST_STEPS, centre_model
+from .unseen import with_surcharges
+
+FADED = 0.01  # of the mean cluster's weight
 
 
 class UpdateStep(Step):
@@ -81,6 +84,16 @@ def _in_classes(old: CutModel, model: CentreModel, new: NewRows, moved: Array) -
     )
 
 
+def _warn_of_faded(old: Model, model: Model) -> None:
+    is_light = model.weights < FADED * model.weights.mean()
+    if faded := np.flatnonzero(is_light & (model.weights < old.weights * (1 - 1e-9))).tolist():
+        names = ", ".join(map(str, faded[:20]))
+        subject = f"clusters {names} have" if len(faded) > 1 else f"cluster {names} has"
+        warn(
+            f"{subject} next to no weight left, so one new row can move it far; consider a new fit"
+        )
+
+
 def updated(
     old: Model, data: Any, weights: Any, decay: Any, threads: int | None
 ) -> tuple[Model, Any]:
@@ -116,7 +129,7 @@ def updated(
     solution = solution_of(points, moments, np.arange(k), converged, steps)
     centres = centre_model(spec, solution, old.sizes, 0)
     centres.centers = np.where(moved[:, None], centres.centers, old.centers)
-    model = (
+    model: Model = (
         replace(_in_classes(old, centres, new, moved), sizes=old.sizes)
         if isinstance(old, CutModel)
         else centres
@@ -127,10 +140,13 @@ def updated(
     else:
         sizes = old.sizes + new.source.fold(partial(_count, model=model), summed)
     model = replace(model, sizes=sizes, names=old.names, means=None)
+    if new.source.in_memory:
+        model = with_surcharges(model, new.given, new.source.whole().weights, labels)
+    _warn_of_faded(old, model)
     if old.means is not None and (fresh := with_means(model, new.source, labels).means) is not None:
         share = np.clip(clumps.weights / model.weights, 0, 1)[:, None]
         model.means = np.where(moved[:, None], share * old.means + (1 - share) * fresh, old.means)
-    return model, labels
+    return model, labels if new.source.has_fixed_order else UNORDERED
 
 
 def _count(piece: Piece, model: Model) -> Indices:

@@ -34,7 +34,7 @@ def _class_contradiction(model: CutModel) -> str | None:
     if np.any((model.sizes == 1) & (lows < highs)):
         return "a class of one row has two values"
     try:
-        find_missing(np.array([lows, highs]), model.spec._replace(columns=None), Place())
+        find_missing(np.append(lows, highs)[:, None], model.spec._replace(columns=None), Place())
     except InputError:
         return "its classes hold values that its objective or 'log' rules out"
     return None
@@ -49,6 +49,8 @@ def contradiction_in(model: Model, errors: Floats) -> str | None:
         return f"it {having} 'limits', which does not go with the objective {objective.name!r}"
     if not objective.power and (transform.log or transform.mean is not None or model.spec.kinds):
         return f"'log', 'mean' and 'time' do not go with the objective {objective.name!r}"
+    if transform.offsets is not None and not transform.log:
+        return "it has 'offsets', but no 'log'"
     if time == TIME and transform.log:
         return "'log' does not go with 'time'"
     if not _centers_match_points(model):

@@ -14,7 +14,7 @@ from ..base.files import replacing
 from ..base.times import TIME
 from .archive import check_size, read_archive, write_archive
 
-MODEL_FORMAT, STREAM_FORMAT, VERSION = "keenmeans model", "keenmeans stream", 2
+MODEL_FORMAT, STREAM_FORMAT, VERSION = "keenmeans model", "keenmeans stream", 3
 _NEW_IN_2: dict[str, Any] = {
     "shares": [],
     "fill": None,
@@ -23,6 +23,7 @@ _NEW_IN_2: dict[str, Any] = {
     "bounds": None,
     "prices": None,
 }
+_NEW_IN_3: dict[str, Any] = {"offsets": None, "ordered": [], "rare": []}
 
 
 def _listed(values: Any) -> Any:
@@ -109,6 +110,8 @@ def read_fields(
         if version == 1:
             one_of("time", fields["time"], (True, False))
             fields |= _NEW_IN_2 | {"kinds": [TIME] * fields["time"]}
+        if version <= 2:
+            fields |= _NEW_IN_3
         return readers[kind](fields)
     except KeyError as error:
         raise ValueError(f"{name} is damaged: it has no field {error}") from None

@@ -12,7 +12,7 @@ from ..data.opening import rows_of
 from ..data.rows import DenseRows, Rows
 from ..data.sources import Piece, Source
 from ..data.sparse_rows import Narrowing
-from ..data.spec import Place, Spec
+from ..data.spec import ColumnSpec, Place, Spec
 from ..distance.assigner import Assigner, placed
 from ..distance.euclidean import least_columns, own_distances
 from ..distance.prices import LiftedRows, priced_assigner
@@ -52,6 +52,10 @@ class Model(ABC):
         return len(self.spec.transform.shares) or self.centers.shape[1]
 
     @cached_property
+    def columns(self) -> list[ColumnSpec]:
+        return self.spec.described(self.d)
+
+    @cached_property
     def assigner(self) -> Assigner:
         return Assigner(self.points)
 
@@ -63,7 +67,8 @@ class Model(ABC):
         """Check a piece's rows and label them, the missing with -1."""
 
     def predict(self, source: Source, threads: int) -> Any:
-        return source.label(self.label if self.spec.fill is None else self._label_filled)
+        """Rows in memory have been completed."""
+        return source.label(self.label if source.in_memory else self._label_filled)
 
     def _label_filled(self, piece: Piece) -> Labels:
         return self.label(piece._replace(values=self.spec.filled(piece.values)))

@@ -23,9 +23,9 @@ class NewRows:
             data = Table(np.empty((0, model.d)), kinds=spec.kinds)
         self.source = source = open_data(data, weights, self.threads, spec.wanted)
         check_columns(source.header, spec, model.d, "the model was fitted on")
-        if spec.fill is not None and source.in_memory:
-            table = source.header._replace(values=spec.filled(source.header.values))
-            self.source = ArraySource(table, source.whole().weights, self.threads)
+        self.given = source.header.values  # before any cell is filled in
+        if isinstance(source, ArraySource) and source.in_memory:
+            self.source = source.holding(spec.completed(source.header))
 
     @property
     def rows(self) -> Rows:
@@ -42,7 +42,10 @@ class NewRows:
         """The labels or the `top` nearest clusters, and each row's distances to those centres."""
         rows, labels = self.rows, np.asarray(self.labels()) if top is None else self.top(top)
         distances = self.model.distances(rows, labels)
-        if self.model.spec.missing == "skip":
+        if (charges := self.model.spec.surcharges(self.given)) is not None:
+            power = self.model.spec.objective.power
+            distances = (distances.T**power + charges.sum(axis=1)).T ** (1 / power)
+        if self.model.spec.missing in ("skip", "impute"):
             distances[labels < 0] = np.nan
         return labels, distances
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Array, Floats
 from ..base.checks import one_of, positive_integer
 from ..base.times import DURATION, TIME
+from ..data.levels import Category
 from ..data.spec import Spec
 from ..data.table import Kind
 from ..objectives import OBJECTIVES
@@ -20,15 +21,19 @@ _CUT_FIELDS = "lows", "highs", "limits"
 
 def spec_fields(spec: Spec) -> dict[str, Any]:
     transform = spec.transform
+    categories = [kind if isinstance(kind, Category) else Category(()) for kind in spec.kinds]
     return {
         "objective": spec.objective.name,
         "missing": spec.missing,
         "columns": spec.columns,
         "flat": spec.flat,
-        "kinds": spec.kinds,
+        "kinds": [kind.levels if isinstance(kind, Category) else kind for kind in spec.kinds],
+        "ordered": [own.middle if own.is_ordered else None for own in categories],
+        "rare": [own.rare for own in categories],
         "shares": [None if own is None else own.tolist() for own in transform.shares],
         "fill": spec.fill,
         "log": transform.log,
+        "offsets": transform.offsets,
         "mean": transform.mean,
         "deviation": transform.deviation,
     }
@@ -59,23 +64,36 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     )
 
 
+def _for_each_kind(fields: dict[str, Any], name: str, blank: Any) -> list[Any]:
+    """An empty list says nothing of any column."""
+    count = len(fields["kinds"])
+    if type(fields[name]) is not list or len(fields[name]) not in (0, count):
+        raise ValueError(f"{name!r} must be a list as long as 'kinds'")
+    return list(fields[name] or [blank] * count)
+
+
+def _read_kind(kind: Any, shares: Any, middle: Any, rare: Any) -> tuple[Kind, Floats | None]:
+    if not (type(kind) is list and kind and all(type(x) in (str, bool, int, float) for x in kind)):
+        one_of("a column's kind", kind, ("", TIME, DURATION))
+        return kind, None
+    if middle is None:
+        keys = texts_in({"rare": rare}, "rare", len(rare)) or ()
+        return Category(tuple(kind), rare=keys), numbers_in(
+            {"shares": shares}, "shares", (len(kind),)
+        )
+    if type(middle) not in (int, float) or not 0 <= middle <= len(kind):
+        raise ValueError("'ordered' has a place that is not among the levels")
+    return Category(tuple(kind), True, middle=middle), None
+
+
 def _read_kinds(fields: dict[str, Any]) -> tuple[tuple[Kind, ...], tuple[Floats | None, ...]]:
-    if type(fields["kinds"]) is not list or type(fields["shares"]) is not list:
-        raise ValueError("'kinds' and 'shares' must be lists")
-    kinds, shares = list[Kind](), list[Floats | None]()
-    for kind, own in zip(
-        fields["kinds"], fields["shares"] or [None] * len(fields["kinds"]), strict=True
-    ):
-        if type(kind) is list and kind and all(type(x) in (str, bool, int, float) for x in kind):
-            kinds.append(tuple(kind))
-            shares.append(numbers_in({"shares": own}, "shares", (len(kind),)))
-        else:
-            one_of("a column's kind", kind, ("", TIME, DURATION))
-            kinds.append(kind)
-            shares.append(None)
-    if fields["shares"] and not kinds:
-        raise ValueError("it has 'shares', but no categories")
-    return tuple(kinds), tuple(shares) if any(own is not None for own in shares) else ()
+    if type(fields["kinds"]) is not list:
+        raise ValueError("'kinds' must be a list")
+    blanks: dict[str, Any] = {"shares": None, "ordered": None, "rare": []}
+    others = [_for_each_kind(fields, name, blank) for name, blank in blanks.items()]
+    pairs = list(map(_read_kind, fields["kinds"], *others))
+    kinds, shares = tuple(kind for kind, _ in pairs), tuple(own for _, own in pairs)
+    return kinds, shares * any(own is not None for own in shares)
 
 
 def read_spec(fields: dict[str, Any], features: int) -> Spec:
@@ -90,7 +108,10 @@ def read_spec(fields: dict[str, Any], features: int) -> Spec:
         log = tuple(sorted(set(log)))
     else:
         one_of("log", log, (True, False))
-    transform = objective.row_map(log)._replace(shares=shares)
+    offsets = optional_numbers(fields, "offsets", (d,))
+    if offsets is not None and offsets.min() <= 0:
+        raise ValueError("'offsets' must be positive")
+    transform = objective.row_map(log)._replace(shares=shares, offsets=offsets)
     if transform.starts(d)[-1] != features or (objective.globe and d != 2):
         raise ValueError(f"its centres have {features} values, which do not go with its columns")
     if fields["mean"] is not None or fields["deviation"] is not None:

@@ -21,7 +21,7 @@ from ..model.queries import NewRows
 from .colors import colors_of
 from .legends import class_ranges
 from .summary import outlying, standard_scores, telling_columns
-from .text import cluster_names, feature_names, shortened, shown_values
+from .text import cluster_names, feature_names, shortened
 
 with needing("plot", "plotting"):
     from matplotlib import dates, pyplot, ticker
@@ -53,17 +53,19 @@ def _axes(
     return made, axes
 
 
-def _log_axis(ax: Axes, axis: str) -> None:
-    """Space an axis by log(1 + x), as the clustering did, with ticks in the data's own units."""
-    getattr(ax, f"set_{axis}scale")(
-        "function", functions=(lambda x: np.log1p(np.maximum(x, -1 + 1e-9)), np.expm1)
+def _log_axis(ax: Axes, axis: str, offset: float) -> None:
+    """Space an axis by the log, as the clustering did, with ticks in the data's own units."""
+    functions = (
+        lambda x: np.log1p(np.maximum(x / offset, -1 + 1e-9)),
+        lambda y: np.expm1(y) * offset,
     )
+    getattr(ax, f"set_{axis}scale")("function", functions=functions)
     along = getattr(ax, f"{axis}axis")
-    low, high = along.get_data_interval()
+    low, high = along.get_data_interval() / offset
     if (1 + high) / (1 + low) > 30:
-        ticks = [0, *10.0 ** np.arange(np.log10(high))]
+        ticks = [0, *offset * 10.0 ** np.arange(np.log10(high))]
         along.set_major_locator(ticker.FixedLocator(ticks, nbins=8))
-        along.set_major_formatter(ticker.EngFormatter(sep=""))
+        along.set_major_formatter(ticker.EngFormatter(sep="") if offset == 1 else "{x:g}")
 
 
 def _legend(ax: Axes, model: Model, labels: Labels, texts: Sequence[str]) -> None:
@@ -84,8 +86,15 @@ def _note_hidden(ax: Axes, count: int) -> None:
         ax.text(1, 1, note, transform=ax.transAxes, ha="right", va="top", color="0.4", fontsize=8)
 
 
-def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks: Floats) -> None:
-    """Each class has bars of its own, so that none straddles a break."""
+def _histogram(
+    ax: Axes, model: CutModel, values: Floats, labels: Labels, edges: Floats | None
+) -> None:
+    """Each class has bars of its own, so that none straddles a break.
+
+    A line at a break has the words with which the legend ends the class below it.
+    """
+    breaks = model.limits[:-1] if edges is None else edges[1:-1]
+    endings = np.array(class_ranges(model, edges)[1][:-1], object)
     transform, time = model.spec.transform._replace(mean=None, deviation=None), model.spec.time
     is_shown = ~outlying(model)[labels] | outlying(model)[labels].all()
     _note_hidden(ax, int(np.count_nonzero(~is_shown)))
@@ -96,23 +105,23 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks
     shown = partial(as_times, kind=TIME if time == TIME else "")
     for j, color in enumerate(colors_of(model)):
         if ends[j] < ends[j + 1] or (labels == j).any():
-            edges = np.linspace(
+            bins = np.linspace(
                 ends[j],
                 max(ends[j + 1], ends[j] + step / 20),
                 max(round((ends[j + 1] - ends[j]) / step), 1) + 1,
             )
-            counts = np.histogram(spaced[labels == j].clip(edges[0], edges[-1]), edges)[0]
-            heights = counts * step / np.maximum(np.diff(edges), step / 3)
+            counts = np.histogram(spaced[labels == j].clip(bins[0], bins[-1]), bins)[0]
+            heights = counts * step / np.maximum(np.diff(bins), step / 3)
             ax.fill_between(
-                shown(transform.undo(edges)),
+                shown(transform.undo(bins)),
                 np.append(heights, 0),
                 step="post",
                 color=color,
                 linewidth=0,
             )
-    inside = breaks[(ends[1:-1] > low) & (ends[1:-1] < high)][:MOST_NAMED_CLUSTERS]
+    is_inside = (ends[1:-1] > low) & (ends[1:-1] < high)
+    inside, texts = breaks[is_inside][:MOST_NAMED_CLUSTERS], endings[is_inside]
     ax.vlines(shown(inside), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
-    texts = shown_values(inside.tolist(), time)
     for place, text in zip(shown(inside), texts if len(texts) < 13 else (), strict=False):
         ax.annotate(
             text,
@@ -124,8 +133,8 @@ def _histogram(ax: Axes, model: CutModel, values: Floats, labels: Labels, breaks
             va="top",
             fontsize=8,
         )
-    if transform.log:
-        _log_axis(ax, "x")
+    if offset := model.columns[0].offset:
+        _log_axis(ax, "x", offset)
     if time == TIME:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
     ax.set_xlabel(
@@ -230,13 +239,7 @@ def plot_fit(
         f"{model.k} {noun[model.k > 1]} of {np.count_nonzero(placed):,} rows", loc="left"
     )
     if isinstance(model, CutModel):
-        _histogram(
-            axes[0],
-            model,
-            values[placed, 0],
-            every[placed],
-            model.limits[:-1] if edges is None else edges[1:-1],
-        )
+        _histogram(axes[0], model, values[placed, 0], every[placed], edges)
         texts = [
             f"{name}: {low} to {high}"
             for name, low, high in zip(texts, *class_ranges(model, edges), strict=True)
@@ -264,8 +267,8 @@ def plot_fit(
         else:
             _scatter(axes[0], model, values[:, [0, -1]], labels, model.centers[:, [0, -1]], names)
             for f, axis in (0, "x"), (model.d - 1, "y"):
-                if f in np.arange(model.d)[spec.transform.logged]:
-                    _log_axis(axes[0], axis)
+                if offset := model.columns[f].offset:
+                    _log_axis(axes[0], axis, offset)
         if len(axes) > 1:
             _profile(axes[1], model, names)
     _legend(axes[-1], model, every, texts)

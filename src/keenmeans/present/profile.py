@@ -8,13 +8,13 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, rows_by_label
 from ..data.columns import Column
+from ..data.levels import Category, is_nominal
 from ..data.reading import read_table
 from ..data.table import is_sparse
 from ..fit.encoding import is_identifier
 from ..model.models import Model
 from .text import (
     cluster_names,
-    column_names,
     html_table,
     plain_value,
     shortened,
@@ -69,46 +69,72 @@ def _mean_line(values: Array, labels: Labels, weights: Floats, k: int) -> tuple[
     means = np.append(
         np.bincount(labels, weights * values, k) / np.bincount(labels, weights, k), whole
     )
-    return means, np.nan_to_num(offsets / deviation, posinf=0, neginf=0)
+    scores = np.nan_to_num(offsets / deviation, posinf=0, neginf=0)
+    return means, scores * (values.min() < values.max())  # or rounding would be all the spread
 
 
-def _lines(column: Column, labels: Labels, weights: Floats, k: int) -> Iterator[Statistic]:
-    name, values, kind = column
+def _level_lines(
+    name: str, category: Category, codes: Array, labels: Labels, weights: Floats, k: int
+) -> Iterator[Statistic]:
+    masses = np.bincount(codes.astype(np.intp), weights, len(category.levels))
+    common = np.argsort(-masses, kind="stable")[: min(np.count_nonzero(masses), MOST_LEVELS_SHOWN)]
+    for code in np.sort(common) if category.is_ordered else common:
+        shares = _mean_line(1.0 * (codes == code), labels, weights, k)
+        yield Statistic(name, "share", str(category.levels[code]), *shares)
+    if rest := np.count_nonzero(masses) - len(common):  # they have nothing in common, so no scores
+        others, _ = _mean_line(1.0 - np.isin(codes, common), labels, weights, k)
+        yield Statistic(name, "share", f"({rest:,} more)", others, np.zeros(k))
+
+
+def _number_lines(
+    name: str, kind: str, values: Floats, labels: Labels, weights: Floats, k: int
+) -> tuple[Statistic, Statistic]:
+    order = np.argsort(values)
+    groups = np.split(
+        order[rows_by_label(labels[order], k)], np.cumsum(np.bincount(labels, minlength=k))[:-1]
+    )
+    medians = np.array([_median(values[rows], weights[rows]) for rows in (*groups, order)])
+    return (
+        Statistic(name, "mean", None, *_mean_line(values, labels, weights, k), kind),
+        Statistic(name, "median", None, medians, np.zeros(k), kind),
+    )
+
+
+def _turned(degrees: Array, middle: Any) -> Floats:
+    """The same longitudes, within half a turn of the middle."""
+    turned: Floats = degrees - 360 * np.round((degrees - middle) / 360)
+    return turned
+
+
+def _longitude_lines(
+    name: str, degrees: Floats, labels: Labels, weights: Floats, centers: Floats
+) -> Iterator[Statistic]:
+    """Each cluster's are taken around its centre, so that none is torn at the date line."""
+    k, middle = len(centers), np.angle((weights * np.exp(1j * np.radians(degrees))).sum(), deg=True)
+    each = _number_lines(name, "", _turned(degrees, centers[labels]), labels, weights, k)
+    whole = _number_lines(name, "", _turned(degrees, middle), labels, weights, k)
+    usual = 180 if degrees.max() > 180 else 0  # the middle of the data's own range
+    for own, overall in zip(each, whole, strict=True):
+        values = _turned(np.append(own.values[:-1], overall.values[-1]), usual)
+        # "Higher" and "lower" are said only where the numbers that are shown bear them out.
+        is_plain = np.sign(values[:-1] - values[-1]) == np.sign(overall.scores)
+        yield own._replace(values=values, scores=overall.scores * is_plain)
+
+
+def _lines(column: Column, labels: Labels, weights: Floats, model: Model) -> Iterator[Statistic]:
+    (name, values, kind), k = column, model.k
     is_present = np.isfinite(values)
-    absent = _mean_line(1.0 - is_present, labels, weights, k)
-    values = values[is_present].astype(np.float64)
-    labels = labels[is_present]
-    weights = weights[is_present]
-    if isinstance(kind, tuple) and len(values):
-        masses = np.bincount(values.astype(np.intp), weights, len(kind))
-        common = np.argsort(-masses, kind="stable")[
-            : min(np.count_nonzero(masses), MOST_LEVELS_SHOWN)
-        ]
-        for code in common:
-            yield Statistic(
-                name,
-                "share",
-                str(kind[code]),
-                *_mean_line(1.0 * (values == code), labels, weights, k),
-            )
-        if rest := np.count_nonzero(masses) - len(common):
-            yield Statistic(
-                name,
-                "share",
-                f"({rest:,} more)",
-                *_mean_line(1.0 - np.isin(values, common), labels, weights, k),
-            )
-    elif len(values) and isinstance(kind, str):
-        means, scores = _mean_line(values, labels, weights, k)
-        order = np.argsort(values)
-        groups = np.split(
-            order[rows_by_label(labels[order], k)], np.cumsum(np.bincount(labels, minlength=k))[:-1]
-        )
-        yield Statistic(name, "mean", None, means, scores, kind)
-        medians = np.array([_median(values[rows], weights[rows]) for rows in (*groups, order)])
-        yield Statistic(name, "median", None, medians, np.zeros(k), kind)
+    present = values[is_present].astype(np.float64), labels[is_present], weights[is_present]
+    if not is_present.any():
+        pass
+    elif isinstance(kind, Category):
+        yield from _level_lines(name, kind, *present, k)
+    elif model.spec.objective.globe and name == model.columns[0].name:
+        yield from _longitude_lines(name, *present, model.centers[:, 0])
+    else:
+        yield from _number_lines(name, kind, *present, k)
     if not is_present.all():
-        yield Statistic(name, "missing", None, *absent)
+        yield Statistic(name, "missing", None, *_mean_line(1.0 - is_present, labels, weights, k))
 
 
 class Profile:
@@ -128,13 +154,13 @@ class Profile:
         self.model, self.lines, self.identifiers = model, list[Statistic](), list[str]()
         self.sizes = np.bincount(labels[labels >= 0], minlength=model.k)
         self.skipped = int(np.count_nonzero(labels < 0))
-        self.used = set(column_names(model.spec, model.d))
+        self.used = set(model.spec.names(model.d))
         for name, values, kind in columns:
-            if isinstance(kind, tuple) and is_identifier(values):
+            if is_nominal(kind) and is_identifier(values):
                 self.identifiers.append(name)
             else:
                 self.lines += _lines(
-                    Column(name, values[kept], kind), labels[kept], weights[kept], model.k
+                    Column(name, values[kept], kind), labels[kept], weights[kept], model
                 )
 
     def to_dict(self) -> dict[str, list[Any]]:
@@ -182,13 +208,13 @@ def columns_in(data: Any, model: Model) -> list[Column]:
     """All of a dataframe's, or else those of the model."""
     from ..data.frames import as_frame, every_column
 
-    if (frame := as_frame(data)) is not None and (columns := every_column(frame)):
+    if (frame := as_frame(data)) is not None and (
+        columns := every_column(frame, model.spec.wanted)
+    ):
         return columns
     table = read_table(data, model.spec.wanted)
     if is_sparse(table.values) or model.d > 1000:
         raise ValueError("a profile needs a dense table of at most 1,000 columns; see summary()")
     return list(
-        map(
-            Column, column_names(model.spec, model.d), table.values.T, table.kinds or [""] * model.d
-        )
+        map(Column, model.spec.names(model.d), table.values.T, table.kinds or [""] * model.d)
     )

@@ -25,7 +25,7 @@ from ..selection.verdict import Verdict
 from .colors import colors_of
 from .profile import Profile, Statistic
 from .summary import LEAST_TRAIT, outlier_hints, size_columns
-from .text import cluster_names, column_names, feature_names, printable, shown_values
+from .text import cluster_names, feature_names, printable, shown_values
 
 MOST_REPORTED = 60  # clusters
 MOST_FINDINGS = 4
@@ -205,7 +205,7 @@ def _picture(new: NewRows) -> str:
 
 def _method(profile: Profile, notes: Sequence[str]) -> str:
     model, spec = profile.model, profile.model.spec
-    names, log = column_names(spec, model.d), spec.transform.log
+    names, log = spec.names(model.d), spec.transform.log
     logged = "every column" if log is True else ", ".join(names[f] for f in log or ())
     facts = [
         (
@@ -217,7 +217,8 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         "Columns were standardised, so each counts alike." * (spec.transform.mean is not None),
         "Columns were not standardised, so those with larger numbers count for more."
         * (spec.transform.mean is None and model.d > 1 and bool(spec.objective.power)),
-        "Missing cells were given their column's mean." * (spec.fill is not None),
+        f"Missing cells were given their column's mean{', after any log' * bool(log)}."
+        * (spec.fill is not None),
         "The segments were held to limits on their size." * (model.bounds is not None),
         "No other division has a lower cost." * bool(model.optimal),
         f"Rows skipped for missing values: {profile.skipped:,}." * bool(profile.skipped),

@@ -1,197 +1,173 @@
-"""A model as a SELECT that gives the labels of `predict`. Names and levels are always quoted."""
+"""A model as a SELECT that gives the labels of `predict`. Names and levels are always quoted.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+The centres are a small table within the query, and one expression measures a row against any of
+them. An expression for each centre would take databases minutes to plan.
+"""
+
+import math
+from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Floats
 from ..base.checks import one_of
-from ..base.times import DURATION, TIME
+from ..base.places import check_longitude_first
+from ..data.levels import Category, is_nominal
+from ..data.table import vector_part
 from ..model.models import CentreModel, CutModel, Model
-from ..transform import AVERAGE, UNSEEN
+from ..transform import AVERAGE, RARE
+from .dialects import DIALECTS, TINY, Dialect, added_up, listed, number, quoted
+from .sql_features import ROW, TICKS, Stage, earlier, place_of, point_stages, value_stages
 
 MOST_TERMS = 20_000  # clusters times features
+MOST_COMPILED = 100  # columns; PostgreSQL may take minutes to compile the expressions of more
+JIT_ADVICE = "With so many columns, this starts far sooner after: SET jit = off"
+ORDINARY = 1e40  # centres between this and its inverse are measured as they are
 
 
-class Dialect(NamedTuple):
-    """Templates, in which {0} is an expression."""
-
-    number: str  # a column as float64, with NaN as NULL
-    time: str  # as seconds
-    duration: str
-    square: str
-    least: str
-
-
-DIALECTS = {
-    "duckdb": Dialect(
-        "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))",
-        "EPOCH({0})",
-        "EPOCH({0})",
-        "POWER({0}, 2)",
-        "LEAST",
-    ),
-    "postgres": Dialect(
-        "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
-        "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-        "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)",
-        "POWER({0}, 2)",
-        "LEAST",
-    ),
-    "sqlite": Dialect(
-        "CAST(NULLIF({0}, '') AS REAL)",
-        "(STRFTIME('%s', {0}) + STRFTIME('%f', {0}) - STRFTIME('%S', {0}))",
-        "CAST({0} AS REAL)",
-        "({0}) * ({0})",
-        "MIN",
-    ),
-}
+def _level_costs(model: Model, f: int) -> Floats:
+    """For each cluster, what each code of a category adds to a squared distance, by its place."""
+    column, transform = model.columns[f], model.spec.transform
+    assert isinstance(column.kind, Category)
+    codes = [*range(len(column.kind.levels)), AVERAGE, RARE]
+    rows = np.zeros((len(codes), model.d))
+    rows[[place_of(code, column.kind) - 1 for code in codes], f] = codes
+    points = transform.apply(rows)[:, column.features]
+    costs: Floats = np.square(points - model.points[:, None, column.features]).sum(axis=2)
+    return costs
 
 
-def _quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the name or level {text!r}")
-    return mark + text.replace(mark, 2 * mark) + mark
+def _factor(model: Model) -> float:
+    """A power of two that keeps squared distances within float64's range."""
+    largest = float(np.abs(model.points).max())
+    if not largest or 1 / ORDINARY < largest < ORDINARY:
+        return 1.0
+    return math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
 
 
-def _number(value: float) -> str:
-    """With an exponent, which makes it a float64 in DuckDB."""
-    text = repr(float(value))
-    text += "e0" * ("e" not in text)
-    return f"({text})" if text.startswith("-") else text
+def _measure(model: CentreModel, dialect: str, factor: float) -> tuple[list[list[str]], str]:
+    """The table of centres, by columns, and the squared distance and price of a row `c` of it."""
+    table, terms = [list(map(str, range(model.k)))], []
+    coordinates = model.points * factor + TINY - TINY
+    for f in range(3 if model.spec.transform.globe else model.d):
+        column = None if model.spec.transform.unit else model.columns[f]
+        own = f"c.column{len(table) + 1}"
+        if column and is_nominal(column.kind):
+            costs = _level_costs(model, f) * factor * factor
+            table.append([listed(row, dialect) for row in costs.tolist()])
+            terms.append(DIALECTS[dialect].entry.format(own, earlier(f)))
+        else:
+            table.append(list(map(number, coordinates[:, column.features.start if column else f])))
+            terms.append(f"({earlier(f)} - {own}) * ({earlier(f)} - {own})")
+    if model.prices is not None:
+        table.append(list(map(number, model.prices * factor * factor)))
+        terms.append(f"c.column{len(table)}")
+    for cells in table[1:] if dialect == "postgres" else ():
+        cells[0] += "::FLOAT8" * ("CAST" not in cells[0])  # or they would all be decimals
+    return table, added_up(terms)
 
 
-def _level(level: Any) -> str:
-    if isinstance(level, bool):
-        return str(level).upper()
-    return _quoted(level, "'") if isinstance(level, str) else f"({level!r})"
+def _class_among(limits: Floats, low: int, high: int) -> str:
+    """Which of the classes from `low` to `high` the value is in, by halving."""
+    if low == high:
+        return str(low)
+    middle = (low + high) // 2
+    below, above = _class_among(limits, low, middle), _class_among(limits, middle + 1, high)
+    return f"CASE WHEN {earlier(0)} <= {number(limits[middle])} THEN {below} ELSE {above} END"
 
 
-def _nested(terms: list[str], join: Callable[[list[str]], str]) -> str:
-    """Joined a few dozen at a time, as databases limit the depth and the arguments."""
-    while len(terms) > 1:
-        groups = (terms[i : i + 50] for i in range(0, len(terms), 50))
-        terms = [join(group) if len(group) > 1 else group[0] for group in groups]
-    return terms[0]
-
-
-def _sum(terms: list[str]) -> str:
-    return _nested(terms, lambda group: f"({' + '.join(group)})")
-
-
-def _value(model: Model, f: int, column: str, dialect: Dialect) -> str:
-    """A column of numbers or times in its own units."""
-    spec = model.spec
-    kind = spec.kinds[f] if spec.kinds else ""
-    value = {TIME: dialect.time, DURATION: dialect.duration}.get(str(kind), dialect.number).format(
-        column
-    )
-    return value if spec.fill is None else f"COALESCE({value}, {_number(spec.fill[f])})"
-
-
-def _category_terms(model: Model, f: int, column: str, own: slice) -> list[str]:
-    """For each cluster, the squared distance that each level adds."""
-    transform, levels = model.spec.transform, model.spec.kinds[f]
-    rows = np.zeros((len(levels) + 2, model.d))
-    rows[:, f] = [*range(len(levels)), UNSEEN, AVERAGE]
-    terms = []
-    for point in model.points:
-        *known, unseen, average = map(
-            _number, np.square(transform.apply(rows)[:, own] - point[own]).sum(axis=1)
-        )
-        cases = " ".join(
-            f"WHEN {column} = {_level(x)} THEN {cost}"
-            for x, cost in zip(levels, known, strict=True)
-        )
-        missing = "NULL" if model.spec.fill is None else average
-        terms.append(f"CASE WHEN {column} IS NULL THEN {missing} {cases} ELSE {unseen} END")
-    return terms
-
-
-def _distances(model: CentreModel, columns: list[str], dialect: Dialect) -> list[str]:
-    """Each cluster's squared distance and price, or what ranks them alike."""
-    transform, starts = model.spec.transform, model.spec.transform.starts(model.d)
-    prices = [] if model.prices is None else [list(map(_number, model.prices))]
-    values = {
-        f: _value(model, f, c, dialect)
-        for f, c in enumerate(columns)
-        if not (transform.shares and transform.shares[f] is not None)
-    }
-    if transform.unit and not transform.globe:
-        length = (
-            f"NULLIF(SQRT({_sum([dialect.square.format(v) for v in values.values()])}), 0)"
-            if prices
-            else "1"
-        )
-        dots = [
-            _sum([f"{v} * {_number(-2 * x)}" for v, x in zip(values.values(), point, strict=True)])
-            for point in model.points
-        ]
-        return (
-            [f"{dot} / {length} + {price}" for dot, price in zip(dots, prices[0], strict=True)]
-            if prices
-            else dots
-        )
-    if transform.globe:
-        east, north = (f"RADIANS({value})" for value in values.values())
-        values = dict(
-            enumerate(
-                [f"COS({north}) * COS({east})", f"COS({north}) * SIN({east})", f"SIN({north})"]
-            )
-        )
-        starts = [0, 1, 2]
-    parts = [
-        _category_terms(model, f, column, slice(starts[f], starts[f + 1]))
-        for f, column in enumerate(columns)
-        if f not in values
+def _nearest_in_a_list(table: list[list[str]], distance: str) -> list[Stage]:
+    names = ", ".join(f"column{i + 1}" for i in range(len(table)))
+    centers = f"(SELECT LIST(c ORDER BY column1) FROM (VALUES {_rows(table)}) AS c({names}))"
+    nearest = f"LIST_POSITION({earlier(0)}, LIST_MIN({earlier(0)})) - 1"
+    return [
+        [f"[{distance} FOR c IN {centers}]"],
+        [f"CASE WHEN {earlier(0)}[1] IS NULL THEN -1 ELSE {nearest} END"],
     ]
-    for f, value in values.items():
-        if transform.log is True or f in (transform.log or ()):
-            value = f"LN(CASE WHEN {value} > -1 THEN 1 + {value} END)"
-        if transform.mean is not None and transform.deviation is not None:
-            value = (
-                f"({value} - {_number(transform.mean[starts[f]])}) / "
-                f"{_number(transform.deviation[starts[f]])}"
-            )
-        parts.append(
-            [dialect.square.format(f"{value} - {_number(x)}") for x in model.points[:, starts[f]]]
-        )
-    return [_sum(list(terms)) for terms in zip(*parts, *prices, strict=True)]
 
 
-def _label(model: Model, columns: list[str], dialect: Dialect) -> str:
+def _nearest_in_a_table(table: list[list[str]], distance: str, dialect: Dialect) -> list[Stage]:
+    centers = dialect.centers.format(_rows(table))
+    measured = f"SELECT {distance} AS d, column1 FROM {centers} AS c ORDER BY 1, 2 LIMIT 1"
+    return [[f"(SELECT CASE WHEN d IS NULL THEN -1 ELSE column1 END FROM ({measured}) AS nearest)"]]
+
+
+def _rows(table: list[list[str]]) -> str:
+    return ",".join(f"\n      ({', '.join(row)})" for row in zip(*table, strict=True))
+
+
+def _label_stages(model: Model, dialect: str) -> list[Stage]:
+    """From the columns' values to the label."""
     if isinstance(model, CutModel):
-        value = _value(model, 0, columns[0], dialect)
-        cases = [
-            f"WHEN {value} <= {_number(limit)} THEN {j}"
-            for j, limit in enumerate(model.limits[:-1])
-        ]
-        return "\n    ".join(
-            [f"CASE WHEN {value} IS NULL THEN -1", *cases, f"ELSE {model.k - 1} END"]
-        )
+        found = _class_among(model.limits, 0, model.k - 1)
+        return [[f"CASE WHEN {earlier(0)} IS NULL THEN -1 ELSE {found} END"]]
     assert isinstance(model, CentreModel)
-    distances = _distances(model, columns, dialect)
-    least = _nested(
-        distances, lambda group: f"{dialect.least}(\n      " + ",\n      ".join(group) + ")"
+    factor = _factor(model)
+    stages, measure = (
+        point_stages(model, DIALECTS[dialect], factor),
+        _measure(model, dialect, factor),
     )
-    return "\n    ".join(
-        [f"CASE {least}", *(f"WHEN {d} THEN {j}" for j, d in enumerate(distances)), "ELSE -1 END"]
-    )
+    if dialect == "duckdb":
+        return stages + _nearest_in_a_list(*measure)
+    return stages + _nearest_in_a_table(*measure, DIALECTS[dialect])
 
 
-def select_for(model: Model, table: Any, dialect: str, columns: Any, label: str) -> str:
-    one_of("dialect", dialect, DIALECTS)
+def _cells(model: Model, columns: Any, dialect: Dialect) -> list[str]:
+    """The table's cell for each of the model's columns."""
+    own = model.spec.columns
+    if columns is None and own:
+        return [
+            dialect.part.format("t." + quoted(part[0], '"'), part[1], part[1] + 1)
+            if (part := vector_part(name, own))
+            else "t." + quoted(name, '"')
+            for name in own
+        ]
     names = (
-        model.spec.columns
+        []
         if columns is None
         else [columns]
         if isinstance(columns, str)
-        else list(columns)
+        else list(map(str, columns))
     )
-    if names is None or len(names) != model.d:
+    if len(names) != model.d:
         raise ValueError(
             f"the query needs the names of the model's {model.d} columns; pass them as columns"
         )
+    if model.spec.objective.globe and tuple(names) != own:
+        check_longitude_first(names)
+    return ["t." + quoted(name, '"') for name in names]
+
+
+def _as_columns(stage: Stage) -> str:
+    return ",".join(f"\n    {value} AS v{f}" for f, value in enumerate(stage))
+
+
+def _in_layers(stages: list[Stage], source: str, added: dict[str, str]) -> str:
+    """For DuckDB, where a subquery for each row would shuffle them. Each travels as a struct."""
+    first, *others = stages
+    query = f"SELECT STRUCT_PACK(*COLUMNS(*)) AS whole,{_as_columns(first)}\n  FROM {source} AS t"
+    for stage in others:
+        query = f"SELECT whole,{_as_columns(stage)}\n  FROM ({query}) AS {ROW}"
+    columns = "".join(f",\n  {form}{earlier(0)}{ending}" for form, ending in added.items())
+    return f"SELECT UNNEST(whole){columns}\nFROM ({query}) AS {ROW}"
+
+
+def _in_subqueries(stages: list[Stage], source: str, added: dict[str, str]) -> str:
+    """The limits keep each stage from being copied into the next."""
+    query = ""
+    for stage in stages:
+        before = f"\n  FROM ({query} LIMIT 1) AS {ROW}" if query else ""
+        query = f"SELECT{_as_columns(stage)}{before}"
+    columns = "".join(f",\n  {form}({query}){ending}" for form, ending in added.items())
+    return f"SELECT t.*{columns}\nFROM {source} AS t"
+
+
+def select_for(
+    model: Model, table: Any, dialect: str, columns: Any, label: str, duration_unit: str | None
+) -> str:
+    one_of("dialect", dialect, DIALECTS)
+    one_of("duration_unit", duration_unit, (*TICKS, None))
+    cells = _cells(model, columns, DIALECTS[dialect])
     if model.points.size > MOST_TERMS:
         raise ValueError(
             f"a query can have at most {MOST_TERMS:,} terms, clusters times features, not "
@@ -200,16 +176,14 @@ def select_for(model: Model, table: Any, dialect: str, columns: Any, label: str)
     path = [table] if isinstance(table, str) else list(table)
     if not path or not all(isinstance(part, str) and part for part in path):
         raise ValueError(f"table must be a name, or a schema and a name, not {table!r}")
-    source, label_name = ".".join(_quoted(part, '"') for part in path), _quoted(label, '"')
-    expression = _label(
-        model, ["t." + _quoted(str(name), '"') for name in names], DIALECTS[dialect]
-    )
-    query = f"SELECT t.*,\n  {expression} AS {label_name}\nFROM {source} AS t"
-    if model.names is None:
-        return query
-    cases = " ".join(f"WHEN {j} THEN {_level(name)}" for j, name in enumerate(model.names))
-    named = _quoted(f"{label}_name", '"')
-    return (
-        f"SELECT labelled.*,\n  CASE labelled.{label_name} {cases} END AS {named}\nFROM ({query}"
-        ") AS labelled"
-    )
+    stages = value_stages(model, cells, DIALECTS[dialect], duration_unit)
+    # What stands before and after the label in each new column. Neither goes by the label's name,
+    # which a column of the table may have too.
+    added = {"": " AS " + quoted(label, '"')}
+    if model.names:
+        cases = "".join(f" WHEN {j} THEN {quoted(name)}" for j, name in enumerate(model.names))
+        added["CASE "] = f"{cases} END AS " + quoted(f"{label}_name", '"')
+    assemble = _in_layers if dialect == "duckdb" else _in_subqueries
+    source = ".".join(quoted(part, '"') for part in path)
+    advice = f"/* {JIT_ADVICE} */\n" * (dialect == "postgres" and model.d > MOST_COMPILED)
+    return advice + assemble(stages + _label_stages(model, dialect), source, added)

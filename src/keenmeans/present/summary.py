@@ -8,12 +8,12 @@ import numpy as np
 
 from ..base.arrays import Array, Floats
 from ..base.times import DURATION, TIME
+from ..data.levels import Category, is_nominal
 from ..fit.means import are_means
 from ..model.models import CentreModel, CutModel, Model
 from ..model.queries import NewRows
 from .text import (
     cluster_names,
-    column_names,
     feature_kinds,
     feature_names,
     html_table,
@@ -38,7 +38,9 @@ def standard_scores(model: Model) -> Floats:
         model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
     )
     with np.errstate(all="ignore"):
-        return np.nan_to_num(offsets / np.sqrt(variances), posinf=0.0, neginf=0.0)
+        scores = np.nan_to_num(offsets / np.sqrt(variances), posinf=0.0, neginf=0.0)
+    # The means of a constant column differ by their rounding, which is then all its variance.
+    return np.where(np.abs(offsets) > 1e-15 * np.abs(model.points), scores, 0.0)
 
 
 def goodness_of_fit(model: Model) -> float:
@@ -73,22 +75,24 @@ def telling_columns(scores: Floats, most: int) -> Array:
 def traits_of(model: Model, allowed: Array | None = None) -> list[list[str]]:
     """For each cluster, the columns that set it apart, in words. Only the `allowed` ones count."""
     scores, starts = standard_scores(model), model.spec.transform.starts(model.d)
-    names, kinds = column_names(model.spec, model.d), model.spec.kinds or [""] * model.d
+    names, kinds = model.spec.names(model.d), model.spec.kinds or [""] * model.d
     strengths = np.abs(scores)
     if model.spec.transform.shares:  # a level tells by being common
-        is_level = np.repeat([isinstance(kind, tuple) for kind in kinds], np.diff(starts))
+        is_level = np.repeat(list(map(is_nominal, kinds)), np.diff(starts))
         strengths = np.maximum.reduceat(np.where(is_level, scores, strengths), starts[:-1], axis=1)
     if allowed is not None:
         strengths = strengths * np.isin(np.arange(model.d), allowed)
 
     def trait(j: int, f: int) -> str:
-        if isinstance(kind := kinds[f], tuple):
+        if isinstance(kind := kinds[f], Category) and not kind.is_ordered:
             level = int(scores[j, starts[f] : starts[f + 1]].argmax())
             return (
                 f"{names[f]} {'mostly' if model.centers[j, starts[f] + level] > 0.5 else 'often'} "
-                f"{kind[level]}"
+                f"{kind.levels[level]}"
             )
-        words = {TIME: ("early", "late"), DURATION: ("short", "long")}.get(kind, ("low", "high"))
+        words = {TIME: ("early", "late"), DURATION: ("short", "long")}.get(
+            str(kind), ("low", "high")
+        )
         return f"{words[int(scores[j, starts[f]] > 0)]} {names[f]}"
 
     order = np.argsort(-strengths, axis=1, kind="stable")[:, :MOST_TRAITS].tolist()
@@ -113,6 +117,15 @@ def size_columns(model: Model) -> list[tuple[str, list[str]]]:
         shares = [f"{weight / float(weights[-1]):.1%}" for weight in weights.tolist()]
         columns += [("weight", shown_values(weights.tolist(), "", True)), ("weight share", shares)]
     return columns
+
+
+def _typical_level(category: Category, features: Floats) -> str:
+    """The commonest and its share, or if they are ordered, the nearest and the mean place."""
+    if not category.is_ordered:
+        return f"{shortened(str(category.levels[features.argmax()]), 16)} {features.max():.0%}"
+    if np.isnan(place := features[0]):
+        return ""
+    return f"{shortened(str(category.levels[round(place)]), 18)} ({place:.1f})"
 
 
 class Summary:
@@ -185,21 +198,12 @@ class Summary:
             overall = np.einsum("i,ij->j", model.weights / model.weights.sum(), self._means)
         is_mean = self._has_means and not spec.objective.globe
         table = np.vstack([self._means, overall if is_mean else overall * np.nan])
-        starts = spec.transform.starts(model.d)
-        for f in self._shown:
-            name = (
-                column_names(spec, model.d)[f]
-                if spec.columns or not spec.flat
-                else "mean"
-                if is_mean
-                else "center"
-            )
-            values, kind = table[:, starts[f] : starts[f + 1]], spec.kinds[f] if spec.kinds else ""
-            if isinstance(kind, tuple):
-                yield (
-                    name,
-                    [f"{shortened(str(kind[row.argmax()]), 16)} {row.max():.0%}" for row in values],
-                )
+        for name, kind, features, *_ in (model.columns[f] for f in self._shown):
+            if spec.flat and not spec.columns:
+                name = "mean" if is_mean else "center"
+            values = table[:, features]
+            if isinstance(kind, Category):
+                yield name, [_typical_level(kind, row) for row in values]
             elif spec.objective.globe:
                 yield name, [f"{value:.4f}" for value in values[:-1, 0]] + [""]
             else:

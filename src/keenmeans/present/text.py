@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..base.times import DURATION, TIME, as_times
-from ..data.spec import Spec
+from ..data.levels import Category
 from ..model.models import Model
 
+_JOINERS = "\u200c\u200d"  # part of the spelling of Persian, of Indic scripts and of emoji
 _UNITS = ("d", 86400), ("h", 3600), ("min", 60), ("s", 1)
 
 
@@ -23,28 +24,29 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     controls = "Cc", "Cf", "Cs", "Zl", "Zp"
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in controls else c for c in text)
-
-
-def column_names(spec: Spec, d: int) -> list[str]:
-    return list(spec.columns or (["value"] if spec.flat else [f"column {f}" for f in range(d)]))
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in controls and c not in _JOINERS else c
+        for c in text
+    )
 
 
 def feature_names(model: Model) -> list[str]:
     """One for each column of the centres."""
-    names, kinds = column_names(model.spec, model.d), model.spec.kinds or [""] * model.d
-    return [
-        text
-        for name, kind in zip(names, kinds, strict=True)
-        for text in ([f"{name}={level}" for level in kind] if isinstance(kind, tuple) else [name])
-    ]
+    names = list[str]()
+    for name, kind, *_ in model.columns:
+        if isinstance(kind, Category) and not kind.is_ordered:
+            names += [f"{name}={level}" for level in kind.levels]
+        else:
+            names.append(name)
+    return names
 
 
 def feature_kinds(model: Model) -> list[str]:
     """TIME, DURATION or "" for each column of the centres."""
-    kinds = model.spec.kinds or [""] * model.d
     return [
-        own for kind in kinds for own in ([""] * len(kind) if isinstance(kind, tuple) else [kind])
+        kind if isinstance(kind, str) else ""
+        for _, kind, features, *_ in model.columns
+        for _ in range(features.stop - features.start)
     ]
 
 

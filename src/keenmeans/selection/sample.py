@@ -19,8 +19,9 @@ EACH_CLUSTER = 200  # rows that the sample has of a cluster, however small a sha
 LEVEL_STEP = 2**0.5  # two levels lie so far apart, in the gap of one feature of theirs
 
 
-def steps_after_log(steps: Floats, centers: Floats) -> Floats:
-    return np.log1p(steps / np.maximum(1 + centers - steps / 2, (1 + centers) / 2))
+def steps_after_log(steps: Floats, centers: Floats, transform: Transform) -> Floats:
+    shifted = transform.logged_offsets + centers
+    return np.log1p(steps / np.maximum(shifted - steps / 2, shifted / 2))
 
 
 class Grid(NamedTuple):
@@ -100,7 +101,7 @@ class Population:
         steps = np.tile(steps, (model.k, 1))
         if transform.log:
             steps[:, transform.logged] = steps_after_log(
-                steps[:, transform.logged], centers[:, transform.logged]
+                steps[:, transform.logged], centers[:, transform.logged], transform
             )
         if transform.unit:
             rows = rows_of(self.some(100), Transform(), 1)

@@ -29,14 +29,15 @@ def bic(model: CutModel, population: Population, threads: int) -> float:
     if (np.diff(starts) == 0).any():  # size limits have parted equal values
         return -math.inf
     lengths = np.diff(starts, append=len(values))
-    values = np.log1p(values) if model.spec.transform.log else values
+    transform = model.spec.transform._replace(mean=None, deviation=None)
+    values = transform.apply(values)
     unit = values[-1] / 2 - values[0] / 2 or 1.0
     values = (values / 2 - values[len(values) // 2] / 2) / unit
     masses, sizes = np.add.reduceat(weights, starts), np.add.reduceat(counts, starts)
     means = np.add.reduceat(weights * values, starts) / masses
     errors = np.add.reduceat(weights * np.square(values - np.repeat(means, lengths)), starts)
     steps = np.tile(population.grid.steps, k)
-    steps = steps_after_log(steps, model.centers[:, 0]) if model.spec.transform.log else steps
+    steps = steps_after_log(steps, model.centers[:, 0], transform) if transform.log else steps
     blur = np.square(steps / 2 / unit) / 12
     gaps = np.concatenate([[np.inf], values[starts[1:]] - values[starts[1:] - 1], [np.inf]])
     nearest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), 1.0)

@@ -1,7 +1,7 @@
 """From the cells of a table to numbers, times and levels, naming any cell that is none."""
 
 import re
-from functools import cached_property
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,11 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from ...base.arrays import Array, Floats, Indices
+from ...base.spellings import BLANKS, GAP_WORDS, TRUTHS
 from ...base.times import DURATION, TIME
-from ...data.arrow import arrow_values, holds_vectors, is_numeric
+from ...data.arrow import arrow_values, holds_vectors, is_numeric, ordered_levels
 from ...data.columns import Column, category_of, column_of
+from ...data.levels import FEWEST_WORDS, Category
 from ...data.table import Kind
 from .cell_text import decoded, holds, is_text, texts_of
 from .dates import read_dates
@@ -19,7 +21,6 @@ from .reading_options import Reading
 from .sheet import Sheet
 from .spellings import (
     ACCOUNTING_ZERO,
-    BLANKS,
     ORNAMENT,
     PLAIN_NUMBER,
     is_flagged,
@@ -29,6 +30,7 @@ from .spellings import (
 )
 
 SAMPLED_CELLS = 200
+MOST_MIXED_LEVELS = 100
 
 
 class Census(NamedTuple):
@@ -103,6 +105,11 @@ class CellReader:
         """`cells` are columns by number, from row `first`. An `earlier` reader lends its marks."""
         self.sheet, self.reading, self.first, self.earlier = sheet, reading, first, earlier
         self.cells = {i: decoded(column) for i, column in cells.items()}
+        self.orders = {
+            i: ordered_levels(column)
+            for i, column in cells.items()
+            if pa.types.is_dictionary(column.type)
+        }
         self.rows = len(next(iter(cells.values())))
         self.missing = pa.array(missing_words(reading.na))
         self.missing_numbers = [
@@ -319,27 +326,42 @@ class CellReader:
         self._refuse_strays(i, seconds, "a date", "--na with that word")
         return Column(self.sheet.names[i], seconds, TIME)
 
-    def levels(self, i: int) -> Column:
-        """Words such as "none" may be levels, so they are not missing here unless --na says so."""
-        cells = pc.utf8_trim(texts_of(self.cells[i]), BLANKS) if self.is_text(i) else self.cells[i]
-        levels = pc.unique(cells).drop_null()
-        if self.is_text(i):
-            levels = levels.filter(
-                pa.array(
-                    [x.lower() not in self._blank_levels for x in levels.to_pylist()], pa.bool_()
-                )
-            )
-        codes = np.where(self.aside, -1, pc.index_in(cells, levels).fill_null(-1).to_numpy())
-        used, codes = np.unique(np.append(-1, codes), return_inverse=True)
-        return category_of(self.sheet.names[i], levels.take(used[1:]).to_pylist(), codes[1:] - 1)
+    def levels(self, i: int, gap_words: Collection[str] = GAP_WORDS) -> Column:
+        """The words of --na are missing too."""
+        cells, order = self.cells[i], self.orders.get(i)
+        values = pc.unique(cells).drop_null() if order is None else pa.array(order, cells.type)
+        gaps = {*gap_words, *(word.strip().lower() for word in self.reading.na or ())}
+        is_level = [str(x).strip(BLANKS).lower() not in gaps for x in values.to_pylist()]
+        values = values.filter(pa.array(is_level, pa.bool_()))
+        places = np.where(self.aside, -1, pc.index_in(cells, values).fill_null(-1).to_numpy())
+        if order is None:  # without those that only the rows set aside have
+            used, places = np.unique(np.append(-1, places), return_inverse=True)
+            values, places = values.take(used[1:]), places[1:] - 1
+        return category_of(self.sheet.names[i], values.to_pylist(), places, order is not None)
 
-    @cached_property
-    def _blank_levels(self) -> set[str]:
-        return {
-            word
-            for word in missing_words(self.reading.na)
-            if word not in ("none", "nil", "nat") or word in map(str.lower, self.reading.na or ())
-        }
+    def _mixes_numbers_and_words(self, i: int) -> bool:
+        """As sizes such as 38 and S do, unlike measurements with some slips or flags."""
+        if not self.is_text(i) or self.census(i).values is not None:
+            return False
+        census, distinct = self.census(i), pc.unique(self.present(i)).drop_null()
+        words = census.present - (census.dotted + census.commaed - census.either)
+        are_few = len(distinct) <= min(MOST_MIXED_LEVELS, census.present / 2)
+        return words >= FEWEST_WORDS * census.present and are_few
+
+    def _truths(self, i: int) -> Column | None:
+        """As 0 and 1, if the column is text that is all true or false."""
+        if not self.is_text(i) or self.census(i).values is not None:
+            return None
+        places = pc.index_in(pc.ascii_lower(self.present(i)), pa.array(TRUTHS))
+        if places.null_count > self.present(i).null_count:
+            return None
+        return Column(self.sheet.names[i], places.cast(pa.float64()).to_numpy())
+
+    def named(self, i: int) -> Column:
+        """A column that the user has asked for, which may be a category."""
+        if self.orders.get(i) is not None or self._mixes_numbers_and_words(i):
+            return self.times(i) or self.levels(i)
+        return self.column(i)
 
     def column(self, i: int, kind: Kind | None = None) -> Column:
         """As a model has it or, with no `kind`, as whatever it holds."""
@@ -350,10 +372,12 @@ class CellReader:
                 "binary",
             ):
                 raise ValueError(f"column {name!r} holds {why}; it must be numbers")
-            return self.numbers(i)
-        if not isinstance(kind, tuple) and (times := self.times(i)):
+            return self._truths(i) or self.numbers(i)
+        if isinstance(kind, Category):  # which knows the words that are its levels
+            return self.levels(i, ())
+        if times := self.times(i):
             return times
-        if isinstance(kind, tuple) or why in ("text", "true or false"):
+        if why in ("text", "true or false"):
             return self.levels(i)
         if kind:
             return self.numbers(i)._replace(kind="")

@@ -5,12 +5,8 @@ The patterns suit both Python's `re` and Arrow's.
 
 import re
 
-MISSING = (
-    "", "na", "n/a", "n.a.", "n.a", "n.d.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null",
-    "(null)", "none", "nil", "missing", "\\n", "?", ":", ".", "..", "...", "…", "*", "**", "***",
-    "****", "-", "--", "---", "–", "—",
-)  # fmt: skip
-BLANKS = " \t\r\n\u00a0\u202f\u2009"
+from ...base.spellings import BLANKS, MISSING_WORDS
+
 _CURRENCY = "(\\b[A-Z]{1,3})?[$]|[€£¥₹]"
 # Currency and per cent signs, and a spreadsheet's mark for text, say nothing about the value.
 ORNAMENT = f"^'|[{BLANKS}]*({_CURRENCY}|%)[{BLANKS}]*"
@@ -50,11 +46,11 @@ _ORNAMENT, _PLAIN, _ZERO = map(re.compile, (ORNAMENT, PLAIN_NUMBER, ACCOUNTING_Z
 
 
 def missing_words(extra: list[str] | None) -> list[str]:
-    return [*MISSING, *(word.strip().lower() for word in extra or ())]
+    return [*MISSING_WORDS, *(word.strip().lower() for word in extra or ())]
 
 
 def is_missing(cell: str, extra: list[str] | None = None) -> bool:
-    return cell.strip().lower() in (missing_words(extra) if extra else MISSING)
+    return cell.strip().lower() in (missing_words(extra) if extra else MISSING_WORDS)
 
 
 def is_error(cell: str) -> bool:

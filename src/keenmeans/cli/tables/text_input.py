@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
+from ...base.spellings import BLANKS
 from ...native.threads import parallel_map
 from .blocks import TextBlock, blocks_of
 from .json_input import open_json
@@ -22,7 +23,7 @@ from .reading_options import Reading
 from .records import Record, records
 from .separators import NO_SEPARATOR, find_separator
 from .sheet import Part, Sheet, TextStyle, check_width, held, only
-from .spellings import BLANKS, is_missing, is_number, names_a_source, starts_a_note
+from .spellings import is_missing, is_number, names_a_source, starts_a_note
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 1 << 18
 

@@ -1,0 +1,120 @@
+"""The offset of each column's log: log(1 + x / offset) does nothing to x far below the offset.
+
+It is 1, unless most of a column's positive values are below a tenth. Then it is a tenth of the
+power of ten below their median. Counts by decade find that in one pass, in any order of the rows.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.arrays import Array, Floats, Indices, plain, tally_by
+from ..data.sources import BLOCK_CELLS, Piece, Source
+from ..data.sparse_rows import row_numbers
+from ..data.spec import Spec
+from ..data.table import is_sparse
+from ..native.threads import spans
+from ..search.coreset import Coreset
+from ..transform import Transform
+
+ROUNDING = 1 + 1e-6  # so that 0.01 is in its own decade, as float32 too
+SMALL, DECADES = 0.1 / ROUNDING, 200
+LARGEST = 1e100  # a value beyond it could overflow in units of an offset
+
+
+class Census(NamedTuple):
+    """Of the columns' values."""
+
+    keys: Indices  # for each decade that has small ones: column · DECADES - its exponent
+    masses: Floats  # for each key
+    large: Floats  # for each column, the weight of its other positive values
+    is_barred: Array  # for each column: whether it has a value that an offset would rule out
+
+
+def _tallied(keys: Indices, masses: Array, large: Array, is_barred: Array) -> Census:
+    keys, places = np.unique(keys, return_inverse=True)
+    return Census(keys, tally_by(places, masses, len(keys)), large, is_barred)
+
+
+def _merged(parts: Sequence[Census]) -> Census:
+    keys, masses, large, is_barred = zip(*parts, strict=True)
+    return _tallied(
+        np.concatenate(keys), np.concatenate(masses), np.sum(large, 0), np.any(is_barred, 0)
+    )
+
+
+def _keys(small: Array, columns: Array) -> Indices:
+    depths = np.minimum(-np.floor(np.log10(small * ROUNDING)), DECADES - 1)
+    return columns * np.int64(DECADES) + depths.astype(np.int64)
+
+
+def _sparse_census(matrix: Any, weights: Array) -> Census:
+    cells, rows, columns = matrix.data.astype(np.float64), row_numbers(matrix), matrix.indices
+    weights = np.where(np.bincount(rows, np.isnan(cells), len(weights)), 0, weights)[rows]
+    is_small, d = (cells > 0) & (cells < SMALL), matrix.shape[1]
+    large = np.bincount(columns, weights * (cells >= SMALL), d)
+    is_barred = np.bincount(columns, (cells < 0) | (cells > LARGEST), d) > 0
+    return _tallied(_keys(cells[is_small], columns[is_small]), weights[is_small], large, is_barred)
+
+
+def _dense_census(block: Array, weights: Array, is_skipping: bool) -> Census:
+    cells = np.array(block.T, np.float64, order="C")
+    if is_skipping and (holes := np.isnan(cells)).any():
+        weights = np.where(holes.any(axis=0), 0, weights)
+    is_large = cells >= SMALL
+    columns, rows = np.nonzero((cells > 0) & ~is_large)
+    large = np.einsum("ji,i->j", is_large, weights)
+    is_barred = np.logical_or.reduce((cells < 0) | (cells > LARGEST), axis=1)
+    return _tallied(_keys(cells[columns, rows], columns), weights[rows], large, is_barred)
+
+
+def _piece_census(piece: Piece, is_skipping: bool) -> Census:
+    values, (n, d) = piece.values, piece.values.shape
+    # The fit checks the weights later. Scaled down, their sums cannot overflow.
+    weights = np.ones(n) if piece.weights is None else np.ldexp(plain(piece.weights), -64)
+    if is_sparse(values):
+        return _sparse_census(values, weights)
+    parts = spans(n, BLOCK_CELLS // d) or [slice(0, 0)]
+    return _merged([_dense_census(values[span], weights[span], is_skipping) for span in parts])
+
+
+def lent_offsets(spec: Spec, d: int, earlier: Spec | None) -> Floats | None:
+    """Those of an earlier model that takes the log of the same columns."""
+    if earlier is None or (lent := earlier.transform.offsets) is None:
+        return None
+    is_alike = None in (spec.columns, earlier.columns) or spec.columns == earlier.columns
+    return (
+        lent
+        if is_alike and len(lent) == d and earlier.transform.log == spec.transform.log
+        else None
+    )
+
+
+def under_offsets(clumps: Coreset, old: Transform, new: Transform) -> Coreset:
+    """Clumps of logs, as they would about be with other offsets."""
+    points = new.to_points(values := old.undo(clumps.points))
+    before, after = (each.offsets_at(np.arange(values.shape[1])) for each in (old, new))
+    slopes = np.nan_to_num((before + values) / (after + values), nan=1.0)
+    return clumps._replace(points=points, errors=clumps.errors * np.square(slopes))
+
+
+def with_offsets(spec: Spec, source: Source, earlier: Spec | None = None) -> Transform:
+    """The spec's transform with the offsets that suit these rows, unless they are lent."""
+    transform, d = spec.transform, source.header.values.shape[1]
+    if not transform.log:
+        return transform
+    if (lent := lent_offsets(spec, d, earlier)) is not None:
+        return transform._replace(offsets=lent)
+    visit = partial(_piece_census, is_skipping=spec.missing != "impute")
+    with np.errstate(invalid="ignore"):
+        keys, masses, large, is_barred = source.fold(visit, _merged)
+    (columns, depths), offsets = np.divmod(keys, DECADES), np.ones(d)
+    small = np.bincount(columns, masses, d)
+    is_logged = np.isfinite(transform.offsets_at(np.arange(d)))
+    for column in np.flatnonzero((small > large) & is_logged & ~is_barred):
+        own = slice(*np.searchsorted(columns, [column, column + 1]))
+        above = large[column] + np.cumsum(masses[own])
+        offsets[column] = float(f"1e-{depths[own][np.argmax(2 * above >= above[-1])] + 1}")
+    return transform._replace(offsets=offsets) if (offsets < 1).any() else transform
