@@ -60,3 +60,14 @@ def test_groups_are_recombined_alike_on_any_threads(objective, monkeypatch):
     assert np.array_equal(one.centers, several.centers)
     monkeypatch.setattr(front, "recombined", lambda *_: None)
     assert one.cost < km.cluster(rows, 40, **options).cost
+
+
+@pytest.mark.parametrize(("effort", "groups", "spread"), [("default", 12, 1), ("fast", 9, 0)])
+@pytest.mark.parametrize("seed", range(5, 13))
+def test_groups_are_recombined_though_annealing_has_not_settled(seed, effort, groups, spread):
+    chance = np.random.default_rng(seed)
+    labels = chance.integers(0, groups, 14_000)
+    rows = 8 * chance.normal(size=(groups, 48))[labels] + chance.normal(size=(len(labels), 48))
+    weights = np.ceil(np.exp(spread * chance.normal(size=len(labels))))
+    rival = cost_of_partition(rows, merged_greedily(rows, labels, 8), weights)
+    assert km.cluster(rows, 8, weights=weights, effort=effort).cost < 1.01 * rival

@@ -32,7 +32,7 @@ def test_exchanges_save_what_they_promise(seed):
         cost_of_partition(points, labels, cloud.weights),
         stock_of(cloud, labels, near, k, 1),
     )
-    saved = exchange(cloud, labels, runners_up, near, stock, 1).sum()
+    saved = exchange(cloud, labels, runners_up, near, stock, 1).savings.sum()
     assert saved > 0
     assert len(set(labels)) == k
     assert cost_of_partition(points, labels, cloud.weights) <= before - 0.999 * saved

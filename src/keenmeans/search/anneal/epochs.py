@@ -30,15 +30,25 @@ EARLY_EPOCHS = 3  # all end in exchanges; after them, every other one does
 GROUP_SHARE, CHANCE_ROWS, GREAT_SHARE = 0.1, 4, 0.003
 MOST_EXTRA_EPOCHS, MOST_FINISHING_EPOCHS = 32, 8
 SETTLED = 0.002  # if fewer than this share of rows move in the last epoch, the groups are clear
+# A cluster of so many rows is plainly several groups if a split saves this share of its error.
+# That matters if such splits save the last share of the whole cost.
+PLAIN_ROWS, PLAIN_SHARE, HIDDEN_SHARE = 16, 0.35, 0.05
 FINISHED = 1 / 4000
 BLUR_MARGIN = 20  # the least cost, over what the bytes' rounding adds to it
+
+
+class Signs(NamedTuple):
+    """Of groups that stand apart."""
+
+    is_settled: bool  # next to no row still moves
+    hides_groups: bool  # some clusters are plainly a few groups each
 
 
 class Annealed(NamedTuple):
     labels: Labels
     centers: Array  # their means, in the cloud's coordinates
     visits: Visits
-    settled: bool  # whether the groups are clear
+    signs: Signs
     cost: float  # about
 
 
@@ -63,10 +73,10 @@ def _visit_all(batches: MiniBatches, seeded: int, rates: tuple[float, float]) ->
     return moved < SETTLED * n
 
 
-def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
+def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> Signs | None:
     """Take an epoch between each two rates, and more for as long as exchanges find groups.
 
-    Returns whether the rows have settled, or None if the cloud is too coarse.
+    Returns None if the cloud is too coarse.
     """
     cloud, k, threads, epochs = batches.cloud, batches.k, batches.threads, len(rates) - 1
     visits, least = batches.visits, _least_cost(cloud, k, threads)
@@ -80,13 +90,15 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> bool | None:
         stock = stock_of(cloud, labels, near, k, threads)
         if not (cost := stock.errors.sum()) > least:
             return None
-        savings = exchange(cloud, labels, visits.runners_up, near, stock, threads) / cost
+        savings, gains = exchange(cloud, labels, visits.runners_up, near, stock, threads)
+        savings /= cost
         if savings.any():
             batches.move(cloud.n)
         telling = 0 if is_settled else min(GROUP_SHARE / k + CHANCE_ROWS / cloud.n, GREAT_SHARE)
         if (is_settled or not end) and savings[savings > telling].sum() < LEAST_SAVING:
             break
-    return is_settled
+    is_plain = (gains > PLAIN_SHARE * stock.errors) & (stock.counts >= PLAIN_ROWS)
+    return Signs(is_settled, bool(gains[is_plain].sum() > HIDDEN_SHARE * cost))
 
 
 def anneal(
@@ -103,7 +115,7 @@ def anneal(
     batches = MiniBatches(cloud, seeds, k, size, threads)
     first = hottest / 2 if epochs == 1 else hottest
     rates = [first * (1 - epoch / epochs) ** 2 for epoch in range(epochs + 1)]
-    if (is_settled := _cool(batches, len(seeds) % n, rates)) is None:
+    if (signs := _cool(batches, len(seeds) % n, rates)) is None:
         return None
     for _ in range(MOST_FINISHING_EPOCHS if finishes else 0):
         if batches.visit(slice(0, n), (0.0, 0.0)) <= FINISHED * n:
@@ -113,4 +125,4 @@ def anneal(
         labels[spare_rows(labels, batches.visits.near, counts)] = np.flatnonzero(counts == 0)
     centers = clusters_of(cloud, labels, k, threads).centers[:, : cloud.d]
     cost = float(np.einsum("i,i->", batches.visits.near, cloud.weights))
-    return Annealed(labels, centers, batches.visits, is_settled, cost)
+    return Annealed(labels, centers, batches.visits, signs, cost)

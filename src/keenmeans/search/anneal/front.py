@@ -79,16 +79,17 @@ def _annealed(
     found = anneal(cloud, seeds, job.k, epochs, finishes, job.threads)
     if found is None:
         return None
-    if found.settled and not effort.hasty:
+    is_settled, hides_groups = found.signs
+    if hides_groups or (is_settled and not effort.hasty):
         labels = recombined(swaps, job, cloud, found.visits)
         if labels is not None:
-            return Lead(labels, 0.0, None, copy)
+            return Lead(labels, float(effort.hasty), None, copy)
     if copy and not effort.hasty:
         # Narrow rows' centres drift further than noise carries them, which momentum makes up for.
         whole = Partition.around(copy.cloud, found.centers, job.threads)
         whole.polish(effort.epochs[1])
         return Lead(whole.labels, TOLERANCE, None, copy, whole.hamerly)
-    needs_exact_means = finishes or found.settled or _rounding_cost(cloud) > ROUGH * found.cost
+    needs_exact_means = finishes or is_settled or _rounding_cost(cloud) > ROUGH * found.cost
     if needs_exact_means:
         return Lead(found.labels, float(effort.hasty), None, copy)
     gain = 1.0 if effort.hasty else TOLERANCE

@@ -40,6 +40,13 @@ class Stock(NamedTuple):
     errors: Floats
 
 
+class Exchanged(NamedTuple):
+    """For each cluster."""
+
+    savings: Floats  # by giving it up, if that was done
+    gains: Floats  # that splitting it would have brought
+
+
 @kernel
 def add_stock(labels: Labels, weights: Floats, near: Array, table: Floats) -> None:
     """`table` has a row of `Stock` for each cluster."""
@@ -134,8 +141,8 @@ def make_exchanges(
 
 def exchange(
     cloud: AnyCloud, labels: Labels, runners_up: Labels, near: Array, stock: Stock, threads: int
-) -> Floats:
-    """Relabel the rows by the exchanges that pay. Returns what giving up each cluster has saved.
+) -> Exchanged:
+    """Relabel the rows by the exchanges that pay.
 
     `near` has their squared distances to their centres.
     """
@@ -152,7 +159,7 @@ def exchange(
         merged = np.where(is_spare, survey.partners, np.arange(k)).astype(np.int32)
         each_span(lambda span: np.copyto(labels[span], merged.take(labels[span])), cloud.n, threads)
         labels[rows] = sampled
-    return exchanges.savings
+    return Exchanged(exchanges.savings, survey.gains)
 
 
 def regroup(partition: Partition) -> None:
@@ -161,7 +168,7 @@ def regroup(partition: Partition) -> None:
     for _ in range(MOST_ROUNDS):
         near, runners_up = np.square(hamerly.bounds.near), hamerly.bounds.runners_up
         stock = stock_of(cloud, labels, near, partition.k, hamerly.threads)
-        if not exchange(cloud, labels, runners_up, near, stock, hamerly.threads).any():
+        if not exchange(cloud, labels, runners_up, near, stock, hamerly.threads).savings.any():
             return
         centers, before = partition.centers.copy(), stock.errors.sum()
         partition.resum()
