@@ -96,9 +96,9 @@ def _as_arrow(series: Any) -> Any:
 
 def _familiar(series: Any) -> Any:
     """Without pandas' sparse storage and kinds of time zone, which narwhals does not know."""
-    if not series.implementation.is_pandas():
+    native, pandas = series.to_native(), sys.modules.get("pandas")
+    if pandas is None or not isinstance(native, pandas.Series):
         return series
-    pandas, native = sys.modules["pandas"], series.to_native()
     if isinstance(native.dtype, pandas.SparseDtype):
         return nw.from_native(native.sparse.to_dense(), series_only=True)
     if isinstance(native.dtype, pandas.DatetimeTZDtype):

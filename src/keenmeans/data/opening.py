@@ -21,7 +21,11 @@ def is_large_file(data: Any) -> bool:
 
 def is_lazy(data: Any) -> bool:
     """Whether it is a query, of Polars or the like, that is run each time that it is read."""
-    if isinstance(data, np.ndarray | list | tuple | Source) or is_dask(data) or is_sparse(data):
+    if (
+        isinstance(data, np.ndarray | list | tuple)
+        or hasattr(type(data), "ndim")
+        or is_sparse(data)
+    ):
         return False
     from .frames import is_lazy_frame
 

@@ -59,25 +59,36 @@ def _sparse_census(matrix: Any, weights: Array) -> Census:
     return _tallied(_keys(cells[is_small], columns[is_small]), weights[is_small], large, is_barred)
 
 
-def _dense_census(block: Array, weights: Array, is_skipping: bool) -> Census:
-    cells = np.array(block.T, np.float64, order="C")
-    if is_skipping and (holes := np.isnan(cells)).any():
-        weights = np.where(holes.any(axis=0), 0, weights)
+def _dense_census(block: Array, weights: Array | None, is_skipping: bool) -> Census:
+    cells, d = np.ascontiguousarray(block.T, np.float64), block.shape[1]
     is_large = cells >= SMALL
-    columns, rows = np.nonzero((cells > 0) & ~is_large)
-    large = np.einsum("ji,i->j", is_large, weights)
-    is_barred = np.logical_or.reduce((cells < 0) | (cells > LARGEST), axis=1)
-    return _tallied(_keys(cells[columns, rows], columns), weights[rows], large, is_barred)
+    columns, rows = np.divmod(np.flatnonzero(~is_large & (cells != 0)), max(len(block), 1))
+    others = cells[columns, rows]
+    if is_skipping and np.isnan(others).any():
+        weights = np.ones(len(block)) if weights is None else weights.copy()
+        weights[rows[np.isnan(others)]] = 0
+    if weights is None:
+        large, masses = np.array([np.count_nonzero(own) for own in is_large]), np.ones(len(rows))
+    else:
+        large, masses = np.einsum("ji,i->j", is_large, weights), weights[rows]
+    is_barred = (np.fmax.reduce(cells, 1, initial=0) > LARGEST) | (
+        tally_by(columns, others < 0, d) > 0
+    )
+    is_small = others > 0
+    return _tallied(_keys(others[is_small], columns[is_small]), masses[is_small], large, is_barred)
 
 
 def _piece_census(piece: Piece, is_skipping: bool) -> Census:
     values, (n, d) = piece.values, piece.values.shape
     # The fit checks the weights later. Scaled down, their sums cannot overflow.
-    weights = np.ones(n) if piece.weights is None else np.ldexp(plain(piece.weights), -64)
+    weights = None if piece.weights is None else np.ldexp(plain(piece.weights), -64)
     if is_sparse(values):
-        return _sparse_census(values, weights)
-    parts = spans(n, BLOCK_CELLS // d) or [slice(0, 0)]
-    return _merged([_dense_census(values[span], weights[span], is_skipping) for span in parts])
+        return _sparse_census(values, np.ones(n) if weights is None else weights)
+    parts = [
+        _dense_census(values[span], None if weights is None else weights[span], is_skipping)
+        for span in spans(n, max(BLOCK_CELLS // d, 1024)) or [slice(0, 0)]
+    ]
+    return _merged(parts)
 
 
 def lent_offsets(spec: Spec, d: int, earlier: Spec | None) -> Floats | None:
