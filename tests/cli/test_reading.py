@@ -90,7 +90,7 @@ def test_whatever_was_passed_over_is_named(run):
     swallowing = 'n\tx\n"Big\t1\nb\t2\nc 5"\t9\nd\t10\n'
     assert "stray quotation mark" in run("cluster in -k 1", given=swallowing).out
     assert (
-        "Row 4 is a total"
+        "Row 4 ('Total, 15') is a total"
         in run("cluster in -k 1", given="n,x\na,4\nb,2\nc,9\nTotal,15\nSource: us,\n").out
     )
     assert "'y' is missing in 75%" in run("cluster in -k 2", given="x,y\n4,\n2,\n9,\n7,3\n").err
@@ -117,10 +117,9 @@ def test_late_surprises_are_not_lost(run):
         ("a,b\n1,5\n2,7\n".encode("utf-16"), "--encoding", "--encoding utf-16", [1.5, 6]),
         ("Net price\n1 200\n2 300\n", "--separator none", "--separator none", [1750]),
         ("sum\n1.200\n950\n", "--decimal", "--decimal ,", [1075]),
-        ("n,x\na,pending\nb,2\nc,4\n", "--na", "--na pending", [3]),
+        ("n,x\nb,2\na,pending\nc,4\n", "--na", "--na pending", [3]),
         ("x\n1,5\noops\n2,5\n", "'oops'", "--na oops", [2]),
         ("n,x\n\na,#DIV/0!\nb,2\nc,4\n", "#DIV/0!", "--na #DIV/0!", [3]),
-        ("group,group\na,b\n1,5\n2,7\n", "--header-row", "--header-row 2", [1.5, 6]),
         ("a,b\n1,5\n2,7\n9,unknown\n", "'unknown'", "--na unknown", [1.5, 6]),
     ],
 )
@@ -135,7 +134,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(run, given, message,
         ("", "empty"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no numeric columns"),
-        ('a,b\n1,"2\n3,4\n', "quotation mark"),
+        ('a;b\n"x; y";1\n1;"2\n3;4\n', "quotation mark"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells"),
         ("a,b\n1,2\n3,inf\n", "row 2 (line 3), column 'b' is inf"),
         ("a,b\n1,2\n3,4\n5,1_0\n", "'1_0'"),

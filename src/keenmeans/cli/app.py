@@ -15,10 +15,12 @@ from .flags import (
     Effort,
     Encoding,
     Exclude,
+    ExcludeRows,
     File,
     HeaderRow,
     Json,
     K,
+    KeepRows,
     Log,
     LogColumns,
     MaxSize,
@@ -28,6 +30,7 @@ from .flags import (
     ModelFile,
     Na,
     Names,
+    NoNa,
     ObjectiveName,
     Output,
     Plot,
@@ -141,12 +144,17 @@ def cluster(
     encoding: Encoding = "utf-8",
     header_row: HeaderRow = None,
     na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+    exclude_rows: ExcludeRows = None,
 ) -> None:
     """Divide a table's rows into clusters."""
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    reading = Reading(
+        file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
+    )
     limits = _limits(balance, min_size, max_size)
 
     def options(earlier: "Spec | None") -> "Options":
@@ -192,12 +200,17 @@ def breaks(
     encoding: Encoding = "utf-8",
     header_row: HeaderRow = None,
     na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+    exclude_rows: ExcludeRows = None,
 ) -> None:
     """Find the natural breaks of one column, for a legend."""
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    reading = Reading(
+        file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
+    )
     limits = _limits(balance, min_size, max_size)
     options = read_options(scale=scale, log=log, missing="skip", threads=threads, **limits)
     picking = Picking(None if column is None else [column], weights=weights)
@@ -232,6 +245,9 @@ def choose_k(
     encoding: Encoding = "utf-8",
     header_row: HeaderRow = None,
     na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+    exclude_rows: ExcludeRows = None,
 ) -> None:
     """Score a range of k, and say which suits the table."""
     from ..fit.options import read_options
@@ -239,7 +255,9 @@ def choose_k(
 
     if min_k > max_k:
         raise ValueError(f"--min-k {min_k} is above --max-k {max_k}")
-    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    reading = Reading(
+        file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
+    )
     options = read_options(
         objective, effort, scale, log_columns or log, missing or "skip", seed, threads
     )
@@ -275,12 +293,17 @@ def predict(
     encoding: Encoding = "utf-8",
     header_row: HeaderRow = None,
     na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+    exclude_rows: ExcludeRows = None,
 ) -> None:
     """Label a table's rows with a saved model."""
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    reading = Reading(
+        file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
+    )
     outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
     commands.predict(model, reading, Picking(columns), read_options(threads=threads), outputs)
 
@@ -308,12 +331,17 @@ def update(
     encoding: Encoding = "utf-8",
     header_row: HeaderRow = None,
     na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+    exclude_rows: ExcludeRows = None,
 ) -> None:
     """Take new rows into a saved model, whose clusters keep their numbers."""
     from ..fit.options import read_options
     from . import commands
 
-    reading = Reading(file, separator, decimal, encoding, header_row, na, sheet)
+    reading = Reading(
+        file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
+    )
     picking, outputs = Picking(columns, weights=weights), Outputs(as_json, output, save)
     commands.update(model, reading, picking, decay, read_options(threads=threads), outputs)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..api import classes_of, cluster_dataset
+from ..base.errors import warn
 from ..choice import choose_among
 from ..data.spec import Spec
 from ..fit.dataset import Dataset
@@ -72,6 +73,8 @@ def cluster(
     picking = picking._replace(is_imputed=options.missing == "impute")
     with opened(reading, picking, outputs, options.threads, init, wanted) as picked:
         options = _in_sheet_terms(options, picked)
+        if earlier and wanted:
+            _compare_forms(earlier._model, picked)
         if picking.by is not None:
             return cluster_groups(picked, picking.by, k, options, earlier, outputs, init)
         dataset = Dataset(picked.source, None, options, earlier=spec)
@@ -151,6 +154,11 @@ def _for_model(picking: Picking, spec: Spec) -> Picking:
     return picking._replace(columns=columns, is_imputed=spec.fill is not None)
 
 
+def _compare_forms(model: Model, picked: Picked) -> None:
+    for note in reports.per_cent_notes(model, picked):
+        warn(note)
+
+
 def _skipping(model: Model) -> Model:
     """Rows with a missing value get no label, unless the model imputes."""
     return (
@@ -168,6 +176,7 @@ def predict(
     with opened(
         reading, _for_model(picking, model.spec), outputs, options.threads, path, model.spec.wanted
     ) as picked:
+        _compare_forms(model, picked)
         labels = NewRows(model, picked.source, options.threads).labels()
         fit = Clustering(model, labels)
         parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
@@ -198,6 +207,7 @@ def update(
     with opened(
         reading, _for_model(picking, old.spec), outputs, options.threads, path, old.spec.wanted
     ) as picked:
+        _compare_forms(old, picked)
         model, labels = updated(_skipping(old), picked.source, None, decay, options.threads)
         fit = Clustering(replace(model, spec=old.spec), labels)
         write_outputs(outputs, picked._replace(left_out={}), picked.source, fit, options)

@@ -55,6 +55,13 @@ Na = Annotated[
     list[str] | None,
     Option(metavar="WORD", help="A further word that means missing. May be repeated."),
 ]
+NoNa = Annotated[bool, Option("--no-na", help="Take no word for missing, but those of --na.")]
+KeepRows = Annotated[
+    bool, Option("--keep-rows", help="Take every row for data, even totals, units and notes.")
+]
+ExcludeRows = Annotated[
+    list[str] | None, Option(metavar="5,7-9", help="Rows to leave out, from 1 after the header.")
+]
 SheetName = Annotated[
     str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")
 ]

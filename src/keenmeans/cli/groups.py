@@ -156,7 +156,14 @@ def cluster_groups(
     if (hidden := len(groups) - MOST_GROUPS_SHOWN) > 0:
         texts.append(f"{hidden:,} more groups are not shown; --json and -o have them all.")
     if outputs.table is not None:
-        write_labelled(picked.cells, fitter.labels, names or None, outputs.table, options.threads)
+        write_labelled(
+            picked.cells,
+            picked.columns,
+            fitter.labels,
+            names or None,
+            outputs.table,
+            options.threads,
+        )
     for fit, path in fits:
         fit.save(path)
     used = int(np.count_nonzero(fitter.labels >= 0))

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,17 +19,14 @@ from ..data.table import Kind, Table, Wanted
 from ..native.threads import parallel_map
 from .parts import PartSource, without_missing_weights
 from .settings import Picking
-from .tables.asides import set_notes_aside, set_totals_aside
+from .tables.asides import set_rows_aside
 from .tables.cell_text import texts_of
 from .tables.cells import CellReader
+from .tables.kinds import as_found, as_kind, as_levels
+from .tables.labels import may_be_a_label, why_a_label
 from .tables.reading_options import Reading
 from .tables.sheet import Sheet
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(index|idx|row|no|nr|#)\.?|unnamed.*|__index_level_\d+__)")
-_CODE_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|key|code|zip|zipcode|postcode|plz|fips|geoid|phone|sku|ean|isbn))|"
-    r".*[a-z](ID|Id)"
-)
 _ROLES = "weights", "groups"
 
 
@@ -40,27 +36,12 @@ class Picked(NamedTuple):
     columns: list[int]  # the sheet's, for each of the source's
     left_out: dict[str, str]  # each with the reason
     sample: Array  # some rows, for hints
+    suspects: list[str]  # columns in use that may be identifiers
+    holed: set[str]  # the columns in use, weights too, that lack values
 
     @property
     def sheet(self) -> Sheet:
         return self.cells.sheet
-
-
-def _why_no_measure(name: str, values: Array) -> str | None:
-    """For whole numbers that count the rows or name things."""
-    head = values[:1000][np.isfinite(values[:1000])]
-    if values.ndim > 1 or not len(head) or (head % 1).any():
-        return None
-    if _CODE_NAME.fullmatch(name):
-        return "identifiers"
-    values = values[np.isfinite(values)]
-    if len(head) < 3 or len(np.unique(head)) < len(head):
-        return None
-    if _ID_NAME.fullmatch(name) or (
-        (np.diff(values) == 1).all() and (values[0] in (0, 1) or len(values) >= 10)
-    ):
-        return "row numbers"
-    return "row numbers" if len(values) >= 20 and (np.diff(np.sort(values)) == 1).all() else None
 
 
 def _refuse(sheet: Sheet, values: Array, columns: list[int], bad: Array, rule: str) -> None:
@@ -85,13 +66,15 @@ def _unwanted(cells: CellReader, picking: Picking) -> dict[int, str]:
         return excluded
     reasons = roles | excluded
     reasons |= {i: why for i in every if i not in reasons and (why := cells.why_not_numeric(i))}
-    if len(reasons) == len(every):
-        return {i: why for i, why in reasons.items() if why != "vectors"}
-    labels = {i: "codes with leading zeros" for i in every if cells.has_leading_zeros(i)}
-    labels |= dict.fromkeys(sheet.index, "a dataframe's index")
-    if sheet.header and not sheet.header[0].strip() and all(map(str.strip, sheet.header[1:2])):
-        labels[0] = "row names"
-    return labels | reasons if len(labels | reasons) < len(every) else reasons
+    vectors = [i for i, why in reasons.items() if why == "vectors"]
+    if len(vectors) > 1:
+        names = " and ".join(repr(sheet.names[i]) for i in vectors)
+        raise ValueError(
+            f"the columns {names} each hold vectors; pass --columns to say which to use"
+        )
+    if vectors:
+        return {i: reasons.get(i, "beside vectors") for i in every if i not in vectors}
+    return reasons
 
 
 def _note_sparse_columns(found: Iterable[Column]) -> None:
@@ -105,40 +88,48 @@ def _note_sparse_columns(found: Iterable[Column]) -> None:
             )
 
 
+def _numeric(kinds: dict[int, Kind | None], known: CellReader) -> list[int]:
+    return [i for i, kind in kinds.items() if not kind and not known.why_not_numeric(i)]
+
+
 def _read(
-    cells: CellReader,
-    kinds: dict[int, Kind | None],
-    known: CellReader,
-    threads: int,
-    are_named: bool = False,
+    cells: CellReader, kinds: dict[int, Kind | None], threads: int, are_named: bool = False
 ) -> list[Column]:
-    """These columns, with the rows that are no data set aside. `known` tells numbers from text."""
-    sheet = cells.sheet
-
     def column(i: int) -> Column:
-        return cells.named(i) if are_named and kinds[i] is None else cells.column(i, kinds[i])
+        kind = kinds[i]
+        return as_found(cells, i, are_named) if kind is None else as_kind(cells, i, kind)
 
-    def read() -> list[Column]:
-        return parallel_map(column, list(kinds), threads if cells.rows > 10_000 else 1)
+    return parallel_map(column, list(kinds), threads if cells.rows > 10_000 else 1)
 
-    if not sheet.is_typed_by_hand:
-        return read()
-    numeric = [
-        i
-        for i, kind in kinds.items()
-        if kind == "" or (kind is None and not known.why_not_numeric(i))
-    ]
-    set_notes_aside(cells, numeric)
-    columns = read()
-    labels = [
-        i
-        for i in range(min(sheet.width, 8))
-        if known.is_text(i) and known.why_not_numeric(i) == "text"
-    ]
-    measures = [own.values for i, own in zip(kinds, columns, strict=True) if i in numeric][:16]
-    if not (labels and measures) or (sheet.is_large and cells.first + cells.rows < sheet.rows):
-        return columns
-    return read() if set_totals_aside(cells, np.column_stack(measures), labels) else columns
+
+def _holed(cells: CellReader, columns: Iterable[Column]) -> set[str]:
+    return {
+        name
+        for name, values, _ in columns
+        if np.isnan(values[~cells.aside] if cells.aside.any() else values).any()
+    }
+
+
+def _labels_among(cells: CellReader, chosen: list[int]) -> dict[int, str]:
+    """Those to leave out. If that would leave none, the ones that only count may be the data."""
+    if cells.sheet.kind == "npy" or cells.sheet.width == 1:
+        return {}
+    labels = {
+        i: why
+        for i in chosen
+        if not cells.why_not_numeric(i) and (why := why_a_label(cells, i, cells.lenient_numbers(i)))
+    }
+    return {
+        i: why for i, why in labels.items() if len(labels) < len(chosen) or why != "row numbers"
+    }
+
+
+def _no_numbers(sheet: Sheet, left_out: dict[int, str]) -> ValueError:
+    reasons = ", ".join(f"{sheet.names[i]!r} ({why})" for i, why in sorted(left_out.items())[:12])
+    return ValueError(
+        f"there are no numeric columns to use among {reasons}; pass --columns to use any of "
+        "them, or if the table was misread, --separator, --decimal or --header-row"
+    )
 
 
 def pick(
@@ -156,11 +147,7 @@ def pick(
     left_out = _unwanted(cells, picking)
     chosen = [i for i in sheet.find_all(picking.columns) or range(sheet.width) if i not in left_out]
     if not chosen:
-        reasons = ", ".join(f"{names[i]!r} ({why})" for i, why in sorted(left_out.items())[:12])
-        raise ValueError(
-            f"there are no numeric columns to use among {reasons}; "
-            "if the table was misread, pass --separator, --decimal or --header-row"
-        )
+        raise _no_numbers(sheet, left_out)
     kinds: dict[int, Kind | None] = dict.fromkeys(chosen)
     if wanted is not None:
         fitted = dict(zip(wanted.names or (), wanted.kinds or (), strict=False))
@@ -169,17 +156,15 @@ def pick(
             i: by_place[at] if by_place else fitted.get(names[i], "") for at, i in enumerate(chosen)
         }
     weight = None if picking.weights is None else sheet.find(picking.weights)
-    found = dict(
-        zip(kinds, _read(cells, kinds, cells, threads, picking.columns is not None), strict=True)
-    )
-    if picking.columns is None and sheet.kind != "npy":
-        counting = {
-            i: why for i, own in found.items() if (why := _why_no_measure(names[i], own.values))
-        }
-        left_out |= counting if len(counting) < len(found) else {}
-        found = {i: column for i, column in found.items() if i not in left_out}
-        if isinstance(next(iter(found.values())).kind, Category):
-            raise ValueError(f"there are no numeric columns to use: {names[0]!r} holds text")
+    parallel_map(cells.why_not_numeric, chosen, threads if cells.rows > 10_000 else 1)
+    set_rows_aside(cells, _numeric(kinds, cells))
+    if picking.columns is None:
+        left_out |= _labels_among(cells, chosen)
+        if not (kinds := {i: kind for i, kind in kinds.items() if i not in left_out}):
+            raise _no_numbers(sheet, left_out)
+    found = dict(zip(kinds, _read(cells, kinds, threads, picking.columns is not None), strict=True))
+    if picking.columns is None and isinstance(next(iter(found.values())).kind, Category):
+        raise ValueError(f"there are no numeric columns to use: {names[0]!r} holds text")
     wanted = Wanted(
         tuple(names[i] for i in found), tuple(kinds[i] or "" for i in found) if wanted else ()
     )
@@ -193,13 +178,18 @@ def pick(
         if why not in _ROLES and (why != "empty" or i not in unnamed)
     }
     columns = [i for i, own in found.items() for _ in range(own.values.size // cells.rows)]
+    weights = [] if weight is None else [Column(names[weight], _weights(cells, weight))]
+    holed = _holed(cells, [*found.values(), *weights])
     if sheet.is_large:
-        source: Source = _in_parts(cells, table, found, weight, wanted, scratch, threads)
+        source: Source = _in_parts(cells, table, found, weight, wanted, scratch, threads, holed)
     else:
         source = _in_memory(cells, table, columns, weight, threads)
-    return Picked(
-        cells, source, columns, reasons_by_name, table.values[:: cells.rows // 10_000 + 1]
-    )
+    is_guessed = picking.columns is None and len(found) > 1
+    suspects = [
+        name for name, values, _ in found.values() if is_guessed and may_be_a_label(name, values)
+    ]
+    sample = table.values[:: cells.rows // 10_000 + 1]
+    return Picked(cells, source, columns, reasons_by_name, sample, suspects, holed)
 
 
 def _in_memory(
@@ -216,7 +206,7 @@ def _in_memory(
 
 
 def _weights(cells: CellReader, i: int) -> Array:
-    name, values, kind = cells.column(i, "")
+    name, values, kind = as_kind(cells, i, "")
     if kind or values.ndim > 1:
         raise ValueError(
             f"column {name!r} holds {cells.why_not_numeric(i)}; weights must be numbers"
@@ -232,7 +222,9 @@ def _in_parts(
     wanted: Wanted,
     scratch: Path,
     threads: int,
+    holed: set[str],
 ) -> Source:
+    """Reading the parts adds to the columns that are `holed`."""
     sheet, kinds = first.sheet, dict[int, Kind | None]({i: own.kind for i, own in found.items()})
     columns, noted = [*found, *([] if weight is None else [weight])], list(sheet.notes)
 
@@ -241,7 +233,9 @@ def _in_parts(
         cells = CellReader(
             sheet, first.reading, dict(zip(numbers, table.columns, strict=True)), start, first
         )
-        part = table_of(_read(cells, kinds, first, 1), cells.rows, wanted, 1)
+        set_rows_aside(cells, _numeric(kinds, first))
+        part = table_of(read := _read(cells, kinds, 1), cells.rows, wanted, 1)
+        holed.update(_holed(cells, read))
         values: Array = part.values
         for note in part.unseen:
             warn(f"from {sheet.where(start, None)} on, {note}")
@@ -260,7 +254,7 @@ def _in_parts(
         convert,
         scratch,
         threads,
-        not first.missing_numbers,
+        not (first.missing_numbers or first.reading.exclude_rows),
     )
     sheet.notes = noted + sorted(set(sheet.notes) - set(noted))[:5]
     return source
@@ -271,25 +265,20 @@ def described_columns(picked: Picked) -> list[Column]:
     cells, columns = picked.cells, []
     kinds = dict(zip(picked.columns, picked.source.header.kinds, strict=False))
     for i, name in enumerate(picked.sheet.names):
-        is_label = picked.left_out.get(name) in (
-            "identifiers",
-            "row numbers",
-            "row names",
-            "a dataframe's index",
-        )
         with contextlib.suppress(ValueError, TypeError):
             if isinstance(kind := kinds.get(i), Category):
-                column = cells.levels(i, set(GAP_WORDS) - {key.lower() for key in kind.codes})
+                column = as_levels(cells, i, set(GAP_WORDS) - {key.lower() for key in kind.codes})
             elif i in picked.columns:
-                column = cells.column(i, kind or "")
+                column = as_kind(cells, i, kind or "")
             else:
-                column = cells.levels(i) if cells.has_leading_zeros(i) else cells.named(i)
-            is_label |= (
-                i not in picked.columns
-                and column.kind == ""
-                and bool(_why_no_measure(name, column.values))
-            )
-            columns += [] if is_label or column.values.ndim > 1 else [column]
+                column = (
+                    as_levels(cells, i) if cells.has_leading_zeros(i) else as_found(cells, i, True)
+                )
+                if column.kind == "" and (
+                    why_a_label(cells, i, column.values) or may_be_a_label(name, column.values)
+                ):
+                    continue
+            columns += [column] * (column.values.ndim == 1)
     return columns
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pyarrow import compute as pc
 
 from ..base.arrays import Floats
 from ..base.places import as_place
@@ -39,6 +40,37 @@ def shell_word(text: str) -> str:
 
 
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
+    found = _hints_on_the_fit(model, picked, chosen_by_user)
+    if names := picked.suspects:
+        option = f"--exclude {shell_word(','.join(names[:MOST_NAMES]))}"
+        found.insert(0, f"Hint: {_listed(names)} may only name the rows; if so, pass {option}")
+    return found
+
+
+def per_cent_notes(model: Model, picked: Picked) -> list[str]:
+    """A workbook holds 12% as 0.12, and text as 12. Say if the model has seen the other form."""
+    cells, notes = picked.cells, []
+    for column, i, values in zip(model.columns, picked.columns, picked.sample.T, strict=False):
+        values = np.abs(values[np.isfinite(values) & (values != 0)])
+        if column.kind != "" or model.spec.transform.unit or not len(values):
+            continue
+        usual, given = (
+            np.average(np.abs(model.centers[:, column.features.start]), weights=model.sizes),
+            values.mean(),
+        )
+        has_signs = cells.is_text(i) and bool(
+            pc.any(pc.match_substring(cells.cells[i], "%")).as_py()
+        )
+        is_fraction = cells.sheet.kind == "xlsx" and not has_signs and values.max() <= 10
+        if (has_signs and given > 10 * usual) or (is_fraction and 10 * given < usual):
+            notes.append(
+                f"column {column.name!r} is about {given:.3g} here and {usual:.3g} in the model; "
+                "12% is 12 in text and 0.12 in a workbook, so use the form that was fitted"
+            )
+    return notes
+
+
+def _hints_on_the_fit(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     spec, found = model.spec, []
     names, sample = spec.columns or (), picked.sample
     if len(names) == 2 and not spec.objective.globe and (order := as_place(names)):
@@ -115,11 +147,18 @@ def legend(model: CutModel, edges: Floats, rounded: bool) -> tuple[str, dict[str
 
 def input_lines(picked: Picked, used: int) -> list[str]:
     """What became of the input, of whose rows so many were `used`."""
+    left_out = [f"{name} ({why})" for name, why in picked.left_out.items()]
+    return [f"Left out: {_listed(left_out)}"] * bool(left_out) + _row_notes(picked, used)
+
+
+def _row_notes(picked: Picked, used: int) -> list[str]:
     sheet, lines = picked.sheet, []
-    if left_out := [f"{name} ({why})" for name, why in picked.left_out.items()]:
-        lines.append(f"Left out: {_listed(left_out)}")
-    if (missing := sheet.rows - int(used) - int(picked.cells.aside.sum())) > 0:
-        lines.append(f"Skipped {missing:,} of {sheet.rows:,} rows for missing values.")
+    if (missing := sheet.rows - int(used) - sum(sheet.aside.values())) > 0:
+        names = _listed(
+            [name for name in sheet.names if name in picked.holed] or sorted(picked.holed)
+        )
+        where = f" in {names}" if names else ""
+        lines.append(f"Skipped {missing:,} of {sheet.rows:,} rows for missing values{where}.")
     return lines + sheet.notes
 
 
@@ -135,7 +174,9 @@ def report(
     sheet, stream = picked.sheet, sys.stderr if outputs.table == "-" else sys.stdout
     names = [sheet.names[i] for i in dict.fromkeys(picked.columns)]
     if outputs.as_json:
-        notes = list(dict.fromkeys([*fields.get("notes", ()), *sheet.notes, *sheet.warnings]))
+        notes = list(
+            dict.fromkeys([*fields.get("notes", ()), *_row_notes(picked, used), *sheet.warnings])
+        )
         fields |= {"columns": names, "left_out": list(picked.left_out), "reasons": picked.left_out}
         fields |= {
             "rows": sheet.rows,

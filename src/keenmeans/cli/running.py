@@ -187,7 +187,9 @@ def write_outputs(
     """`describe`, and then the table and the model."""
     described = describe(outputs, picked, source, fit, options, edges)
     if outputs.table is not None:
-        write_labelled(picked.cells, fit.labels, fit.names, outputs.table, options.threads)
+        write_labelled(
+            picked.cells, picked.columns, fit.labels, fit.names, outputs.table, options.threads
+        )
     if outputs.model is not None:
         fit.save(outputs.model)
     return described

@@ -1,7 +1,7 @@
-"""Rows of a typed table that are no data: units, notes, repeated headers and totals."""
+"""Rows that are no data: those the user names, notes without numbers, and proven totals."""
 
-import functools
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Sequence
 
 import numpy as np
 from pyarrow import compute as pc
@@ -9,200 +9,122 @@ from pyarrow import compute as pc
 from ...base.arrays import Array, Floats
 from .cell_text import texts_of
 from .cells import CellReader
-from .sheet import Sheet
-from .spellings import STATISTIC, TOTAL, is_error, is_number, is_unit, names_a_source, starts_a_note
+from .labels import why_a_label
+from .spellings import SUSPECT, TOTAL, is_number, starts_a_note
+from .totals import Ledger
 
-MOST_FOOTNOTES, MOST_EXAMINED = 20, 2000  # rows
-MOST_SUBTOTALLED = 200_000  # rows, among which totals are sought by their arithmetic alone
-# Digits that must agree, in all the columns together, for a row that is not called a total.
-CERTAIN_AT_AN_END, CERTAIN_WITHIN = 3.0, 7.0
+MOST_EXAMINED, MOST_NAMED = 2000, 5  # rows
+MOST_SUMMED, LABEL_COLUMNS = 64, 4  # the first columns, in which sums and labels are looked for
 
 
 def _texts(cells: CellReader, rows: Sequence[int]) -> list[tuple[str, ...]]:
-    columns = (
-        texts_of(column.take(np.array(rows, np.int64))).to_pylist()
-        for column in cells.cells.values()
-    )
-    return list(zip(*columns, strict=True))
+    places = np.array(rows, np.int64)
+    columns = (texts_of(own.take(places)).to_pylist() for own in cells.cells.values())
+    return list(zip(*columns, strict=True)) if len(rows) else []
 
 
-def _is_apart(sheet: Sheet, row: int) -> bool:
-    return bool(row and sheet.line_of and sheet.line_of(row) > sheet.line_of(row - 1) + 1)
-
-
-def _footnotes(cells: CellReader) -> Iterator[int]:
-    """From the last row up, for as long as they are notes, even if they hold a number."""
-    rows = range(cells.rows - 1, max(cells.rows - MOST_FOOTNOTES, 1), -1)
-    if not any(
-        starts_a_note(text) or names_a_source(text)
-        for text in texts_of(cells.cells[0][-MOST_FOOTNOTES:]).to_pylist()
-    ):
-        return
-    is_usual = any(map(starts_a_note, texts_of(cells.cells[0][:2]).to_pylist()))
-    for row, texts in zip(rows, _texts(cells, rows), strict=True):
-        if starts_a_note(texts[0]) and not is_usual:
-            is_full = all(text.strip() for text in texts) and any(map(is_number, texts))
-            if is_full and not (
-                names_a_source(texts[0]) or _is_apart(cells.sheet, cells.first + row)
-            ):
-                return
-            yield row
-        elif any(map(is_number, texts)) or all(text.strip() for text in texts):
-            return
-
-
-def _kind_of_note(sheet: Sheet, row: int, texts: tuple[str, ...], numeric: list[int]) -> str | None:
-    filled = [text for text in texts if text.strip()]
-    if sheet.header and [text.strip() for text in texts] == [name.strip() for name in sheet.header]:
-        return "repeats the header"
-    if any(is_number(texts[i]) for i in numeric):
-        return None
-    cells = [texts[i] for i in numeric if texts[i].strip()]
-    if not row and sheet.header and 2 * sum(map(is_unit, cells)) > len(cells):
-        return "holds units"
-    is_lone = len(texts) > 1 and filled == [texts[0]] and not is_error(texts[0])
-    return "is a note" if filled and (is_lone or starts_a_note(filled[0])) else None
-
-
-def _note(cells: CellReader, found: dict[int, str]) -> None:
-    for kind in dict.fromkeys(found.values()):
-        rows = sorted(row for row, own in found.items() if own == kind)
+def _note(cells: CellReader, rows: list[int], words: str) -> None:
+    """In the words, {} stands for the rows' numbers."""
+    if rows:
         text = ", ".join(text for text in _texts(cells, rows[:1])[0] if text.strip())[:60]
-        more = f", as {'was' if len(rows) == 2 else 'were'} {len(rows) - 1:,} more" * (
-            len(rows) > 1
-        )
-        cells.sheet.notes.append(
-            f"Row {cells.first + rows[0] + 1} {kind} ({text!r}), so it was skipped{more}."
-        )
-    if found:
-        cells.set_aside(list(found))
+        numbers = [str(cells.first + row + 1) for row in rows]
+        more = f" So it is with {len(rows) - 1:,} more." * (len(rows) > 1)
+        said = words.format(",".join(numbers[:MOST_NAMED]))
+        cells.sheet.notes.append(f"Row {numbers[0]} ({text!r}) {said}.{more}")
 
 
-def set_notes_aside(cells: CellReader, numeric: list[int]) -> None:
-    """`cells` must have every column."""
-    sheet, is_last = cells.sheet, cells.first + cells.rows == cells.sheet.rows
-    found = dict.fromkeys(_footnotes(cells), "is a note") if is_last else {}
-    odd = [i for i in numeric if cells.is_text(i) and cells.census(i).values is None]
-    masks = (
-        pc.invert(pc.match_substring_regex(cells.present(i), r"^\D{0,4}\d[^a-zA-Z]*$")).fill_null(
-            False
-        )
-        for i in odd
+def _set_aside(cells: CellReader, rows: list[int], reason: str) -> None:
+    _note(cells, rows, f"{reason}, so it was skipped; --keep-rows keeps it")
+    cells.set_aside(rows)
+
+
+def _set_notes_aside(cells: CellReader, numeric: list[int], values: Floats) -> None:
+    header, firsts = cells.sheet.header and cells.sheet.heading[0], texts_of(cells.cells[0])
+    is_odd = (
+        np.isnan(values).all(axis=1)
+        | pc.equal(firsts, (header or [""])[0] or None).fill_null(False).to_numpy()
     )
-    rows = (
-        np.flatnonzero(functools.reduce(pc.or_, masks).to_numpy())[:MOST_EXAMINED].tolist()
-        if odd
-        else []
-    )
-    for row, texts in zip(rows, _texts(cells, rows) if rows else (), strict=True):
-        if kind := _kind_of_note(sheet, cells.first + row, texts, numeric):
-            found[row] = kind
-    _note(cells, found)
+    rows = np.flatnonzero(is_odd & ~cells.aside & pc.not_equal(firsts, "").to_numpy()).tolist()
+    rows = rows[:MOST_EXAMINED] + rows[MOST_EXAMINED:][-MOST_EXAMINED:]
+    repeats, notes = [], []
+    for row, texts in zip(rows, _texts(cells, rows), strict=True):
+        is_lone = 0 in numeric and len(texts) > 1 and not "".join(texts[1:]).strip()
+        if header and [text.strip() for text in texts] == [name.strip() for name in header]:
+            repeats.append(row)
+        elif not any(map(is_number, texts)) and (
+            starts_a_note(texts[0]) or (is_lone and cells.present(0)[row].is_valid)
+        ):
+            notes.append(row)
+    _set_aside(cells, repeats, "repeats the header")
+    _set_aside(cells, notes, "is a note")
 
 
-@np.errstate(all="ignore")
-def _agreement(values: Floats, sums: Floats, tolerance: float) -> Floats:
-    """To how many digits, in all their columns, rows equal sums."""
-    grain = np.where(values % 1 == 0, 0.5, 1e-4 * np.abs(values))
-    errors = np.abs(values - sums) / np.abs(values)
-    digits = -np.log10(np.maximum(errors, grain / np.abs(values)))
-    agreement: Floats = np.where(errors <= tolerance, np.maximum(digits, 0.1), 0).sum(axis=-1)
-    return agreement
+def _labelled(cells: CellReader, pattern: str) -> Array:
+    """Which rows have such a label. Under numeric labels, it is text in a column of numbers."""
+    found = np.zeros(cells.rows, bool)
+    for i in range(min(cells.sheet.width, LABEL_COLUMNS)):
+        if cells.is_text(i) and cells.census(i).values is None:
+            found |= pc.match_substring_regex(cells.cells[i], pattern).fill_null(False).to_numpy()
+    return found & ~cells.aside
 
 
-def _called_totals(
-    cells: CellReader, values: Floats, labels: list[int]
+def _has_odd_label(cells: CellReader, row: int) -> bool:
+    """Whether it alone lacks one, or has a word among numbers, or starts like a note."""
+    if not cells.is_text(0):
+        return bool(cells.cells[0].null_count == 1 and not cells.cells[0][row].is_valid)
+    firsts, census = cells.present(0), cells.census(0)
+    if (label := firsts[row].as_py()) is None:
+        return census.present == np.count_nonzero(~cells.aside) - 1
+    return starts_a_note(label) or not (is_number(label) or cells.why_not_numeric(0))
+
+
+def _measures(cells: CellReader, is_suspect: Array) -> Floats:
+    """Every column of numbers that is no label, whichever are in use."""
+    columns = []
+    for i in [i for i in cells.cells if not cells.why_not_numeric(i)][:MOST_SUMMED]:
+        with contextlib.suppress(ValueError):  # its decimal mark is in doubt
+            values = cells.lenient_numbers(i)
+            is_pivot = i == 0 and np.isnan(values[is_suspect]).any()
+            if not (is_pivot or why_a_label(cells, i, values[~is_suspect])):
+                columns.append(values)
+    return np.column_stack(columns or [np.zeros(cells.rows)])
+
+
+def _totals_among(
+    cells: CellReader, values: Floats, is_suspect: Array
 ) -> tuple[list[int], list[int]]:
-    """The rows that are called totals and add up, and those that only have the name."""
-    masks = [pc.match_substring_regex(cells.cells[i], TOTAL).fill_null(False) for i in labels]
-    rows = np.flatnonzero(
-        functools.reduce(pc.or_, masks).to_numpy() & ~cells.aside & values.any(axis=1)
-    )
-    if not len(rows) or len(rows) > MOST_EXAMINED or len(rows) == len(values):
-        return [], []
-    plain_rows = values.copy()
-    plain_rows[rows] = 0
-    sums = np.vstack([np.zeros(values.shape[1]), np.cumsum(plain_rows, axis=0)])[[0, *rows, -1]]
-    adding = [
-        _agreement(
-            values[row], np.vstack([np.abs(sums - sums[i]) * np.sign(values[row]), sums[-1]]), 0.01
-        ).any()
-        for i, row in enumerate(rows, 1)
-    ]
-    return rows[adding].tolist(), rows[np.logical_not(adding)].tolist()
+    """The rows that are proven totals, and those that only look like one."""
+    values = np.nan_to_num(values.astype(np.float64), copy=False, posinf=0, neginf=0)
+    values[cells.aside] = 0
+    is_live, ledger = np.logical_or.reduce(values != 0, axis=1), Ledger(values)
+    totals = ledger.subtotals(np.flatnonzero(is_live & ~is_suspect))
+    values[totals], is_live[totals] = 0, False
+    suspects, alike = np.flatnonzero(is_suspect & is_live)[-MOST_EXAMINED:], list[int]()
+    if len(suspects):
+        totals += ledger.labelled_totals(suspects, _labelled(cells, TOTAL)[suspects])
+        is_live[totals] = False
+    if not cells.sheet.is_large:
+        has_labels = any(cells.why_not_numeric(i) for i in list(cells.cells)[:LABEL_COLUMNS])
+        grand, alike = ledger.grand_totals(np.flatnonzero(is_live), has_labels)
+        totals += grand
+    return sorted(totals), sorted({*suspects.tolist(), *alike} - set(totals))
 
 
 @np.errstate(all="ignore")
-def _closing_statistics(cells: CellReader, values: Floats, label: int) -> list[int]:
-    """The last rows, if they are named for a statistic or not at all, and hold one of the rest."""
-    names = texts_of(cells.cells[label])
-    is_blank = pc.equal(pc.utf8_trim_whitespace(names), "").to_numpy()
-    is_named = pc.match_substring_regex(names, f"{STATISTIC}|{TOTAL}").to_numpy()
-    is_filled = np.count_nonzero(values, axis=1) > 0
-    is_plain = is_filled & ~(is_named | is_blank)
-    end = len(values) - int(np.argmax(is_plain[::-1]))
-    body, rows = values[:end][is_filled[:end]], np.flatnonzero(is_filled[end:]) + end
-    if len(body) < 3 or not 0 < len(rows) <= MOST_FOOTNOTES or (is_blank & is_filled)[:end].any():
-        return []
-    body = body[~is_named[:end][is_filled[:end]]]
-    sums, counts = body.sum(axis=0), np.count_nonzero(body, axis=0)
-    spreads = [body.std(axis=0, ddof=lost) for lost in (0, 1)]
-    known = np.vstack([sums / counts, counts, np.quantile(body, [0, 0.5, 1], axis=0), *spreads])
-    return [
-        row
-        for row in rows.tolist()
-        if _agreement(values[row], *((sums, 1e-3) if is_blank[row] else (known, 0.03))).any()
-    ]
-
-
-def _unnamed_totals(values: Floats) -> list[int]:
-    """Rows that equal the sum of those since the last total, or of all the others."""
-    rows, found = np.flatnonzero(values.any(axis=1)), list[int]()
-    if len(rows) < 4:
-        return found
-    start, own = 0, values[rows]
-    before = np.cumsum(own, axis=0) - own if len(rows) <= MOST_SUBTOTALLED else own[:0]
-    while start + 2 < len(before) and len(found) < MOST_EXAMINED:
-        ahead = slice(start + 2, start + 5000)
-        needed = CERTAIN_WITHIN if not found else CERTAIN_AT_AN_END
-        if not len(
-            hits := np.flatnonzero(
-                _agreement(own[ahead], before[ahead] - before[start], 1e-3) >= needed
-            )
-        ):
-            break
-        found.append(start := start + 2 + int(hits[0]))
-        start += 1
-    rest = np.delete(own, found, axis=0).sum(axis=0)
-    for end in {0, len(rows) - 1} - set(found):
-        is_doubling = _agreement(own[end], 2 * own[1 if end == 0 else end - 1], 1e-3) > 0
-        if _agreement(own[end], rest - own[end], 1e-3) >= CERTAIN_AT_AN_END and not is_doubling:
-            found.append(end)
-    return sorted(rows[found].tolist())
-
-
-def set_totals_aside(cells: CellReader, values: Array, labels: list[int]) -> bool:
-    """Returns whether there may be any. Without a column of `labels`, every row is data."""
-    if not labels or not values.size:
-        return False
-    values = np.nan_to_num(values[:, :16].astype(np.float64), posinf=0, neginf=0)
-    closing = [] if cells.sheet.is_large else _closing_statistics(cells, values, labels[0])
-    values[closing] = 0
-    totals, doubtful = _called_totals(cells, values, labels[:3])
-    values[totals] = 0
-    totals += [] if cells.sheet.is_large else _unnamed_totals(values)
-    for row in [row for row in doubtful if row not in totals]:
-        if (
-            cells.first + row >= cells.sheet.rows - MOST_FOOTNOTES
-            and not values[row + 1 :].any()
-            and len(doubtful) == 1
-        ):
-            _note(cells, {row: "is called a total"})
-        elif row == doubtful[0]:
-            cells.sheet.notes.append(
-                f"Row {cells.first + row + 1} is called a total but does not add up, so it "
-                "was used; delete it if it is no data."
-            )
-    _note(cells, dict.fromkeys(totals, "is a total of others"))
-    _note(cells, dict.fromkeys(closing, "is a total or statistic of others"))
-    return bool(totals or doubtful or closing)
+def set_rows_aside(cells: CellReader, numeric: list[int]) -> None:
+    """`numeric` are the columns in use that hold numbers."""
+    first, stop = cells.first, cells.first + cells.rows
+    for rows in cells.reading.excluded_rows:
+        cells.set_aside(list(range(max(rows.start, first) - first, min(rows.stop, stop) - first)))
+    if cells.reading.keeps_rows or not (cells.sheet.is_typed_by_hand and numeric):
+        return
+    values = np.column_stack([cells.lenient_numbers(i) for i in numeric[:MOST_SUMMED]])
+    _set_notes_aside(cells, numeric, values)
+    is_suspect, last = _labelled(cells, SUSPECT), cells.rows - 1 - int(np.argmin(cells.aside[::-1]))
+    is_suspect[last] |= stop == cells.sheet.rows and _has_odd_label(cells, last)
+    # The columns in use are already read, and nearly always show that there is nothing to find.
+    if len(numeric) == 1 or any(_totals_among(cells, values, is_suspect)):
+        totals, alike = _totals_among(cells, _measures(cells, is_suspect), is_suspect)
+        _set_aside(cells, totals, "is a total of others")
+        advice = "if it is no data, pass --exclude-rows {}"
+        _note(cells, alike, f"looks like a total, a statistic or a note, but was used; {advice}")

@@ -6,57 +6,22 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import dataset, fs
 
 from ...base.arrays import Array, exact_float
 from ...native.threads import spans
 from .sheet import LARGE_CELLS, Part, Sheet, check_width
 
 BATCH_CELLS_READ = 1 << 21
-
-
-def _folder_columns(paths: list[Path], root: Path) -> dict[str, Any]:
-    """Each file's values from folders named key=value below the input."""
-    folders = [path.relative_to(root).parts[:-1] if path != root else () for path in paths]
-    splits = [[name.partition("=") for name in names if "=" in name] for names in folders]
-    pairs = [{unquote(key): unquote(value) for key, _, value in own} for own in splits]
-    columns = {}
-    for key in dict.fromkeys(key for own in pairs for key in own):
-        texts = [
-            None if own.get(key) == "__HIVE_DEFAULT_PARTITION__" else own.get(key) for own in pairs
-        ]
-        are_whole = all(
-            re.fullmatch(r"-?(0|[1-9]\d{0,17})", text) for text in texts if text is not None
-        )
-        columns[key] = pa.array(texts, pa.string()).cast(pa.int64() if are_whole else pa.string())
-    return columns
-
-
-def _read_group(
-    path: Path,
-    group: int,
-    schema: Any,
-    constants: dict[str, Any],
-    rows: int,
-    columns: list[int] | None,
-) -> Iterator[Any]:
-    wanted = schema if columns is None else pa.schema([schema.field(i) for i in columns])
-    with _refusing(path), parquet.ParquetFile(path) as file:
-        own = [name for name in wanted.names if name in file.schema_arrow.names]
-        for batch in file.iter_batches(rows, [group], own, use_threads=False):
-            cells = [
-                batch[name] if name in own else pa.repeat(constants.get(name), batch.num_rows)
-                for name in wanted.names
-            ]
-            yield pa.table(cells, wanted.names).cast(wanted)
+# As nanoseconds, which is the default, times after 2262 would wrap around.
+_FORMAT = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
 
 
 @contextlib.contextmanager
-def _refusing(path: Path) -> Iterator[None]:
+def _refusing(path: Path | str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
@@ -65,51 +30,81 @@ def _refusing(path: Path) -> Iterator[None]:
         ) from None
 
 
+def _merged(schemas: list[Any]) -> Any:
+    """Every column, in a type that holds all its values, or else in its first file's."""
+    fields = dict[str, Any]()
+    for own in (field for schema in dict.fromkeys(schemas) for field in schema):
+        if (known := fields.setdefault(own.name, own)) != own:
+            pair = [
+                pa.schema([x.with_type(x.type.value_type) if pa.types.is_dictionary(x.type) else x])
+                for x in (known, own)
+            ]
+            with contextlib.suppress(pa.ArrowTypeError, pa.ArrowInvalid):
+                fields[own.name] = pa.unify_schemas(pair, promote_options="permissive").field(0)
+    is_alike = all(schema.names == schemas[0].names for schema in schemas)
+    return pa.schema(
+        [x if is_alike else x.with_nullable(True) for x in fields.values()], schemas[0].metadata
+    )
+
+
+def _folder_columns(files: list[str], root: str, schema: Any) -> Any:
+    """Those of the folders named key=value. They are numbers only if nothing is lost by it."""
+
+    def discovered(**options: Any) -> Any:
+        factory = dataset.HivePartitioning.discover(**options)
+        return dataset.dataset(
+            files, None, _FORMAT, partitioning=factory, partition_base_dir=root
+        ).partitioning
+
+    names = [name for name in discovered().schema.names if name not in schema.names]
+    if not names:
+        return pa.schema([])
+    texts = discovered(schema=pa.schema(dict.fromkeys(names, pa.string()))).dictionaries
+    are_whole = [
+        all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", x) for x in own.to_pylist()) if own else False
+        for own in texts
+    ]
+    return pa.schema(
+        zip(names, (pa.int64() if whole else pa.string() for whole in are_whole), strict=True)
+    )
+
+
+def _read_group(group: Any, schema: Any, rows: int, columns: list[int] | None) -> Iterator[Any]:
+    names = None if columns is None else [schema.names[i] for i in columns]
+    with _refusing(group.path):
+        for batch in group.to_batches(
+            schema, names, batch_size=rows, batch_readahead=0, use_threads=False
+        ):
+            yield pa.table(batch)
+
+
 def open_parquet(paths: list[Path], root: Path) -> Sheet:
-    schemas, groups, cells = [], [], 0
-    for number, path in enumerate(paths):
-        with _refusing(path), parquet.ParquetFile(path) as file:
-            schemas.append(file.schema_arrow)
-            for i in range(file.num_row_groups):
-                group = file.metadata.row_group(i)
-                size = sum(group.column(f).num_values for f in range(group.num_columns))
-                groups.append(
-                    (
-                        number,
-                        i,
-                        group.num_rows,
-                        max(BATCH_CELLS_READ * group.num_rows // max(size, 1), 1),
-                    )
-                )
-                cells += size
-    try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise ValueError(f"the columns of {root} do not agree: {str(error)[:160]}") from None
-    folders = {
-        key: own for key, own in _folder_columns(paths, root).items() if key not in schema.names
-    }
-    for key, own in folders.items():
-        schema = schema.append(pa.field(key, own.type))
-    parts = [
-        Part(
-            rows,
-            partial(
-                _read_group,
-                paths[number],
-                i,
-                schema,
-                {key: own[number] for key, own in folders.items()},
-                batch,
-            ),
+    files, base, schemas = (
+        [path.absolute().as_posix() for path in paths],
+        root.absolute().as_posix(),
+        [],
+    )
+    for file in files:
+        with _refusing(file):
+            schemas.append(_FORMAT.inspect(file, fs.LocalFileSystem()))
+    with _refusing(root):
+        schema = _merged(schemas)
+        folders = _folder_columns(files, base, schema) if root.is_dir() else pa.schema([])
+        schema = pa.schema([*schema, *folders], schema.metadata)
+        partitioning = dataset.HivePartitioning(folders)
+        whole = dataset.dataset(
+            files, schema, _FORMAT, partitioning=partitioning, partition_base_dir=base
         )
-        for number, i, rows, batch in groups
-    ]
-    stored = [
-        name
-        for name in (schema.pandas_metadata or {}).get("index_columns", ())
-        if isinstance(name, str)
-    ]
+        parts, cells = [], 0
+        for group in (
+            group for file in whole.get_fragments() for group in file.split_by_row_group()
+        ):
+            facts = group.row_groups[0].metadata
+            size = sum(facts.column(f).num_values for f in range(facts.num_columns))
+            batch = max(BATCH_CELLS_READ * facts.num_rows // max(size, 1), 1)
+            parts.append(Part(facts.num_rows, partial(_read_group, group, schema, batch)))
+            cells += size
+    stored = (schema.pandas_metadata or {}).get("index_columns", ())
     index = [i for i, name in enumerate(schema.names) if name in stored]
     return Sheet("parquet", schema.names, parts, cells > LARGE_CELLS, len(schema), index=index)
 

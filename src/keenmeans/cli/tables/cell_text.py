@@ -10,6 +10,8 @@ from pyarrow import compute as pc
 
 from ...data.arrow import is_numeric
 
+_OUT_OF_RANGE = r"^<value out of range: (-?)\d+>.*"
+
 
 def jsonable(value: Any) -> Any:
     """JSON has no infinity or NaN, so those become null."""
@@ -43,29 +45,38 @@ def _lacks_zone(cells: Any) -> bool:
     return os.name == "nt" and getattr(cells.type, "tz", None) is not None
 
 
-def _nanosecond_texts(cells: Any) -> Any:
+def _time_texts(cells: Any) -> Any:
+    """For times that Python's own cannot hold. A database's infinity is the largest tick."""
     if pa.types.is_duration(cells.type):
-        return pc.binary_join_element_wise(cells.cast(pa.int64()).cast(pa.string()), "ns", " ")
-    if _lacks_zone(cells):
         return pc.binary_join_element_wise(
-            cells.cast(pa.timestamp("ns")).cast(pa.string()), "Z", ""
+            cells.cast(pa.int64()).cast(pa.string()), cells.type.unit, " "
         )
-    return cells.cast(pa.string())
+    if _lacks_zone(cells):
+        naive = cells.cast(pa.timestamp(cells.type.unit))
+        return pc.binary_join_element_wise(naive.cast(pa.string()), "Z", "")
+    return pc.replace_substring_regex(cells.cast(pa.string()), _OUT_OF_RANGE, r"\1infinity")
+
+
+def _with_textual_times(kind: Any) -> Any:
+    """A nested type with text in place of its times."""
+    if pa.types.is_struct(kind):
+        return pa.struct([own.with_type(_with_textual_times(own.type)) for own in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_with_textual_times(kind.key_type), _with_textual_times(kind.item_type))
+    if pa.types.is_nested(kind):
+        return pa.large_list(_with_textual_times(kind.value_type))
+    return pa.string() if pa.types.is_temporal(kind) else kind
 
 
 def texts_of(cells: Any) -> Any:
     """With "" for null."""
     cells = decoded(cells)
-    if pa.types.is_timestamp(cells.type) and not _lacks_zone(cells):
-        return pc.replace_substring_regex(
-            cells.cast(pa.string()), r"\.0+($|Z|[-+])", r"\1"
-        ).fill_null("")
-    if (
-        is_text(cells)
-        or is_numeric(cells.type)
-        or pa.types.is_boolean(cells.type)
-        or pa.types.is_date(cells.type)
-    ):
+    is_dated = pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)
+    if is_dated and not _lacks_zone(cells):
+        return pc.replace_substring_regex(_time_texts(cells), r"\.0+($|Z|[-+])", r"\1").fill_null(
+            ""
+        )
+    if is_text(cells) or is_numeric(cells.type) or pa.types.is_boolean(cells.type):
         return cells.cast(pa.string()).fill_null("")
     return pa.array(["" if x is None else as_text(x) for x in values_of(cells)], pa.string())
 
@@ -81,11 +92,18 @@ def holds(cells: Any, characters: str) -> bool:
 
 
 def values_of(cells: Any) -> list[Any]:
-    """As Python's own objects, which have no nanoseconds: times that need those become text."""
-    if getattr(cells.type, "unit", None) == "ns" and not pa.types.is_time(cells.type):
-        is_time = pa.types.is_timestamp(cells.type)
-        try:
-            cells = cells.cast(pa.timestamp("us", cells.type.tz) if is_time else pa.duration("us"))
-        except pa.ArrowInvalid:
-            cells = _nanosecond_texts(cells)
-    return list(cells.to_pylist())
+    """As Python's own objects. Times that need nanoseconds or a year past 9999 become text."""
+    kind = (cells := decoded(cells)).type
+    if pa.types.is_nested(kind):
+        return list(cells.cast(_with_textual_times(kind)).to_pylist())
+    try:
+        if getattr(kind, "unit", None) == "ns":
+            coarse = pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
+            return list(
+                cells.cast(
+                    pa.timestamp("us", kind.tz) if pa.types.is_timestamp(kind) else coarse
+                ).to_pylist()
+            )
+        return list(cells.to_pylist())
+    except (pa.ArrowInvalid, OverflowError):
+        return list(_time_texts(cells).to_pylist())

@@ -1,7 +1,7 @@
-"""From the cells of a table to numbers, times and levels, naming any cell that is none."""
+"""What the cells of a table hold, and their numbers, naming any cell that is none."""
 
+import contextlib
 import re
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +9,10 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from ...base.arrays import Array, Floats, Indices
-from ...base.spellings import BLANKS, GAP_WORDS, TRUTHS
-from ...base.times import DURATION, TIME
+from ...base.spellings import BLANKS
 from ...data.arrow import arrow_values, holds_vectors, is_numeric, ordered_levels
-from ...data.columns import Column, category_of, column_of
-from ...data.levels import FEWEST_WORDS, Category
-from ...data.table import Kind
+from ...data.columns import Column, column_of
 from .cell_text import decoded, holds, is_text, texts_of
-from .dates import read_dates
 from .reading_options import Reading
 from .sheet import Sheet
 from .spellings import (
@@ -25,12 +21,16 @@ from .spellings import (
     PLAIN_NUMBER,
     is_flagged,
     is_number,
-    missing_words,
     number_pattern,
 )
 
 SAMPLED_CELLS = 200
-MOST_MIXED_LEVELS = 100
+_TYPE_WORDS = (
+    (pa.types.is_duration, "durations"),
+    (pa.types.is_temporal, "times"),
+    (pa.types.is_boolean, "true or false"),
+    (pa.types.is_nested, "nested values"),
+)
 
 
 class Census(NamedTuple):
@@ -111,7 +111,7 @@ class CellReader:
             if pa.types.is_dictionary(column.type)
         }
         self.rows = len(next(iter(cells.values())))
-        self.missing = pa.array(missing_words(reading.na))
+        self.missing = pa.array(reading.missing_words())
         self.missing_numbers = [
             float(text)
             for word in reading.na or ()
@@ -119,15 +119,20 @@ class CellReader:
         ]
         self.aside = np.zeros(self.rows, bool)  # rows that are no data
         self._present: dict[int, Any] = {}
+        self._vectors: dict[int, Any] = {}
+        self._numbers: dict[int, Array] = {}
         self._censuses: dict[int, Census] = {}
 
     def is_text(self, i: int) -> bool:
         return is_text(self.cells[i])
 
     def set_aside(self, rows: list[int]) -> None:
-        self.aside[rows] = True
-        self._present.clear()
-        self._censuses.clear()
+        if rows:
+            self.aside[rows] = True
+            self.sheet.aside[self.first] = int(self.aside.sum())
+            self._present.clear()
+            self._censuses.clear()
+            self._numbers.clear()
 
     def present(self, i: int) -> Any:
         """A column's text without its padding, or null where it is missing."""
@@ -202,28 +207,36 @@ class CellReader:
             ).as_py()
         )
 
+    def vectors(self, i: int) -> Any:
+        """The column as lists of numbers, if it is those or is text such as [1.5, 2]; or None."""
+        cells = self.cells[i]
+        if not self.is_text(i):
+            return cells if holds_vectors(cells.type) else None
+        if i not in self._vectors:
+            self._vectors[i], some = (
+                None,
+                cells.drop_null()[:SAMPLED_CELLS] if cells.null_count else cells[:SAMPLED_CELLS],
+            )
+            if (
+                pc.any(pc.starts_with(some, "[")).as_py()
+                and pc.all(pc.starts_with(self.present(i), "[")).as_py()
+            ):
+                items = pc.replace_substring(pc.utf8_trim(self.present(i), "[] "), ",", " ")
+                with contextlib.suppress(pa.ArrowInvalid):
+                    numbers = pc.ascii_split_whitespace(pc.replace_substring(items, "null", "nan"))
+                    self._vectors[i] = numbers.cast(pa.list_(pa.float64()))
+        return self._vectors[i]
+
     def why_not_numeric(self, i: int) -> str | None:
         """Why a column is no measurement, or None if most of it is numbers."""
         kind = self.cells[i].type
+        if is_numeric(kind):
+            return None
+        if (vectors := self.vectors(i)) is not None:
+            lengths = pc.unique(pc.list_value_length(vectors)).drop_null().to_pylist()
+            return "vectors" if len(lengths) == 1 and lengths[0] > 1 else "lists"
         if not self.is_text(i):
-            if is_numeric(kind):
-                return None
-            words = (
-                "vectors"
-                if holds_vectors(kind)
-                else "durations"
-                if pa.types.is_duration(kind)
-                else "times"
-                if pa.types.is_temporal(kind)
-                else None
-            )
-            return words or (
-                "true or false"
-                if pa.types.is_boolean(kind)
-                else "nested values"
-                if pa.types.is_nested(kind)
-                else str(kind)
-            )
+            return next((words for test, words in _TYPE_WORDS if test(kind)), str(kind))
         census = self.census(i)
         if not census.present:
             return "empty"
@@ -269,8 +282,15 @@ class CellReader:
 
     def lenient_numbers(self, i: int) -> Array:
         """With NaN for any cell that is no number."""
-        if not self.is_text(i):
-            return arrow_values(self.cells[i], f"column {self.sheet.names[i]!r}")
+        if i not in self._numbers:
+            self._numbers[i] = self._lenient_numbers(i)
+        return self._numbers[i]
+
+    def _lenient_numbers(self, i: int) -> Array:
+        if (vectors := self.vectors(i)) is not None or not self.is_text(i):
+            return arrow_values(
+                self.cells[i] if vectors is None else vectors, f"column {self.sheet.names[i]!r}"
+            )
         if (values := self.census(i).values) is not None:
             return values
         mark, bare = self._mark(i), _bare(self.present(i))
@@ -282,11 +302,11 @@ class CellReader:
 
     def strays(self, i: int, values: Array) -> Indices:
         """The rows that have text, but none of these values."""
-        if not self.is_text(i) or values is self.census(i).values:
+        if not self.is_text(i) or values.ndim > 1 or values is self.census(i).values:
             return np.empty(0, np.int64)
         return np.flatnonzero(np.isnan(values) & self.present(i).is_valid().to_numpy())
 
-    def _refuse_strays(self, i: int, values: Array, wanted: str, options: str) -> None:
+    def refuse_strays(self, i: int, values: Array, wanted: str, options: str) -> None:
         for row in self.strays(i, values)[:1].tolist():
             place, cell = self.sheet.where(self.first + row, i), self.cells[i][row].as_py()
             raise ValueError(
@@ -304,88 +324,10 @@ class CellReader:
     def numbers(self, i: int) -> Column:
         """Or vectors, times or durations, where the file's own types say so."""
         values = self.lenient_numbers(i)
-        self._refuse_strays(
+        self.refuse_strays(
             i,
             values,
             "a number",
-            "--na with that word, --exclude with the column, --decimal or --header-row",
+            "--na with that word, --exclude, --exclude-rows, --decimal or --header-row",
         )
         return self._finished(column_of(self.sheet.names[i], values))
-
-    def times(self, i: int) -> Column | None:
-        """None if the column is not mostly times."""
-        if not self.is_text(i):
-            kind = self.cells[i].type
-            return (
-                self.numbers(i)
-                if pa.types.is_temporal(kind) and not pa.types.is_time(kind)
-                else None
-            )
-        if (seconds := read_dates(self.present(i), self.sheet.names[i])) is None:
-            return None
-        self._refuse_strays(i, seconds, "a date", "--na with that word")
-        return Column(self.sheet.names[i], seconds, TIME)
-
-    def levels(self, i: int, gap_words: Collection[str] = GAP_WORDS) -> Column:
-        """The words of --na are missing too."""
-        cells, order = self.cells[i], self.orders.get(i)
-        values = pc.unique(cells).drop_null() if order is None else pa.array(order, cells.type)
-        gaps = {*gap_words, *(word.strip().lower() for word in self.reading.na or ())}
-        is_level = [str(x).strip(BLANKS).lower() not in gaps for x in values.to_pylist()]
-        values = values.filter(pa.array(is_level, pa.bool_()))
-        places = np.where(self.aside, -1, pc.index_in(cells, values).fill_null(-1).to_numpy())
-        if order is None:  # without those that only the rows set aside have
-            used, places = np.unique(np.append(-1, places), return_inverse=True)
-            values, places = values.take(used[1:]), places[1:] - 1
-        return category_of(self.sheet.names[i], values.to_pylist(), places, order is not None)
-
-    def _mixes_numbers_and_words(self, i: int) -> bool:
-        """As sizes such as 38 and S do, unlike measurements with some slips or flags."""
-        if not self.is_text(i) or self.census(i).values is not None:
-            return False
-        census, distinct = self.census(i), pc.unique(self.present(i)).drop_null()
-        words = census.present - (census.dotted + census.commaed - census.either)
-        are_few = len(distinct) <= min(MOST_MIXED_LEVELS, census.present / 2)
-        return words >= FEWEST_WORDS * census.present and are_few
-
-    def _truths(self, i: int) -> Column | None:
-        """As 0 and 1, if the column is text that is all true or false."""
-        if not self.is_text(i) or self.census(i).values is not None:
-            return None
-        places = pc.index_in(pc.ascii_lower(self.present(i)), pa.array(TRUTHS))
-        if places.null_count > self.present(i).null_count:
-            return None
-        return Column(self.sheet.names[i], places.cast(pa.float64()).to_numpy())
-
-    def named(self, i: int) -> Column:
-        """A column that the user has asked for, which may be a category."""
-        if self.orders.get(i) is not None or self._mixes_numbers_and_words(i):
-            return self.times(i) or self.levels(i)
-        return self.column(i)
-
-    def column(self, i: int, kind: Kind | None = None) -> Column:
-        """As a model has it or, with no `kind`, as whatever it holds."""
-        why, name = self.why_not_numeric(i) if kind is None else None, self.sheet.names[i]
-        if kind == "" or kind == DURATION or (kind is None and why in (None, "vectors")):
-            if not self.is_text(i) and (why := self.why_not_numeric(i)) in (
-                "nested values",
-                "binary",
-            ):
-                raise ValueError(f"column {name!r} holds {why}; it must be numbers")
-            return self._truths(i) or self.numbers(i)
-        if isinstance(kind, Category):  # which knows the words that are its levels
-            return self.levels(i, ())
-        if times := self.times(i):
-            return times
-        if why in ("text", "true or false"):
-            return self.levels(i)
-        if kind:
-            return self.numbers(i)._replace(kind="")
-        raise ValueError(
-            f"column {name!r} "
-            + (
-                "is empty"
-                if why == "empty"
-                else f"holds {why}; it must be plain numbers, times or levels"
-            )
-        )

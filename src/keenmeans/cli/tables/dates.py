@@ -9,10 +9,12 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from ...base.arrays import Floats, Indices
+from ...base.errors import warn
 from ...base.times import as_seconds
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _MONTH_FORMS = "%d %b ", "%d-%b-", "%d %B ", "%b %d, ", "%B %d, "
+_SHORT_YEAR = r"^(\d\d?[-/. ](\d\d?|\pL+)[-/. ]|\pL+ \d\d?, )\d\d( |$)"
 _NAMED_MONTHS = [date + year for year in ("%y", "%Y") for date in _MONTH_FORMS]
 
 
@@ -61,6 +63,11 @@ def read_dates(cells: Any, name: str) -> Floats | None:
         raise ValueError(
             f"column {name!r} has dates such as {texts[differing[0]].as_py()!r}, "
             "which could have the day or the month first; write them as year-month-day"
+        )
+    if pc.any(pc.match_substring_regex(texts, _SHORT_YEAR)).as_py():
+        warn(
+            f"column {name!r} has years of two digits, which are read as 1969 to 2068; "
+            "write all four if they are not"
         )
     places: Indices = pc.index_in(cells, texts).fill_null(-1).to_numpy()
     return np.append(by_day if days >= months else by_month, np.nan)[places]

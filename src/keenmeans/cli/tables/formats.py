@@ -9,27 +9,44 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+from pyarrow import dataset
+
 from .binary_input import open_npy, open_parquet
 from .reading_options import Reading
 from .sheet import Sheet
 from .text_input import open_text
 from .workbooks import open_workbook
 
+_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
-def _files_in(folder: Path) -> list[Path]:
-    """The Parquet files below a folder, or else the .npy files, with numbers in natural order.
 
-    As in Arrow and Spark, names that start with . or _ hold no data.
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(6)
+
+
+def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
+    """The Parquet files below a folder, or else the .npy files, and a note on any others.
+
+    Arrow lists them, and passes over names that start with . or _. Numbers go in natural order.
     """
-    for pattern in ("*.parquet", "*.pq", "*.npy"):
-        paths = [
-            path
-            for path in folder.rglob(pattern)
-            if path.is_file()
-            and all(name[0] not in "._" for name in path.relative_to(folder).parts)
-        ]
+    for name, sign in _LOGS.items():
+        if any(any(place.glob(sign)) for place in (folder, folder.absolute().parent)):
+            raise ValueError(
+                f"{folder} is part of a {name} table, whose folders also hold rows that were "
+                "removed; export the table to Parquet"
+            )
+    listed = dataset.dataset(folder, pa.schema([]), "parquet").files
+    every = sorted(
+        map(Path, listed), key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p))
+    )
+    for endings, magic in ((".parquet", ".pq"), b"PAR1"), ((".npy",), b"\x93NUMPY"):
+        paths = [x for x in every if x.suffix.lower() in endings or _magic(x).startswith(magic)]
         if paths:
-            return sorted(paths, key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p)))
+            others = sorted(path.name for path in set(every) - set(paths))
+            note = f"Passed over {len(others):,} files of other formats: {', '.join(others[:5])}."
+            return paths, [note] * bool(others)
     raise ValueError(f"the folder {str(folder)!r} has no .parquet or .npy files")
 
 
@@ -41,14 +58,25 @@ def _open(scratch: Path, reading: Reading, as_raster: bool, threads: int) -> She
         )
         with source as stream, (path := scratch / "input").open("wb") as copy:
             shutil.copyfileobj(stream, copy)
-    paths = _files_in(path) if path.is_dir() else [path]
-    with paths[0].open("rb") as file:
-        magic = file.read(6)
+    if not path.is_dir():
+        return _open_files([path], path, scratch, reading, as_raster, threads)
+    paths, notes = _files_in(path)
+    sheet = _open_files(paths, path, scratch, reading, as_raster, threads)
+    sheet.notes += notes
+    return sheet
+
+
+def _open_files(
+    paths: list[Path], path: Path, scratch: Path, reading: Reading, as_raster: bool, threads: int
+) -> Sheet:
+    magic = _magic(paths[0])
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(path, reading)
     if reading.sheet is not None:
         raise ValueError(f"--sheet is for workbooks, and {reading.path} is none")
-    if magic.startswith(b"PAR1"):
+    if magic.startswith(b"PAR1") or (
+        path.is_dir() and paths[0].suffix.lower() != ".npy" and magic != b"\x93NUMPY"
+    ):
         return open_parquet(paths, path)
     if magic == b"\x93NUMPY":
         return open_npy(paths, as_raster)
@@ -80,4 +108,10 @@ def open_sheet(reading: Reading, scratch: Path, threads: int, as_raster: bool = 
     sheet = _open(scratch, reading, as_raster, threads)
     if not sheet.rows:
         raise ValueError("the input has no rows of data")
+    if beyond := [
+        rows for rows in reading.excluded_rows if not 0 <= rows.start < rows.stop <= sheet.rows
+    ]:
+        raise ValueError(
+            f"--exclude-rows names row {beyond[0].stop:,}, but the last is {sheet.rows:,}"
+        )
     return sheet

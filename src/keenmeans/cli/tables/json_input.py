@@ -1,6 +1,5 @@
 """Opening JSON Lines, or a JSON array of objects."""
 
-import contextlib
 import itertools
 import json
 import re
@@ -14,8 +13,13 @@ from .blocks import TextBlock
 from .sheet import Part, Sheet, check_width, held
 
 _BETWEEN = re.compile(r"[\s,]*")
-# Numbers stay text, like a CSV's cells, so that none is rounded on its way through.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+class _Number(str):
+    """Numbers stay text, like a CSV's cells, so that none is rounded on its way through."""
+
+
+_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number)
 
 
 def _objects(block: TextBlock, is_array: bool) -> Iterator[tuple[dict[str, Any], str]]:
@@ -37,21 +41,18 @@ def _objects(block: TextBlock, is_array: bool) -> Iterator[tuple[dict[str, Any],
         ) from None
 
 
-def _column(cells: list[Any]) -> Any:
-    if list in (kinds := set(map(type, cells))):
-        with contextlib.suppress(pa.ArrowException):
-            return pa.array(cells, pa.list_(pa.string())).cast(pa.list_(pa.float64()))
-    if kinds - {str, type(None)}:
-        cells = [x if x is None or type(x) is str else _as_json(x) for x in cells]
-    return pa.array(cells, pa.string())
-
-
 def _as_json(value: Any) -> str:
-    """Text that looks like a number was most likely one."""
-    return re.sub(
-        r'(?<![\\])"(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)"(?!:)',
-        r"\1",
-        json.dumps(value, ensure_ascii=False),
+    if isinstance(value, list):
+        is_vector = set(map(type, value)) == {_Number}
+        return f"[{', '.join(value if is_vector else map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_as_json(key)}: {_as_json(own)}' for key, own in value.items())}}}"
+    return value if type(value) is _Number else json.dumps(value, ensure_ascii=False)
+
+
+def _column(cells: list[Any]) -> Any:
+    return pa.array(
+        [x if x is None or isinstance(x, str) else _as_json(x) for x in cells], pa.string()
     )
 
 

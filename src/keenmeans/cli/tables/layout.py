@@ -1,11 +1,13 @@
 """Finding the table in rows of text: which line names the columns, and where the data starts."""
 
 import itertools
+from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 from .reading_options import Reading
 from .records import MOST_TITLE_ROWS, Record, body_of, commonest
-from .spellings import is_error, is_missing, is_number, is_unit, starts_a_note
+from .spellings import is_error, is_flagged, is_missing, is_number, starts_a_note
 
 
 class Layout(NamedTuple):
@@ -15,14 +17,24 @@ class Layout(NamedTuple):
     skipped_lines: int  # the header's included
     titles: list[Record]
     newline: str
+    subheaders: list[Record]  # lines of units, years or descriptions under the names
+    names: list[str] | None  # the header's, with those lines' words where it repeats a name
 
 
 def _numeric_columns(rows: list[Record], reading: Reading) -> list[int]:
     body = body_of(rows)[: max(10, 20_000 // len(rows[-1].cells))]
     columns = itertools.zip_longest(*(row.cells for row in body), fillvalue="")
-    filled = [[cell for cell in column if not is_missing(cell, reading.na)] for column in columns]
+    filled = [[cell for cell in column if not is_missing(cell, reading)] for column in columns]
     shares = [sum(map(is_number, cells)) / max(len(cells), 1) for cells in filled]
     return [i for i, share in enumerate(shares) if share >= 0.5]
+
+
+def _is_word(cell: str, reading: Reading) -> bool:
+    return not (is_number(cell) or is_missing(cell, reading) or is_error(cell))
+
+
+def _is_year(cell: str) -> bool:
+    return cell.strip().isdecimal() and 1900 <= int(cell) <= 2100
 
 
 def _are_numbered_names(row: Record, cells: list[str]) -> bool:
@@ -31,7 +43,7 @@ def _are_numbered_names(row: Record, cells: list[str]) -> bool:
         return False
     values = [int(cell) for cell in cells]
     is_ordered = sorted(set(values)) in (values, values[::-1])
-    years = is_ordered and min(values) >= 1900 and max(values) <= 2100
+    years = is_ordered and all(map(_is_year, cells))
     return years or (len(values) > 1 and values == list(range(len(values))))
 
 
@@ -43,9 +55,7 @@ def _words_above_numbers(
     def numeric_cells(row: Record) -> list[str]:
         return [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
 
-    def is_word(cell: str) -> bool:
-        return not (is_number(cell) or is_missing(cell, reading.na) or is_error(cell))
-
+    is_word = partial(_is_word, reading=reading)
     named = False
     for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
         cells = numeric_cells(row)
@@ -68,14 +78,6 @@ def _words_above_numbers(
 
 def _is_comment(row: Record) -> bool:
     return starts_a_note(row.cells[0] + " ") and row.cells[0].lstrip().startswith("#")
-
-
-def _are_units(row: Record, names: Record, numeric: list[int]) -> bool:
-    cells = [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
-    are_names = len(set(names.cells[: names.width])) == names.width and not any(
-        map(is_number, row.cells)
-    )
-    return are_names and row.line == names.end + 1 and 2 * sum(map(is_unit, cells)) > len(cells)
 
 
 def _without_hash(row: Record, width: int) -> Record:
@@ -113,24 +115,37 @@ def _names_columns(comment: Record, width: int) -> bool:
     return names.width == width and not is_prose
 
 
-def _is_title(row: Record, header: Record, width: int) -> bool:
-    """In a narrow table, a title is as wide as the header, and only its form tells it apart."""
-    is_phrase = width == 1 and " " in row.cells[0].strip()
-    return width <= 2 and (row.end + 1 < header.line or is_phrase)
+def _header_among(candidates: list[Record], width: int) -> Record:
+    """Of the last unbroken lines, the first that is about as full as any. Titles precede it."""
+    gaps = [
+        at for at in range(1, len(candidates)) if candidates[at].line > candidates[at - 1].end + 1
+    ]
+    lines = candidates[max(gaps, default=0) :]
+    if width == 1:  # only its form tells a title from a name
+        return next((row for row in lines if " " not in row.cells[0].strip()), lines[-1])
+    filled = [sum(bool(cell.strip()) for cell in row.cells) for row in lines]
+    return next(row for row, own in zip(lines, filled, strict=True) if own >= max(filled) - 1)
 
 
-def _header_among(candidates: list[Record], numeric: list[int], width: int) -> Record:
-    """The last, unless that gives units. Any before it must be titles."""
-    *earlier, header = candidates
-    if earlier and _are_units(header, earlier[-1], numeric):
-        header = earlier.pop()
-    if earlier and not _is_title(earlier[-1], header, width):
-        raise ValueError(
-            f"lines {earlier[-1].line} and {header.line} ({', '.join(header.cells)[:60]!r}) "
-            "both have words where numbers belong; pass --header-row with the line of the "
-            "column names, and --na for a word that means missing"
-        )
-    return header
+def _is_subheader(row: Record, numeric: list[int], width: int, reading: Reading) -> bool:
+    """Whether a line under the names has words in place of numbers, or only years and no label."""
+    cells = [cell for i, cell in enumerate(row.cells) if i in numeric]
+    has_label = len(numeric) >= width or len("".join(row.cells).strip()) > len(
+        "".join(cells).strip()
+    )
+    if numbers := list(filter(is_number, cells)):
+        return not has_label and all(map(_is_year, numbers))
+    words = [cell for cell in cells if _is_word(cell, reading)]
+    return bool(words) and not _is_comment(row) and not (has_label and all(map(is_flagged, words)))
+
+
+def _told_apart(names: list[str], subheaders: list[Record]) -> list[str]:
+    """A name that several columns have gets the words under it."""
+    columns = itertools.zip_longest(
+        names, *(row.cells[: len(names)] for row in subheaders), fillvalue=""
+    )
+    counts = Counter(names)
+    return [" ".join(own).strip() if counts[own[0]] > 1 else own[0] for own in columns]
 
 
 def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, int]:
@@ -149,7 +164,7 @@ def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, in
         return comments[-1], comments[-1].line
     if not (candidates := _wide_enough(above, rest[len(above) :], width)):
         return None, rest[min(len(above), len(rest) - 1)].line
-    header = candidates[-1] if is_numbered else _header_among(candidates, numeric, width)
+    header = candidates[-1] if is_numbered else _header_among(candidates, width)
     return header, header.line
 
 
@@ -169,12 +184,16 @@ def find_layout(rows: list[Record], separator: str, newline: str, reading: Readi
     data = [row for row in body if not starts_a_note(row.cells[0])] or body or rows
     usual = commonest([len(row.cells) for row in data])
     if header is None:
-        return Layout(
-            separator, None, min(usual, max(row.width for row in data)), start - 1, titles, newline
-        )
+        width = min(usual, max(row.width for row in data))
+        return Layout(separator, None, width, start - 1, titles, newline, [], None)
+    numeric, subheaders = _numeric_columns(data, reading), list[Record]()
+    if not reading.keeps_rows:
+        is_subheader = partial(_is_subheader, numeric=numeric, width=usual, reading=reading)
+        subheaders = list(itertools.takewhile(is_subheader, body[:-1]))
     header = _without_hash(header, usual)
     names = [""] * _has_row_names(header, data) + header.cells
-    return Layout(separator, names, len(names), header.end, titles, newline)
+    end, distinct = [header, *subheaders][-1].end, _told_apart(names, subheaders)
+    return Layout(separator, names, len(names), end, titles, newline, subheaders, distinct)
 
 
 def layout_notes(layout: Layout) -> list[str]:
@@ -186,6 +205,11 @@ def layout_notes(layout: Layout) -> list[str]:
     if layout.header is None and layout.width > 1:
         notes.append("The input has no header, so every row is data; --header-row says otherwise.")
     if layout.header and any(map(is_number, layout.header)):
-        line = layout.skipped_lines
+        line = layout.subheaders[0].line - 1 if layout.subheaders else layout.skipped_lines
         notes.append(f"Line {line} was taken for column names; --header-row 0 makes it data.")
+    for row in layout.subheaders:
+        text = ", ".join(filter(str.strip, row.cells))[:60]
+        notes.append(
+            f"Line {row.line} ({text!r}) belongs to the header; --keep-rows makes it data."
+        )
     return notes

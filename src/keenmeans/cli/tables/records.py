@@ -1,6 +1,7 @@
 """The lines of delimited text as rows of cells."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
@@ -24,13 +25,21 @@ class Record(NamedTuple):
 
 
 def records(
-    lines: Iterable[str], separator: str, strict: bool = False, before: int = 0
+    lines: Iterable[str],
+    separator: str,
+    strict: bool = False,
+    before: int = 0,
+    is_quoted: bool = True,
 ) -> Iterator[Record]:
     """The rows that are not empty. A lone "" is a missing value, so it counts."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict
+        lines,
+        delimiter=separator,
+        skipinitialspace=separator == " ",
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
     )
     end = before
     try:
@@ -42,6 +51,22 @@ def records(
         raise ValueError(
             f"line {end + 1} has a quotation mark that is not closed properly ({error})"
         ) from None
+
+
+def uses_quotes(text: str, separator: str) -> bool:
+    """Whether quotation marks enclose cells, as in CSV, or are part of them.
+
+    They enclose if any cell needs that. Otherwise they do unless one is out of place, or, between
+    tabs, if they are around every cell of a line.
+    """
+    mark = re.escape(separator)
+    start, enclosed = f"(?:^|(?<={mark}))", f'"((?:[^"]|"")*+)" *(?={mark}|\\r?$)'
+    cells = re.findall(f'{start}(?:{enclosed}|("))', text, re.MULTILINE) if '"' in text else []
+    if any(re.search(f'[{mark},"\\n]', inside) for inside, _ in cells):
+        return True
+    if any(stray for _, stray in cells):
+        return False
+    return separator != "\t" or bool(re.search(r'^"[^"]*"(\t"[^"]*")+\r?$', text, re.MULTILINE))
 
 
 def commonest(counts: list[int]) -> int:

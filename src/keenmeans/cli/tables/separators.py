@@ -32,7 +32,7 @@ def _telling_rows(lines: list[str], separator: str, reading: Reading) -> list[li
     if rows and rows[0][0] == "#" and separator != " ":  # it names a column of row numbers
         rows[0] = ["number", *rows[0][1:]]
     rows = [cells for cells in rows if not _is_remark(cells)] or rows
-    return [cells for cells in rows if not all(is_missing(cell, reading.na) for cell in cells)]
+    return [cells for cells in rows if not all(is_missing(cell, reading) for cell in cells)]
 
 
 def _above_the_numbers(rows: list[list[str]], width: int) -> list[list[str]]:

@@ -34,6 +34,7 @@ class TextStyle(NamedTuple):
     separator: str = ","
     newline: str = "\n"
     encoding: str = "utf-8"
+    is_quoted: bool = True  # or else a quotation mark is a character like any other
 
 
 class Part(NamedTuple):
@@ -53,7 +54,7 @@ def held(table: Any) -> Part:
 @dataclass
 class Sheet:
     kind: str  # "text", "xlsx", "json", "parquet" or "npy"
-    header: list[str] | None  # as written
+    header: list[str] | None
     parts: list[Part]
     is_large: bool  # too large to load, so that `table` is only its start
     width: int
@@ -63,10 +64,12 @@ class Sheet:
     index: Collection[int] = ()  # columns that hold a dataframe's index
     dotted: Collection[int] = ()  # columns in which numbers were written as text by us
     originals: Callable[[], Iterable[Any]] | None = None  # each row's cells or JSON, as they were
+    header_lines: list[list[str]] = field(default_factory=list)  # as they were written
 
     def __post_init__(self) -> None:
         self.rows = sum(part.rows for part in self.parts)
         self.names: list[str] = []
+        self.aside: dict[int, int] = {}  # how many rows are set aside, by the first of their part
         self.warnings: list[str] = []  # those shown while it was open
         taken = set()
         for i, written in enumerate(self.header or [""] * self.width):
@@ -78,6 +81,12 @@ class Sheet:
     def is_typed_by_hand(self) -> bool:
         """Whether it may have titles, notes and totals."""
         return self.kind in ("text", "xlsx")
+
+    @property
+    def heading(self) -> list[list[str]]:
+        """The lines that an output starts with."""
+        lines = self.header_lines or [self.header or self.names]
+        return [(line + [""] * self.width)[: self.width] for line in lines]
 
     def tables(self) -> Iterator[Any]:
         return (table for part in self.parts for table in part.tables(None))

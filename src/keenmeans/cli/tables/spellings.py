@@ -1,4 +1,4 @@
-"""The ways in which people write numbers, missing values, units, notes and totals.
+"""The ways in which people write numbers, missing values, notes and totals.
 
 The patterns suit both Python's `re` and Arrow's.
 """
@@ -6,30 +6,32 @@ The patterns suit both Python's `re` and Arrow's.
 import re
 
 from ...base.spellings import BLANKS, MISSING_WORDS
+from .reading_options import Reading
 
 _CURRENCY = "(\\b[A-Z]{1,3})?[$]|[€£¥₹]"
 # Currency and per cent signs, and a spreadsheet's mark for text, say nothing about the value.
 ORNAMENT = f"^'|[{BLANKS}]*({_CURRENCY}|%)[{BLANKS}]*"
 ACCOUNTING_ZERO = f"^(({_CURRENCY})[{BLANKS}]*[-–]|[-–][{BLANKS}]*({_CURRENCY}))$"
 PLAIN_NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
-TOTAL = (
-    "(?i)(^|[^\\pL])((sub|zwischen|gesamt)?-?(totals?|totale|totaal|totalt|summ?e?|summa|"
-    "suma|somme|soma)"
-    "|(ins)?gesamt|ensemble|razem|ogółem|celkem|yhteensä|összesen|toplam|i alt|итого|"
-    "всего)($|[^\\pL])"
-    "|合計|合计|総計|总计|小計|小计|합계"
+_TOTALS = (
+    "(sub|zwischen|gesamt)?-?(totals?|totale|totaal|totalt|summ?e?|summa|suma|somme|soma)|"
+    "(ins)?gesamt(ergebnis)?|ensemble|razem|ogółem|celkem|yhteensä|összesen|toplam|i alt|итого|"
+    "всего|合計|合计|総計|总计|小計|小计|합계"
 )
-STATISTIC = (
-    "(?i)^\\W*(overall |grand )?(average|avg|mean|median[ae]?|min(imum)?|max(imum)?|std ?(dev)?|sd|"
-    "count|durchschnitt|mittelwert|moyenne|m[eé]dia|promedio|gemiddelde|średnia|среднее|平均)\\W*$"
+_STATISTICS = (
+    "average|avg|mean|median[ae]?|min(imum)?|max(imum)?|std ?(dev)?|sd|count|durchschnitt|"
+    "mittelwert|moyenne|m[eé]dia|promedio|gemiddelde|średnia|среднее|平均"
+)
+_SOURCES = "sources?|notes?|quellen?|fuentes?|fonte|bron|stand|updated"
+_EDGE = "[^\\pL\\pN]"
+# For Arrow alone: a whole label that is a word for a total, and any that earns a second look.
+TOTAL = f"(?i)^{_EDGE}*(grand |overall |sub )?({_TOTALS})( g[eé]n[eé]?rale?)?{_EDGE}*$"
+SUSPECT = (
+    f"(?i)(^|{_EDGE})({_TOTALS})($|{_EDGE})|^{_EDGE}*((grand |overall )?({_STATISTICS}){_EDGE}*$|"
+    f"({_SOURCES}) ?:)"
 )
 _NOTE = re.compile(r"#(?!\S*\d)|[*†©¹²³]|\(\w\) |[^\W\d][\w ]{1,24}: ")
-_SOURCE = re.compile(
-    r"(sources?|notes?|quellen?|fuentes?|fonte|bron|stand|updated)\b", re.IGNORECASE
-)
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[%°/$€£²³µ^].*|deg.*|\D{1,3}|(years?|days?|hours?|count|ratio)", re.I
-)
+_SOURCE = re.compile(f"({_SOURCES})\\b", re.IGNORECASE)
 _EXPONENT = "([eE][-+]?[0-9]+)?"
 
 
@@ -45,12 +47,10 @@ _FLAGGED = re.compile(r"[-+<>~≈≤≥]? ?\d[\d.,]* ?(\(?[^\W\d]{1,8}\)?|[*†+
 _ORNAMENT, _PLAIN, _ZERO = map(re.compile, (ORNAMENT, PLAIN_NUMBER, ACCOUNTING_ZERO))
 
 
-def missing_words(extra: list[str] | None) -> list[str]:
-    return [*MISSING_WORDS, *(word.strip().lower() for word in extra or ())]
-
-
-def is_missing(cell: str, extra: list[str] | None = None) -> bool:
-    return cell.strip().lower() in (missing_words(extra) if extra else MISSING_WORDS)
+def is_missing(cell: str, reading: Reading | None = None) -> bool:
+    return cell.strip().lower() in (
+        reading.missing_words() if reading and (reading.na or reading.no_na) else MISSING_WORDS
+    )
 
 
 def is_error(cell: str) -> bool:
@@ -71,10 +71,6 @@ def is_number(cell: str) -> bool:
 def is_flagged(cell: str) -> bool:
     """Whether it is a number with a unit or a flag, such as 12 kg or <0.5."""
     return bool(_FLAGGED.fullmatch(cell.strip()))
-
-
-def is_unit(cell: str) -> bool:
-    return bool(_UNIT.fullmatch(cell.strip())) and not is_number(cell) and not is_error(cell)
 
 
 def starts_a_note(cell: str) -> bool:

@@ -20,7 +20,7 @@ from .blocks import TextBlock, blocks_of
 from .json_input import open_json
 from .layout import Layout, find_layout, layout_notes
 from .reading_options import Reading
-from .records import Record, records
+from .records import Record, records, uses_quotes
 from .separators import NO_SEPARATOR, find_separator
 from .sheet import Part, Sheet, TextStyle, check_width, held, only
 from .spellings import is_missing, is_number, names_a_source, starts_a_note
@@ -69,17 +69,27 @@ def _without_empty_rows(table: Any) -> Any:
     return table.filter(pc.invert(is_empty))
 
 
-def _parse(block: TextBlock, layout: Layout, columns: list[int] | None) -> list[Any]:
+def _parse(
+    block: TextBlock, layout: Layout, is_quoted: bool, columns: list[int] | None
+) -> list[Any]:
     """Everything is explicit, because guesses can drop rows and round values."""
     text, names = block.read(), [str(i) for i in range(layout.width)]
-    if layout.separator != " " and layout.separator.isascii() and not text.count(b'"') % 2:
+    if (
+        layout.separator != " "
+        and layout.separator.isascii()
+        and not (is_quoted and text.count(b'"') % 2)
+    ):
         with contextlib.suppress(pa.ArrowInvalid):
             table = arrow_csv.read_csv(
                 pa.BufferReader(text),
                 arrow_csv.ReadOptions(
                     use_threads=False, block_size=len(text) + 1, column_names=names
                 ),
-                arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=b'"' in text),
+                arrow_csv.ParseOptions(
+                    delimiter=layout.separator,
+                    quote_char=is_quoted and '"',
+                    newlines_in_values=b'"' in text,
+                ),
                 arrow_csv.ConvertOptions(
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string())
                 ),
@@ -87,15 +97,17 @@ def _parse(block: TextBlock, layout: Layout, columns: list[int] | None) -> list[
             return only(_without_empty_rows(table), columns)
     rows = [
         _fitted(row, layout)
-        for row in records(block.lines(), layout.separator, True, block.lines_before)
+        for row in records(block.lines(), layout.separator, True, block.lines_before, is_quoted)
     ]
     cells = zip(*rows, strict=True) if rows else [()] * layout.width
     return only(pa.table([pa.array(column, pa.string()) for column in cells], names), columns)
 
 
-def _line_of(blocks: list[TextBlock], ends: list[int], separator: str, row: int) -> int:
+def _line_of(
+    blocks: list[TextBlock], ends: list[int], separator: str, is_quoted: bool, row: int
+) -> int:
     at = int(np.searchsorted(ends, row, "right"))
-    rows = records(blocks[at].lines(), separator, False, blocks[at].lines_before)
+    rows = records(blocks[at].lines(), separator, False, blocks[at].lines_before, is_quoted)
     return next(itertools.islice(rows, row - (ends[at - 1] if at else 0), None)).line
 
 
@@ -142,27 +154,40 @@ def open_text(
         reading = reading._replace(separator="none", header_row=0)
     separator = find_separator(lines[:SAMPLE_LINES], reading)
     newline = "\r\n" if next(line for line in lines if line.strip()).endswith("\r\n") else "\n"
+    is_quoted = uses_quotes("".join(lines), separator)
     layout = find_layout(
-        list(records(lines[:SAMPLE_LINES], separator)), separator, newline, reading
+        list(records(lines[:SAMPLE_LINES], separator, is_quoted=is_quoted)),
+        separator,
+        newline,
+        reading,
     )
     check_width(layout.width)
     head = "".join([*lines[layout.skipped_lines :], following])
     blocks, is_large = blocks_of(head, text, layout.skipped_lines, copy, original, True)
+    is_quoted = is_quoted or any(
+        uses_quotes(block.read().decode(), separator) for block in blocks if separator == "\t"
+    )
 
     def survey(block: TextBlock) -> tuple[Part, tuple[int, int] | None]:
-        (table,) = _parse(block, layout, None)
-        part = Part(table.num_rows, partial(_parse, block, layout)) if is_large else held(table)
+        (table,) = _parse(block, layout, is_quoted, None)
+        part = (
+            Part(table.num_rows, partial(_parse, block, layout, is_quoted))
+            if is_large
+            else held(table)
+        )
         return part, _swallowing_cell(table, layout) if b'"' in block.read() else None
 
     found = parallel_map(survey, blocks, threads)
     ends = list(itertools.accumulate(part.rows for part, _ in found))
-    line_of = partial(_line_of, blocks, ends, separator)
+    line_of = partial(_line_of, blocks, ends, separator, is_quoted)
     if separator == NO_SEPARATOR:
         separator = ";" if any(re.search(r"\d,\d", line) for line in lines) else ","
-    parts, style = [part for part, _ in found], TextStyle(separator, newline, encoding)
+    parts, style = [part for part, _ in found], TextStyle(separator, newline, encoding, is_quoted)
     sheet = Sheet(
-        "text", layout.header, parts, is_large, layout.width, style, line_of, layout_notes(layout)
+        "text", layout.names, parts, is_large, layout.width, style, line_of, layout_notes(layout)
     )
+    if layout.header:
+        sheet.header_lines = [layout.header, *(row.cells for row in layout.subheaders)]
     for before, (_, cell) in zip([0, *ends], found, strict=False):
         if cell:
             place = sheet.where(before + cell[0], cell[1])

@@ -1,12 +1,13 @@
 """Reading and writing Excel's workbooks."""
 
+import contextlib
 import datetime
 import decimal
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -19,6 +20,8 @@ from .sheet import Sheet, folded, held
 from .spellings import is_number
 
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+SAMPLED_ROWS = 1000
+Merged: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # the first and last row and column
 _FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -33,48 +36,65 @@ def _text(cell: Any) -> str:
     )
 
 
-def _first_table(sheets: Iterable[tuple[str, Any]]) -> str | None:
-    """The first sheet with numbers in two rows, unlike a cover, or else with anything."""
-    filled = None
-    for name, sheet in sheets:
-        rows = sheet.to_python(nrows=200)
-        if sum(any(is_number(str(cell)) for cell in row) for row in rows) > 1:
-            return name
-        filled = filled or (name if rows else None)
-    return filled
+def _count_numbers(sheet: Any) -> tuple[float, bool]:
+    """About how many a sheet has, and whether it has anything."""
+    rows = sheet.to_python(nrows=SAMPLED_ROWS)
+    count = sum(
+        type(cell) in (int, float) or is_number(str(cell))
+        for row in rows
+        for cell in row
+        if cell != ""
+    )
+    return count * max(sheet.height / SAMPLED_ROWS, 1), bool(rows)
 
 
-def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[str]]:
-    """A sheet's rows, and a note if there are others."""
+def _pick_sheet(book: Any, wanted: str | None, visible: Any) -> Any:
+    sheet_of = partial(book.get_sheet_by_name, load_merged_cells=True)
+    if wanted is None:
+        shown = [each.name for each in book.sheets_metadata if each.visible == visible]
+        return max(map(sheet_of, shown or book.sheet_names), key=_count_numbers)
+    by_key = {str(i): name for i, name in enumerate(book.sheet_names, 1)}
+    by_key |= {folded(name): name for name in book.sheet_names}
+    if folded(wanted) not in by_key:
+        listing = ", ".join(map(repr, book.sheet_names))
+        raise ValueError(f"there is no sheet {wanted!r}; the sheets are {listing}")
+    return sheet_of(by_key[folded(wanted)])
+
+
+def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[Merged], list[str]]:
+    """A sheet's rows, its merged cells, and a note if there are other sheets."""
     with needing("excel", "reading a workbook"):
         import python_calamine as calamine
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        sheet_of = partial(book.get_sheet_by_name, load_merged_cells=False)
-        names, listing = book.sheet_names, ", ".join(map(repr, book.sheet_names))
-        if wanted is None:
-            shown = (
-                each.name
-                for each in book.sheets_metadata
-                if each.visible == calamine.SheetVisibleEnum.Visible
-            )
-            name = _first_table((name, sheet_of(name)) for name in shown) or names[0]
-        else:
-            by_key = {str(i): name for i, name in enumerate(names, 1)} | {
-                folded(name): name for name in names
-            }
-            if folded(wanted) not in by_key:
-                raise ValueError(f"there is no sheet {wanted!r}; the sheets are {listing}")
-            name = by_key[folded(wanted)]
-        rows = sheet_of(name).to_python(skip_empty_area=False)
+        sheet, merged = _pick_sheet(book, wanted, calamine.SheetVisibleEnum.Visible), []
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        with contextlib.suppress(calamine.MergedCellsNotSupported):
+            merged = sheet.merged_cell_ranges
     except calamine.CalamineError:
         raise ValueError(
             f"{path.name} is a damaged workbook, or a zip archive; unpack it, or save it as CSV"
         ) from None
-    return rows, [f"Read the sheet {name!r} of {listing}; --sheet picks another."] * (
-        wanted is None and len(names) > 1
-    )
+    rows = [[x.value if type(x) is calamine.CellError else x for x in row] for row in rows]
+    listing = ", ".join(map(repr, book.sheet_names))
+    note = f"Read the sheet {sheet.name!r} of {listing}; --sheet picks another."
+    return rows, merged, [note] * (wanted is None and len(book.sheet_names) > 1)
+
+
+def _spread_across(rows: list[list[Any]], merged: list[Merged]) -> None:
+    """Give each merged cell to its whole width, unless it is alone in its row, as a title is."""
+    for (top, left), (_, right) in merged:
+        row = rows[top] if top < len(rows) else []
+        if left < len(row) and sum(cell != "" for cell in row) > 1:
+            row[left : right + 1] = [row[left]] * len(row[left : right + 1])
+
+
+def _spread_down(rows: list[list[Any]], merged: list[Merged], first: int) -> None:
+    """The same for its whole height, from the row `first` on."""
+    for (top, left), (bottom, right) in merged:
+        for row in rows[top + 1 : bottom + 1] if top >= first else ():
+            row[left : right + 1] = rows[top][left : right + 1]
 
 
 def _column(cells: Sequence[Any]) -> Any:
@@ -102,7 +122,8 @@ def _column(cells: Sequence[Any]) -> Any:
 
 
 def open_workbook(path: Path, reading: Reading) -> Sheet:
-    every, notes = _cells(path, reading.sheet)
+    every, merged, notes = _cells(path, reading.sheet)
+    _spread_across(every, merged)
     filled = [
         (line, row)
         for line, row in enumerate(every, 1)
@@ -114,13 +135,12 @@ def open_workbook(path: Path, reading: Reading) -> Sheet:
         "\n",
         reading,
     )
-    table_rows = [
-        row for line, row in filled if line >= layout.skipped_lines + (layout.header is None)
-    ]
+    _spread_down(every, merged, layout.skipped_lines)
+    table_rows = [row for _, row in filled[len(layout.titles) :]]
     margin = next((f for f in range(len(every[0])) if any(row[f] != "" for row in table_rows)), 0)
     lines = [line for line, _ in filled if line > layout.skipped_lines]
     rows = [every[line - 1][margin:] for line in lines]
-    header = layout.header and layout.header[margin:]
+    header = layout.names and layout.names[margin:]
     if not rows:
         raise ValueError("the input has no rows of data")
     columns = list(zip(*rows, strict=True))
@@ -139,6 +159,11 @@ def open_workbook(path: Path, reading: Reading) -> Sheet:
         notes=notes,
         dotted=dotted,
         originals=lambda: rows,
+        header_lines=[
+            line[margin:]
+            for line in (layout.header, *(row.cells for row in layout.subheaders))
+            if line
+        ],
     )
 
 
@@ -154,7 +179,10 @@ def check_fits_a_workbook(rows: int, columns: int) -> None:
 
 def _is_exact_in_excel(cell: Any) -> bool:
     if isinstance(cell, datetime.date):
-        return cell.year >= 1900 and getattr(cell, "tzinfo", None) is None
+        is_plain = (
+            getattr(cell, "tzinfo", None) is None and not getattr(cell, "microsecond", 0) % 1000
+        )
+        return cell.year >= 1900 and is_plain
     if isinstance(cell, float):
         return math.isfinite(cell)
     return isinstance(cell, datetime.time | datetime.timedelta) or (

@@ -4,11 +4,12 @@ import codecs
 import contextlib
 import functools
 import gzip
+import io
 import itertools
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -18,7 +19,6 @@ from pyarrow import compute as pc
 
 from ...base.arrays import Labels
 from ...base.files import replacing
-from ...base.times import TIME, as_times
 from ...data.arrow import is_numeric
 from ...native.threads import parallel_map
 from .cell_text import holds, jsonable, texts_of, values_of
@@ -26,6 +26,7 @@ from .cells import CellReader
 from .sheet import Sheet, TextStyle, folded
 from .spellings import PLAIN_NUMBER
 from .targets import ending_of
+from .typed import as_cells, readers, typed_tables
 from .workbooks import write_workbook
 
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
@@ -41,19 +42,23 @@ def _added_names(sheet: Sheet, count: int) -> list[str]:
     )
 
 
+def _heading(sheet: Sheet, added: list[str]) -> list[list[str]]:
+    return [[*line, *([""] * len(added) if at else added)] for at, line in enumerate(sheet.heading)]
+
+
 def _labelled(
-    sheet: Sheet, labels: Labels, names: Sequence[str] | None
+    tables: Iterable[Any], labels: Labels, names: Sequence[str] | None
 ) -> Iterator[tuple[Any, list[Any]]]:
     """Batches of the rows, each with the columns to add."""
     start = 0
-    for table in sheet.tables():
-        for batch in table.to_batches(max((1 << 20) // sheet.width, 1)):
+    for table in tables:
+        for batch in table.to_batches(max((1 << 20) // table.num_columns, 1)):
             own, start = np.asarray(labels[start : start + batch.num_rows]), start + batch.num_rows
             numbers = pa.array(own, mask=own < 0)
             yield batch, [numbers] if names is None else [numbers, pa.array(names).take(numbers)]
 
 
-def _as_cells(cells: Any, separator: str, is_guarded: bool) -> Any:
+def _as_cells(cells: Any, separator: str, is_guarded: bool, is_quoted: bool) -> Any:
     """Text that was never in a delimited file must not become a formula there."""
     texts = texts_of(cells)
     if is_guarded and not (is_numeric(cells.type) or pa.types.is_temporal(cells.type)):
@@ -61,7 +66,7 @@ def _as_cells(cells: Any, separator: str, is_guarded: bool) -> Any:
             pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, PLAIN_NUMBER)
         )
         texts = pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    if not holds(texts, marks := f'{separator}"\r\n'):
+    if not holds(texts, marks := f"{separator}\r\n" + '"' * is_quoted):
         return texts
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     return pc.if_else(
@@ -72,7 +77,8 @@ def _as_cells(cells: Any, separator: str, is_guarded: bool) -> Any:
 def _lines(columns: list[Any], own: int, is_guarded: bool, style: TextStyle) -> bytes:
     """The first `own` columns are the input's."""
     cells = [
-        _as_cells(cells, style.separator, is_guarded or i >= own) for i, cells in enumerate(columns)
+        _as_cells(cells, style.separator, is_guarded or i >= own, style.is_quoted)
+        for i, cells in enumerate(columns)
     ]
     cells[-1] = pc.binary_join_element_wise(cells[-1], style.newline, "")
     lines = pc.binary_join_element_wise(*cells, style.separator)
@@ -95,7 +101,7 @@ def _write_delimited(
     lines = partial(_lines, own=sheet.width, is_guarded=sheet.kind != "text", style=style)
     texts = []
     if sheet.header is not None or sheet.kind != "text":
-        texts = [lines([pa.array([name]) for name in (*(sheet.header or sheet.names), *added)])]
+        texts = [lines([pa.array(column) for column in zip(*_heading(sheet, added), strict=True)])]
     while (some := list(itertools.islice(batches, 2 * threads))) or texts:
         texts += parallel_map(lambda pair: lines([*pair[0].columns, *pair[1]]), some, threads)
         stream.writelines(
@@ -149,79 +155,67 @@ def _objects(
         yield opened + ", " * (opened != "{") + text(added, row)[1:]
 
 
+def _workbook_rows(first: CellReader, used: Collection[int]) -> Iterator[Sequence[Any]]:
+    """A workbook has a type for each cell, so a word among numbers leaves them numbers."""
+    sheet = first.sheet
+    if sheet.kind == "xlsx" and sheet.originals:
+        yield from sheet.originals()
+    elif sheet.kind != "text":
+        yield from (row for table in typed_tables(first, used) for row in _rows(table.columns))
+    else:
+        for cells in readers(first):
+            yield from zip(*(as_cells(cells, i, i in used) for i in cells.cells), strict=True)
+
+
 def _write(
     cells: CellReader,
+    used: Collection[int],
     labels: Labels,
     names: Sequence[str] | None,
     stream: BinaryIO,
     ending: str,
     threads: int,
 ) -> None:
-    sheet = cells.sheet
-    batches, added = _labelled(sheet, labels, names), _added_names(sheet, 2 if names else 1)
+    sheet, added = cells.sheet, _added_names(cells.sheet, 2 if names else 1)
+    batches = _labelled(sheet.tables(), labels, names)
+    typed = _labelled(typed_tables(cells, used), labels, names)
     if ending == ".npy":
         np.save(stream, labels)
     elif ending in (".parquet", ".pq"):
-        _write_parquet(sheet, batches, added, stream)
+        _write_parquet(sheet, typed, added, stream)
     elif ending == ".xlsx":
         extras = (row for _, columns in batches for row in _rows(columns))
-        rows = ([*own, *extra] for own, extra in zip(_typed_rows(cells), extras, strict=True))
-        write_workbook(itertools.chain([[*(sheet.header or sheet.names), *added]], rows), stream)
-    elif ending in _LINE_ENDINGS or (sheet.kind == "json" and ending not in _TEXT_ENDINGS):
-        stream.writelines(f"{line}\n".encode() for line in _objects(sheet, batches, added))
-    elif ending == ".json":
-        stream.writelines(
-            f"{',' if i else '['}\n{line}".encode()
-            for i, line in enumerate(_objects(sheet, batches, added))
+        rows = (
+            [*own, *extra] for own, extra in zip(_workbook_rows(cells, used), extras, strict=True)
         )
+        write_workbook(itertools.chain(_heading(sheet, added), rows), book := io.BytesIO())
+        stream.write(book.getbuffer())  # a zip archive is not written in order, as gzip needs
+    elif ending in _LINE_ENDINGS or (sheet.kind == "json" and ending not in _TEXT_ENDINGS):
+        lines = _objects(sheet, batches if sheet.kind == "json" else typed, added)
+        stream.writelines(f"{line}\n".encode() for line in lines)
+    elif ending == ".json":
+        lines = _objects(sheet, typed, added)
+        stream.writelines(f"{',' if i else '['}\n{line}".encode() for i, line in enumerate(lines))
         stream.write(b"\n]\n")
     else:
         style = TextStyle("\t") if ending == ".tsv" and sheet.kind != "text" else sheet.style
         _write_delimited(sheet, batches, added, stream, style, threads)
 
 
-def _typed_rows(cells: CellReader) -> Iterable[Sequence[Any]]:
-    """For a workbook, in which text that is numbers or dates should be those."""
-    sheet = cells.sheet
-    if sheet.kind == "xlsx" and sheet.originals:
-        return sheet.originals()
-    if sheet.is_large or sheet.kind not in ("text", "json"):
-        return (row for table in sheet.tables() for row in _rows(table.columns))
-
-    def typed(i: int) -> list[Any]:
-        texts, values = cells.cells[i].to_pylist(), None
-        with contextlib.suppress(ValueError):
-            if not cells.why_not_numeric(i) and not cells.has_leading_zeros(i):
-                values = [
-                    None if x != x or abs(x) >= 1e15 else x
-                    for x in cells.lenient_numbers(i).tolist()
-                ]
-            elif cells.is_text(i) and (times := cells.times(i)):
-                stamps = as_times(np.nan_to_num(times.values), TIME)
-                stamps = (
-                    stamps
-                    if (np.nan_to_num(times.values) % 86400).any()
-                    else stamps.astype("M8[D]")
-                )
-                values = np.where(np.isnan(times.values), None, stamps.astype(object)).tolist()  # type: ignore[call-overload]
-        return (
-            list(texts)
-            if values is None
-            else [t if x is None else x for t, x in zip(texts, values, strict=True)]
-        )
-
-    return zip(*map(typed, range(sheet.width)), strict=True)
-
-
 def write_labelled(
-    cells: CellReader, labels: Labels, names: Sequence[str] | None, target: str, threads: int
+    cells: CellReader,
+    used: Collection[int],
+    labels: Labels,
+    names: Sequence[str] | None,
+    target: str,
+    threads: int,
 ) -> None:
     """Write to standard output, or to a file in the format that its name implies."""
     if target == "-":
-        return _write(cells, labels, names, sys.stdout.buffer, "", threads)
+        return _write(cells, used, labels, names, sys.stdout.buffer, "", threads)
     with replacing(target) as draft, draft.open("wb") as file:
         zipped: Any = (
             gzip.GzipFile("", "wb", 4, file, 0) if target.lower().endswith(".gz") else file
         )
         with zipped as stream:
-            return _write(cells, labels, names, stream, ending_of(target), threads)
+            return _write(cells, used, labels, names, stream, ending_of(target), threads)
