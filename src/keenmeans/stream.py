@@ -177,12 +177,12 @@ class Stream:
         """Put all that it holds in terms of these."""
         assert self._spec is not None
         old, new = self._spec.transform, self._spec.transform._replace(offsets=offsets)
-        if np.array_equal(old.logged_offsets, new.logged_offsets):
+        self._spec = self._spec._replace(transform=new)
+        if np.all(old.logged_offsets == new.logged_offsets):
             return
         self._waiting = [(new.to_points(old.undo(points)), own) for points, own in self._waiting]
         self._guide = None if self._guide is None else new.to_points(old.undo(self._guide))
         self._summary = under_offsets(self._summary, old, new)
-        self._spec = self._spec._replace(transform=new)
 
     def _settled(self) -> "Stream":
         """A copy whose logs have their offsets."""
@@ -218,29 +218,42 @@ class Stream:
         vars(self).update(vars(merged))
         return self
 
+    def _offsets(self) -> Floats:
+        assert self._spec is not None
+        offsets = self._spec.transform.offsets
+        return np.ones(self._d) if offsets is None else offsets
+
+    def _offsets_for(self, other: "Stream") -> Floats:
+        """Its own, but for columns in which the other has values that those leave no room for."""
+        assert other._spec is not None
+        points = np.concatenate([other._summary.points, other._rows_waiting()[0]])
+        lows = other._spec.transform.undo(points).min(axis=0, initial=0)
+        own = self._offsets()
+        return np.where(own > -2 * lows, own, np.maximum(own, other._offsets()))
+
     def _begin_with(self, other: "Stream") -> None:
         """Take over another's rows, under its own `init` and `columns`."""
         assert other._spec is not None
         spec, wanted = other._spec, wanted_by(self._options, self._earlier).names
-        if (
-            wanted
-            and spec.columns
-            and set(wanted) != {whole_name(name, wanted) for name in spec.columns}
-        ):
-            raise ValueError(f"the streams differ in columns: {wanted!r} and {spec.columns!r}")
+        if wanted and spec.columns:
+            names = tuple(dict.fromkeys(whole_name(name, wanted) for name in spec.columns))
+            if names != wanted:
+                raise ValueError(f"the streams differ in columns: {wanted!r} and {names!r}")
         self._begin(Table(np.empty((0, other._d)), spec.flat, spec.columns, spec.kinds))
+        lent = self._offsets_for(other) if self._options.log and not self._is_unsettled() else None
         own = {"_options": self._options, "_start": self._start or other._start, "_init": None}
         vars(self).update(vars(other) | own)
+        if lent is not None:
+            self._take_offsets(lent)
 
     def _fold_in(self, other: "Stream") -> None:
-        self._settle_offsets()
-        other = other._settled()
-        if self._options.log:  # the larger offset takes every value that the smaller one does
-            specs = [stream._spec for stream in (self, other) if stream._spec]
-            each = [spec.transform.offsets_at(np.arange(self._d)) for spec in specs]
-            offsets = np.nan_to_num(np.maximum(*each), nan=1.0)
-            for stream in self, other:
-                stream._take_offsets(offsets if offsets.min() < 1 else None)
+        if self._options.log:
+            self._settle_offsets()
+            other = other._settled()
+            larger, smaller = (self, other) if self.rows >= other.rows else (other, self)
+            offsets = larger._offsets_for(smaller)
+            self._take_offsets(offsets)
+            other._take_offsets(offsets)
         digest, ends = self._folded(other._folded().clumps), [*self._extremes, *other._extremes]
         (self._summary, self._guide), self._waiting, self._waited = digest, [], 0
         self._extremes = min(ends[::2]), max(ends[1::2])

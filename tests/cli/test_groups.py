@@ -16,6 +16,7 @@ COLUMNS = ["spend", "rate", "zone"]
 @pytest.fixture
 def table(run):
     rows = draw_job(0).fitted[COLUMNS].assign(g=np.resize(GROUPS, 200))
+    rows.loc[::3, "zone"] = ["north", "south"] * 33 + ["north"]  # which the others never see
     rows.to_csv("t.csv", index=False)
     return rows
 
@@ -34,8 +35,10 @@ def test_each_group_is_fitted_and_described_as_it_would_be_alone(run, table):
         assert written.cluster_name[rows.index].tolist() == [["lo", "hi"][j] for j in fit.labels]
         assert fields["profile"]["0"][0] == pytest.approx(rows.spend[fit.labels == 0].mean())
         assert fields["stability"] == pytest.approx(fit.stability(rows))
+    assert "has not seen" in run("predict m-east.json t.csv").err
 
 
+@pytest.mark.filterwarnings("ignore:column .* has a level")
 def test_init_lends_its_columns_and_its_rule_for_gaps(run, table):
     for columns in COLUMNS, ["rate"]:
         fit = km.cluster(table, 2, columns=columns, log=True, scale=True, missing="impute")

@@ -57,6 +57,7 @@ def test_a_shuffled_frame_keeps_its_weights():
     frame, wanted = merged(), km.cluster(VALUES, 2, weights=VALUES > 0.5).centers
     assert km.cluster(frame["x"], 2, weights=frame["w"]).centers == pytest.approx(wanted)
     assert km.Stream(2).add(frame["x"], frame["w"]).fit().centers == pytest.approx(wanted)
+    frame = frame.shuffle("id", shuffle_method="disk")
     for data, weights in (frame["x"], VALUES), (frame["x"].values, frame["w"].values):
         with pytest.raises(ValueError, match="persist"):
             km.cluster(data, 2, weights=weights)

@@ -62,6 +62,9 @@ def test_a_rare_level_is_not_unseen(tmp_path):
     assert np.square(fit.distances(table)).sum() == pytest.approx(fit.cost)
     with pytest.warns(UserWarning, match="in 1 of 1 rows"):
         fit.predict(table[:1].assign(plan="300"))
+    path = tmp_path / "model.json"  # format 2 does not list them
+    path.write_text(path.read_text().replace('"version": 3', '"version": 2'))
+    assert np.square(km.load(path).distances(table)).sum() == pytest.approx(fit.cost)
 
 
 def test_a_word_for_a_gap_is_missing_unless_it_is_a_level():
@@ -100,7 +103,15 @@ def test_init_lends_its_columns_and_its_rule_for_gaps():
 
 @pytest.mark.parametrize(
     "names",
-    ["pickupLat pickupLng", "Latitud Longitud", "startlat startlon", "lat b", "a LONG_DD", "y x"],
+    [
+        "pickupLat pickupLng",
+        "Latitud Longitud",
+        "startlat startlon",
+        "lat b",
+        "a LONG_DD",
+        "y x",
+        "POINT_Y POINT_X",
+    ],
 )
 def test_latitude_first_is_refused_everywhere(names):
     table = pd.DataFrame([[60, 10], [61, 11], [62, 12.0]], columns=names.split())

@@ -70,7 +70,7 @@ def test_streams_with_different_offsets_merge():
     parts = mixed(140_000), mixed(140_000, 1) * [5, 1, 1]
     first, second = (km.Stream(3, log=True).add(rows) for rows in parts)
     fit = first.merge(second).fit()
-    assert (offsets_of(fit), offsets_of(second.fit())) == ([1e-4, 1, 1], [1e-4, 1, 1])
+    assert (offsets_of(fit), offsets_of(second.fit())) == ([1e-5, 1, 1], [1e-4, 1, 1])
     assert fit.cost == pytest.approx(np.square(fit.distances(np.vstack(parts))).sum(), rel=0.02)
 
 
@@ -86,3 +86,27 @@ def test_sparse_rows_get_only_the_chosen_logs():
     fit = km.cluster(pd.DataFrame(rows, columns=list("abc")), 4, log=["a"], scale=True)
     assert np.array_equal(fit.predict(sparse.csr_array(rows)), fit.labels)
     assert fit.distances(sparse.csr_array(rows)) == pytest.approx(fit.distances(rows))
+
+
+def test_a_small_shard_or_a_slight_negative_leaves_the_offset():
+    rows, shard = mixed(), km.Stream(3, log=True).add([[0, 1, 0]])
+    assert offsets_of(shard.merge(km.Stream(3, log=True).add(rows)).fit()) == [1e-5, 1, 1]
+    assert offsets_of(km.cluster(np.vstack([rows, [-1e-12, 1, 0]]), 3, log=True)) == [1e-5, 1, 1]
+    assert offsets_of(shard.merge(km.Stream(3, log=True).add([[-0.5, 1, 0]])).fit()) == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1, 1e-5), (1e4, 1)])
+def test_init_lends_any_offset_by_the_name_of_its_column(factor, offset):
+    table = pd.DataFrame(mixed(), columns=list("abc"))
+    fit = km.cluster(table * [factor, 1, 1], 1, log=True)
+    options = {"init": fit, "columns": ["b", "a"], "log": ["a"]}
+    assert offsets_of(km.cluster(table * 0.01, 1, **options)) == [None, offset]
+    other = km.Stream(1, log=True).add(table * 0.01)
+    for stream in km.Stream(1, init=fit).add(table * 0.01), km.Stream(1, init=fit).merge(other):
+        assert offsets_of(stream.fit()) == [offset, 1, 1]
+
+
+def test_a_stream_of_format_2_keeps_its_plain_log(tmp_path):
+    km.Stream(3, log=True).add(mixed()).save(path := tmp_path / "stream.json")
+    path.write_text(path.read_text().replace('"version": 3', '"version": 2'))
+    assert offsets_of(km.load(path).fit()) == [1, 1, 1]

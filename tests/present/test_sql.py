@@ -76,3 +76,18 @@ def test_the_largest_query_runs(k, d, dialect):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(k, d))).add_prefix("c")
     fit = km.cluster(table, k)
     assert np.array_equal(labels_in(dialect, fit, table[:20]), fit.labels[:20])
+
+
+@pytest.mark.parametrize(
+    "levels", [np.float32([0.1, 0.2, 0.3]), [1e-5, 2e-5, 1], [1 / 3, 2 / 3, 1], [1e15, 2e16, -0.0]]
+)
+def test_levels_that_are_floats(levels, dialect):
+    table = pd.DataFrame({"x": np.repeat(levels, 2)})
+    fit = km.cluster(table.astype("category"), 3, columns=["x"])
+    assert np.array_equal(labels_in(dialect, fit, table), fit.labels)
+    assert np.array_equal(fit.predict(table.astype(str)), fit.labels)
+
+
+def test_a_value_that_a_divergence_refuses_gets_no_label(dialect):
+    fit = km.cluster(TABLE[["x"]], 2, objective="kl")
+    assert labels_in(dialect, fit, pd.DataFrame({"x": [-1.0, 0, 12]})).tolist() == [-1, 0, 1]

@@ -8,7 +8,9 @@ from .errors import InputError, Setting
 _EAST = re.compile(r"\b(lon|lng|long)\b|longi?t|l(ä|ae)ngengrad|lengtegraad|долгот|[经経經]度|경도")
 _NORTH = re.compile(r"\blat\b|latt?itu|breitengrad|breedtegraad|широт|[纬緯]度|위도")
 # These say little alone, but two names that differ only by such a pair are a place.
-_PAIRS = ("lat", "lon"), ("lat", "lng"), ("lat", "long"), ("breite", "länge")
+_PAIRS = ("lat", "lon"), ("lat", "lng"), ("lat", "long"), ("breite", "länge"), ("breite", "laenge")
+# And these tell the order of two columns that are known to be a place.
+_NORTH_HINT, _EAST_HINT = re.compile(r"\by\b|lat\b"), re.compile(r"\bx\b|(lon|lng|long)\b")
 
 
 def _words(name: str) -> str:
@@ -42,7 +44,7 @@ def check_longitude_first(names: Sequence[str] | None) -> None:
     if names is None or len(names) != 2:
         return
     first, second = names
-    is_y_and_x = (first.casefold(), second.casefold()) == ("y", "x")
-    if _easterliness(first) < _easterliness(second) or _are_twins(second, first) or is_y_and_x:
+    are_hinted = _NORTH_HINT.search(_words(first)) and _EAST_HINT.search(_words(second))
+    if _easterliness(first) < _easterliness(second) or _are_twins(second, first) or are_hinted:
         advice = " needs the longitude first; pass ", Setting("columns", [second, first])
         raise InputError(Setting("objective", "geographic"), *advice)

@@ -54,7 +54,7 @@ class _Fitter:
         self.is_plain = values.shape[1] == 1 and spec.objective == SQUARED and self.weights is None
         self.is_plain &= not (init or options.limits or options.scale or options.log or spec.kinds)
 
-    def source(self, rows: Array) -> Source:
+    def _source(self, rows: Array) -> Source:
         table, aside = self.table, self.table.aside
         own = table._replace(
             values=table.values[rows], aside=None if aside is None else aside[rows]
@@ -63,21 +63,24 @@ class _Fitter:
             own, None if self.weights is None else self.weights[rows], self.options.threads
         )
 
-    def fit(self, title: str, rows: Array) -> Clustering | None:
+    def fit(self, title: str, rows: Array) -> tuple[Clustering, Source] | None:
+        """The fit, and the rows as it has them."""
         if not self.is_counted[rows].any():
             return None
         k = self.k and min(self.k, int(np.count_nonzero(self.is_usable[rows])))
+        source = self._source(rows)
         if self.is_plain and k and (solved := solve_small(self.table.values[rows, 0], k)):
             fit = Clustering(replace(Clustering(*solved)._model, spec=self.spec), solved[1])
         else:
             try:
                 earlier = self.init._model.spec if self.init else None
-                dataset = Dataset(self.source(rows), None, self.options, earlier=earlier)
+                dataset = Dataset(source, None, self.options, earlier=earlier)
                 fit = cluster_dataset(dataset, k, self.init if k == self.k else None)
+                source = dataset.source
             except ValueError as error:
                 raise _in_group(error, title, rows) from None
         self.labels[rows] = fit.labels
-        return fit
+        return fit, source
 
 
 def _own_outputs(outputs: Outputs, names: list[str]) -> list[Outputs]:
@@ -135,13 +138,13 @@ def cluster_groups(
         for number, (name, rows) in enumerate(groups):
             report_progress("clustering groups", number / len(groups))
             title, own = f"{heading} = {name or '(empty)'}", own_outputs[number]
-            if (fit := fitter.fit(title, rows)) is None:
+            if (fitted := fitter.fit(title, rows)) is None:
                 texts += [f"{printable(title)}: no complete rows"] * (number < MOST_GROUPS_SHOWN)
                 continue
-            fit, text, more = _named(fit, names, k), "", dict[str, Any]()
+            fit, text, more = _named(fitted[0], names, k), "", dict[str, Any]()
             if is_described:
                 group = Group(title, [x._replace(values=x.values[rows]) for x in columns])
-                text, more = describe(own, picked, fitter.source(rows), fit, options, None, group)
+                text, more = describe(own, picked, fitted[1], fit, options, None, group)
             if own.model:
                 fits.append((fit, own.model))
             if files := [str(path) for field in _FILES if (path := getattr(own, field))]:

@@ -151,7 +151,7 @@ class DaskSource(Source):
             self.arguments, self.counts = pairs, [math.nan] * len(pairs)
         else:
             own = self._weight_chunks(chunks, weights)
-            if _shuffles(own) != shuffles:
+            if shuffles or _shuffles(own):
                 raise ValueError(UNORDERED)
             self.arguments = list(zip(chunks, own, strict=True))
 

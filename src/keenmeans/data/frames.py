@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import time
 from collections.abc import Collection
 from typing import Any
 
@@ -15,6 +16,7 @@ from .levels import FEWEST_WORDS, Category
 from .reals import real_array
 from .table import Table, Wanted, pick_columns
 
+MOST_RERUNS = 12
 _OTHER_NUMBERS = nw.Boolean, nw.Datetime, nw.Date, nw.Duration
 
 
@@ -34,13 +36,25 @@ def is_lazy_frame(data: Any) -> bool:
     return isinstance(nw.from_native(data, pass_through=True, allow_series=True), nw.LazyFrame)
 
 
-def run_twice(lazy: Any) -> tuple[Any, bool]:
-    """A query's rows, and whether a second run gave the same, which is all that can tell."""
-    first, second = (as_frame(lazy) for _ in range(2))
-    if first.implementation.is_polars():
-        return first.to_native(), first.to_native().equals(second.to_native())
-    pairs = zip(*(every_column(each, Wanted()) for each in (first, second)), strict=True)
-    return first.to_native(), all(np.array_equal(a.values, b.values, True) for a, b in pairs)
+def _are_equal(one: Any, other: Any) -> bool:
+    if one.implementation.is_polars():
+        return bool(one.to_native().equals(other.to_native()))
+    pairs = zip(*(every_column(each, Wanted()) for each in (one, other)), strict=True)
+    return all(np.array_equal(a.values, b.values, True) for a, b in pairs)
+
+
+def run_again(lazy: Any) -> tuple[Any, bool]:
+    """A query's rows, and whether further runs gave the same, which is all that can tell.
+
+    A few rows often come in the same order by chance, so those are run more often.
+    """
+    first, deadline = as_frame(lazy), time.monotonic() + 1
+    for _ in range(MOST_RERUNS if len(first) < 1000 else 1):
+        if not _are_equal(first, as_frame(lazy)):
+            return first.to_native(), False
+        if time.monotonic() > deadline:
+            break
+    return first.to_native(), True
 
 
 def rows_at(frame: Any, rows: Array) -> Any:

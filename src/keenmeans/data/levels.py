@@ -16,13 +16,17 @@ from ..transform import RARE, UNSEEN
 
 FEWEST_WORDS = 0.1  # of a column's cells; fewer among numbers are more likely mistakes than levels
 DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]*)?")
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?e[-+][0-9][0-9]")  # as programs write a float
 
 
 def plain_level(level: Any) -> Any:
     """As a model saves it: a Boolean, a finite number, or text without padding."""
     level = level.item() if isinstance(level, np.generic) else level
     if isinstance(level, float) and math.isfinite(level):
-        return int(level) if level.is_integer() else level
+        if level.is_integer():
+            return int(level)
+        is_widened = len(repr(level)) > 16 and float(np.float32(level)) == level
+        return float(str(np.float32(level))) if is_widened else level  # as float32 is written
     return level if isinstance(level, numbers.Integral) else str(level).strip(BLANKS)
 
 
@@ -33,9 +37,11 @@ def level_key(level: Any) -> str:
     {'1'}
     """
     text = str(plain_level(level))
+    if "e" in text and _SCIENTIFIC.fullmatch(text):
+        text = np.format_float_positional(float(text))
     if "." in text and DECIMAL.fullmatch(text):
-        return text.rstrip("0").removesuffix(".")
-    return TRUTHS.get(text.lower(), text)
+        text = text.rstrip("0").removesuffix(".")
+    return "0" if text == "-0" else TRUTHS.get(text.lower(), text)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Category:
     is_ordered: bool = False  # if so, its one feature is the code itself
     rare: tuple[str, ...] = ()  # the keys of levels that a fit saw, but gave no feature
     middle: float = 0.0  # the mean code of an ordered one, where unseen levels are put
+    unknown: int = UNSEEN  # the code of any other level; an early model does not list its rare ones
 
     @classmethod
     def of(cls, values: Iterable[Any], is_ordered: bool) -> "Category":
@@ -67,7 +74,7 @@ class Category:
     def code_of(self, value: Any) -> float:
         """A word such as NA is missing, unless it is one of the levels."""
         key = level_key(value)
-        return self.codes.get(key, math.nan if key.lower() in GAP_WORDS else UNSEEN)
+        return self.codes.get(key, math.nan if key.lower() in GAP_WORDS else self.unknown)
 
     def recoded(self, places: Array, values: Sequence[Any]) -> Floats:
         """The codes of values[places]. A place of NaN or -1 is missing."""

@@ -36,9 +36,9 @@ def collected(data: Any, weights: Any = None) -> tuple[Any, bool]:
     """The data with any query run, and whether its rows come in this order every time."""
     if not is_lazy(data):
         return data, True
-    from .frames import run_twice
+    from .frames import run_again
 
-    data, has_fixed_order = run_twice(data)
+    data, has_fixed_order = run_again(data)
     if weights is not None and not has_fixed_order:
         raise ValueError(UNORDERED)
     return data, has_fixed_order

@@ -48,6 +48,7 @@ def _settled(
         )
     by_share, count = np.argsort(-shares, kind="stable"), min(MOST_LEVELS, np.count_nonzero(shares))
     kept, rare = np.sort(by_share[:count]), np.sort(by_share[count:])
+    rare = rare[np.isin(rare, codes)]
     common = Category(
         tuple(levels[i] for i in kept), rare=tuple(level_key(levels[i]) for i in rare)
     )

@@ -30,18 +30,18 @@ class Census(NamedTuple):
     keys: Indices  # for each decade that has small ones: column · DECADES - its exponent
     masses: Floats  # for each key
     large: Floats  # for each column, the weight of its other positive values
-    is_barred: Array  # for each column: whether it has a value that an offset would rule out
+    floors: Floats  # for each column, the least offset that leaves room for all its values
 
 
-def _tallied(keys: Indices, masses: Array, large: Array, is_barred: Array) -> Census:
+def _tallied(keys: Indices, masses: Array, large: Array, floors: Array) -> Census:
     keys, places = np.unique(keys, return_inverse=True)
-    return Census(keys, tally_by(places, masses, len(keys)), large, is_barred)
+    return Census(keys, tally_by(places, masses, len(keys)), large, floors)
 
 
 def _merged(parts: Sequence[Census]) -> Census:
-    keys, masses, large, is_barred = zip(*parts, strict=True)
+    keys, masses, large, floors = zip(*parts, strict=True)
     return _tallied(
-        np.concatenate(keys), np.concatenate(masses), np.sum(large, 0), np.any(is_barred, 0)
+        np.concatenate(keys), np.concatenate(masses), np.sum(large, 0), np.max(floors, 0)
     )
 
 
@@ -50,17 +50,21 @@ def _keys(small: Array, columns: Array) -> Indices:
     return columns * np.int64(DECADES) + depths.astype(np.int64)
 
 
+def _floors(lows: Array, highs: Array) -> Floats:
+    return np.where(highs > LARGEST, 1.0, -2 * lows)
+
+
 def _sparse_census(matrix: Any, weights: Array) -> Census:
     cells, rows, columns = matrix.data.astype(np.float64), row_numbers(matrix), matrix.indices
     weights = np.where(np.bincount(rows, np.isnan(cells), len(weights)), 0, weights)[rows]
     is_small, d = (cells > 0) & (cells < SMALL), matrix.shape[1]
     large = np.bincount(columns, weights * (cells >= SMALL), d)
-    is_barred = np.bincount(columns, (cells < 0) | (cells > LARGEST), d) > 0
-    return _tallied(_keys(cells[is_small], columns[is_small]), weights[is_small], large, is_barred)
+    np.fmax.at(floors := np.zeros(d), columns, _floors(cells, cells))
+    return _tallied(_keys(cells[is_small], columns[is_small]), weights[is_small], large, floors)
 
 
 def _dense_census(block: Array, weights: Array | None, is_skipping: bool) -> Census:
-    cells, d = np.ascontiguousarray(block.T, np.float64), block.shape[1]
+    cells = np.ascontiguousarray(block.T, np.float64)
     is_large = cells >= SMALL
     columns, rows = np.divmod(np.flatnonzero(~is_large & (cells != 0)), max(len(block), 1))
     others = cells[columns, rows]
@@ -71,11 +75,9 @@ def _dense_census(block: Array, weights: Array | None, is_skipping: bool) -> Cen
         large, masses = np.array([np.count_nonzero(own) for own in is_large]), np.ones(len(rows))
     else:
         large, masses = np.einsum("ji,i->j", is_large, weights), weights[rows]
-    is_barred = (np.fmax.reduce(cells, 1, initial=0) > LARGEST) | (
-        tally_by(columns, others < 0, d) > 0
-    )
+    floors = _floors(np.fmin.reduce(cells, 1, initial=0), np.fmax.reduce(cells, 1, initial=0))
     is_small = others > 0
-    return _tallied(_keys(others[is_small], columns[is_small]), masses[is_small], large, is_barred)
+    return _tallied(_keys(others[is_small], columns[is_small]), masses[is_small], large, floors)
 
 
 def _piece_census(piece: Piece, is_skipping: bool) -> Census:
@@ -92,15 +94,21 @@ def _piece_census(piece: Piece, is_skipping: bool) -> Census:
 
 
 def lent_offsets(spec: Spec, d: int, earlier: Spec | None) -> Floats | None:
-    """Those of an earlier model that takes the log of the same columns."""
-    if earlier is None or (lent := earlier.transform.offsets) is None:
+    """Those of an earlier model, if it takes the log of every column that this spec does."""
+    if not (spec.transform.log and earlier and earlier.transform.log):
         return None
-    is_alike = None in (spec.columns, earlier.columns) or spec.columns == earlier.columns
-    return (
-        lent
-        if is_alike and len(lent) == d and earlier.transform.log == spec.transform.log
-        else None
+    places = np.arange(d)
+    if spec.columns and earlier.columns and d > 1:
+        known = {name: f for f, name in enumerate(earlier.columns)}
+        places = np.array([known.get(name, -1) for name in spec.columns])
+    given = earlier.transform.offsets
+    if places.min() < 0 or (given is not None and places.max() >= len(given)):
+        return None
+    lent, is_logged = (
+        earlier.transform.offsets_at(places),
+        np.isfinite(spec.transform.offsets_at(np.arange(d))),
     )
+    return None if np.isnan(lent[is_logged]).any() else np.where(is_logged, lent, 1.0)
 
 
 def under_offsets(clumps: Coreset, old: Transform, new: Transform) -> Coreset:
@@ -117,15 +125,16 @@ def with_offsets(spec: Spec, source: Source, earlier: Spec | None = None) -> Tra
     if not transform.log:
         return transform
     if (lent := lent_offsets(spec, d, earlier)) is not None:
-        return transform._replace(offsets=lent)
+        return transform._replace(offsets=lent if lent.min() < 1 else None)
     visit = partial(_piece_census, is_skipping=spec.missing != "impute")
     with np.errstate(invalid="ignore"):
-        keys, masses, large, is_barred = source.fold(visit, _merged)
+        keys, masses, large, floors = source.fold(visit, _merged)
     (columns, depths), offsets = np.divmod(keys, DECADES), np.ones(d)
     small = np.bincount(columns, masses, d)
     is_logged = np.isfinite(transform.offsets_at(np.arange(d)))
-    for column in np.flatnonzero((small > large) & is_logged & ~is_barred):
+    for column in np.flatnonzero((small > large) & is_logged):
         own = slice(*np.searchsorted(columns, [column, column + 1]))
         above = large[column] + np.cumsum(masses[own])
         offsets[column] = float(f"1e-{depths[own][np.argmax(2 * above >= above[-1])] + 1}")
+    offsets[offsets < floors] = 1
     return transform._replace(offsets=offsets) if (offsets < 1).any() else transform

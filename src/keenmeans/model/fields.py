@@ -15,6 +15,7 @@ from ..base.times import TIME
 from .archive import check_size, read_archive, write_archive
 
 MODEL_FORMAT, STREAM_FORMAT, VERSION = "keenmeans model", "keenmeans stream", 3
+MOST_COLUMNS = 1 << 24  # of a stream; more would be damage
 _NEW_IN_2: dict[str, Any] = {
     "shares": [],
     "fill": None,
@@ -112,6 +113,10 @@ def read_fields(
             fields |= _NEW_IN_2 | {"kinds": [TIME] * fields["time"]}
         if version <= 2:
             fields |= _NEW_IN_3
+        if version <= 2 and kind == STREAM_FORMAT and fields.get("log"):
+            fields["offsets"] = np.ones(
+                min(fields["d"], MOST_COLUMNS)
+            )  # so that it learns no others
         return readers[kind](fields)
     except KeyError as error:
         raise ValueError(f"{name} is damaged: it has no field {error}") from None

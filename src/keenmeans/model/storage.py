@@ -12,6 +12,7 @@ from ..data.levels import Category
 from ..data.spec import Spec
 from ..data.table import Kind
 from ..objectives import OBJECTIVES
+from ..transform import RARE, UNSEEN
 from .consistency import contradiction_in
 from .fields import MODEL_FORMAT, numbers_in, optional_numbers, read_fields, texts_in, write_fields
 from .models import CentreModel, CutModel, Model
@@ -78,9 +79,9 @@ def _read_kind(kind: Any, shares: Any, middle: Any, rare: Any) -> tuple[Kind, Fl
         return kind, None
     if middle is None:
         keys = texts_in({"rare": rare}, "rare", len(rare)) or ()
-        return Category(tuple(kind), rare=keys), numbers_in(
-            {"shares": shares}, "shares", (len(kind),)
-        )
+        own = numbers_in({"shares": shares}, "shares", (len(kind),))
+        unknown = RARE if own.sum() < 1 - 1e-9 and not keys else UNSEEN
+        return Category(tuple(kind), rare=keys, unknown=unknown), own
     if type(middle) not in (int, float) or not 0 <= middle <= len(kind):
         raise ValueError("'ordered' has a place that is not among the levels")
     return Category(tuple(kind), True, middle=middle), None

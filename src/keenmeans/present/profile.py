@@ -70,7 +70,7 @@ def _mean_line(values: Array, labels: Labels, weights: Floats, k: int) -> tuple[
         np.bincount(labels, weights * values, k) / np.bincount(labels, weights, k), whole
     )
     scores = np.nan_to_num(offsets / deviation, posinf=0, neginf=0)
-    return means, scores * (values.min() < values.max())  # or rounding would be all the spread
+    return means, scores * (deviation > 1e-13 * abs(whole))  # or rounding is all the spread
 
 
 def _level_lines(

@@ -20,6 +20,7 @@ from .dialects import DIALECTS, TINY, Dialect, added_up, listed, number, quoted
 from .sql_features import ROW, TICKS, Stage, earlier, place_of, point_stages, value_stages
 
 MOST_TERMS = 20_000  # clusters times features
+MOST_COLUMNS = 1600  # as in a table of PostgreSQL
 MOST_COMPILED = 100  # columns; PostgreSQL may take minutes to compile the expressions of more
 JIT_ADVICE = "With so many columns, this starts far sooner after: SET jit = off"
 ORDINARY = 1e40  # centres between this and its inverse are measured as they are
@@ -48,7 +49,8 @@ def _factor(model: Model) -> float:
 def _measure(model: CentreModel, dialect: str, factor: float) -> tuple[list[list[str]], str]:
     """The table of centres, by columns, and the squared distance and price of a row `c` of it."""
     table, terms = [list(map(str, range(model.k)))], []
-    coordinates = model.points * factor + TINY - TINY
+    tiny = TINY * (dialect == "postgres")
+    coordinates = model.points * factor + tiny - tiny
     for f in range(3 if model.spec.transform.globe else model.d):
         column = None if model.spec.transform.unit else model.columns[f]
         own = f"c.column{len(table) + 1}"
@@ -173,6 +175,8 @@ def select_for(
             f"a query can have at most {MOST_TERMS:,} terms, clusters times features, not "
             f"{model.points.size:,}"
         )
+    if model.d > MOST_COLUMNS:
+        raise ValueError(f"a query can use at most {MOST_COLUMNS:,} columns, not {model.d:,}")
     path = [table] if isinstance(table, str) else list(table)
     if not path or not all(isinstance(part, str) and part for part in path):
         raise ValueError(f"table must be a name, or a schema and a name, not {table!r}")

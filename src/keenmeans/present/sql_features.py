@@ -15,12 +15,14 @@ from ..base.times import DURATION, TIME
 from ..data.levels import DECIMAL, Category, is_nominal
 from ..data.spec import ColumnSpec
 from ..model.models import Model
+from ..objectives import DIVERGENCE_RANGE, Objective
 from ..transform import RARE
 from .dialects import Dialect, added_up, number, quoted, trimmed
 
 Stage: TypeAlias = list[str]
 ROW = "s"
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
+SINGLE_ROUNDING = 2.0**-24
 LARGEST = number(np.finfo(np.float64).max)
 
 
@@ -32,14 +34,18 @@ def _is_among(text: str, words: Sequence[str]) -> str:
     return f"LOWER({text}) IN ({', '.join(map(quoted, words))})"
 
 
-def _is_level(text: str, key: str) -> str:
-    """`level_key`, from the other side."""
+def _is_level(text: str, key: str, dialect: Dialect) -> str:
+    """`level_key`, from the other side. Databases write fractions and huge floats in many ways."""
     if not DECIMAL.fullmatch(key):
         return f"{text} = {quoted(key)}"
+    value, found = float(key), dialect.number.format(text)
     if "." in key:
-        return f"RTRIM({text}, '0') = '{key}'"
-    truths = [f" OR LOWER({text}) = '{word}'" for word, own in TRUTHS.items() if own == key]
-    return f"{text} = '{key}' OR RTRIM({text}, '0') = '{key}.'{''.join(truths)}"
+        return f"ABS({found} - {number(value)}) <= {number(abs(value) * SINGLE_ROUNDING)}"
+    tests = [f"{text} = '{key}'", f"RTRIM({text}, '0') = '{key}.'"]
+    tests += [f"LOWER({text}) = '{word}'" for word, own in TRUTHS.items() if own == key]
+    if not 0 < abs(value) < 1e15 and abs(value) < np.inf:
+        tests.append(f"({text} LIKE '{'%e+%' if value else '-%'}' AND {found} = {number(value)})")
+    return " OR ".join(tests)
 
 
 def place_of(code: int, category: Category) -> int:
@@ -47,14 +53,14 @@ def place_of(code: int, category: Category) -> int:
     return code % (len(category.levels) + 2) + 1
 
 
-def _level(text: str, column: ColumnSpec, category: Category) -> str:
+def _level(text: str, column: ColumnSpec, category: Category, dialect: Dialect) -> str:
     """The code of an ordered level, or the `place_of` another."""
 
     def value(code: float) -> str:
         return number(code) if category.is_ordered else str(place_of(int(code), category))
 
     cases = [
-        f"WHEN {_is_level(text, key)} THEN {value(code)}"
+        f"WHEN {_is_level(text, key, dialect)} THEN {value(code)}"
         for key, code in category.codes.items()
         if code != RARE
     ]
@@ -93,12 +99,15 @@ def _read(cell: str, column: ColumnSpec, dialect: Dialect, duration_unit: str | 
     return f"COALESCE({value}, CASE WHEN {is_gap} THEN {number(column.fill)} END)"
 
 
-def _checked(value: str, column: ColumnSpec) -> str:
+def _checked(value: str, column: ColumnSpec, objective: Objective, dialect: Dialect) -> str:
     """NULL where `predict` would refuse the cell."""
     if isinstance(column.kind, Category):
-        return _level(value, column, column.kind)
+        return _level(value, column, column.kind, dialect)
     is_valid = f"ABS({value}) <= {LARGEST}"
     is_valid += f" AND {value} > {number(-column.offset)}" if column.offset else ""
+    if objective.divergence:
+        is_valid = "{} BETWEEN {} AND {}".format(value, *map(number, DIVERGENCE_RANGE))
+        is_valid += f" OR {value} = 0" * objective.takes_zero
     return f"CASE WHEN {is_valid} THEN {value} END"
 
 
@@ -109,7 +118,10 @@ def value_stages(
     pairs = list(zip(cells, model.columns, strict=True))
     return [
         [_read(cell, column, dialect, duration_unit) for cell, column in pairs],
-        [_checked(earlier(f), column) for f, column in enumerate(model.columns)],
+        [
+            _checked(earlier(f), column, model.spec.objective, dialect)
+            for f, column in enumerate(model.columns)
+        ],
     ]
 
 
