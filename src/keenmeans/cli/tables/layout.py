@@ -39,6 +39,7 @@ def _is_year(cell: str) -> bool:
 
 def _are_numbered_names(row: Record, cells: list[str]) -> bool:
     """Whether a row's numeric cells look like names: 0, 1, 2, or years in order."""
+    cells = list(filter(str.strip, cells))
     if not cells or not all(cell.strip().isdecimal() for cell in cells) or row.width < 2:
         return False
     values = [int(cell) for cell in cells]
@@ -47,33 +48,34 @@ def _are_numbered_names(row: Record, cells: list[str]) -> bool:
     return years or (len(values) > 1 and values == list(range(len(values))))
 
 
-def _words_above_numbers(
+def _lines_above_data(
     rows: list[Record], numeric: list[int], width: int, reading: Reading
-) -> tuple[list[Record], bool]:
-    """The rows before the data, and whether the last of them names columns by number."""
-
-    def numeric_cells(row: Record) -> list[str]:
-        return [row.cells[i] for i in numeric if i < len(row.cells) and row.cells[i].strip()]
-
-    is_word = partial(_is_word, reading=reading)
-    named = False
+) -> list[Record]:
+    """Those that are short or have words where numbers belong, and any that numbers the columns."""
+    cells = [
+        [row.cells[i] for i in numeric if i < row.width] for row in rows[: MOST_TITLE_ROWS + 20]
+    ]
+    words = [sum(_is_word(cell, reading) for cell in own) for own in cells]
+    is_named = False
     for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
-        cells = numeric_cells(row)
-        words = sum(map(is_word, cells))
-        if named and not (0 < words == len(cells) and row.width >= width):
-            return rows[:at], False
-        if words or (not cells and row.width < max(width, 2)):
-            named = named or (words > 0 and row.width >= width)
-            continue
-        later = rows[at + 1 : at + 20]
-        numbered = [_are_numbered_names(each, numeric_cells(each)) for each in (row, *later)]
-        if later and numbered[0] and not any(numbered[1:]):
-            return rows[: at + 1], True
-        # A title such as "Year,2024" is set apart from the names that follow it.
-        apart = later and (later[0].line > row.end + 1 or row.width < later[0].width)
-        if not (apart and later[0].width >= width and all(map(is_word, later[0].cells[:width]))):
-            return rows[:at], False
-    return rows[:MOST_TITLE_ROWS], False
+        has_numbers, later = any(map(is_number, cells[at])), slice(at + 1, at + 20)
+        if is_named and (has_numbers or not words[at]):
+            return rows[:at]
+        if words[at] or not (has_numbers or row.width >= width):
+            is_named |= words[at] > 0 and row.width >= width
+        elif (
+            cells[later]
+            and _are_numbered_names(row, cells[at])
+            and not any(map(_are_numbered_names, rows[later], cells[later]))
+        ):
+            return rows[: at + 1]
+        elif not (cells[later] and _is_apart(row, rows[at + 1]) and words[at + 1] == len(numeric)):
+            return rows[:at]  # unlike a title such as "Year,2024", which has the names after it
+    return rows[:MOST_TITLE_ROWS]
+
+
+def _is_apart(row: Record, following: Record) -> bool:
+    return following.line > row.end + 1 or row.width < following.width
 
 
 def _is_comment(row: Record) -> bool:
@@ -117,10 +119,8 @@ def _names_columns(comment: Record, width: int) -> bool:
 
 def _header_among(candidates: list[Record], width: int) -> Record:
     """Of the last unbroken lines, the first that is about as full as any. Titles precede it."""
-    gaps = [
-        at for at in range(1, len(candidates)) if candidates[at].line > candidates[at - 1].end + 1
-    ]
-    lines = candidates[max(gaps, default=0) :]
+    pairs = enumerate(itertools.pairwise(candidates), 1)
+    lines = candidates[max((at for at, (a, b) in pairs if b.line > a.end + 1), default=0) :]
     if width == 1:  # only its form tells a title from a name
         return next((row for row in lines if " " not in row.cells[0].strip()), lines[-1])
     filled = [sum(bool(cell.strip()) for cell in row.cells) for row in lines]
@@ -159,12 +159,12 @@ def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, in
     if not numeric:
         first = next(row for row in rest if row.width >= width)
         return first, first.line
-    above, is_numbered = _words_above_numbers(rest, numeric, width, reading)
+    above = _lines_above_data(rest, numeric, width, reading)
     if comments and not above and _names_columns(comments[-1], width):
         return comments[-1], comments[-1].line
     if not (candidates := _wide_enough(above, rest[len(above) :], width)):
         return None, rest[min(len(above), len(rest) - 1)].line
-    header = candidates[-1] if is_numbered else _header_among(candidates, width)
+    header = _header_among(candidates, width)
     return header, header.line
 
 
