@@ -10,8 +10,8 @@ from ...base.arrays import Array, Floats
 from .cell_text import texts_of
 from .cells import CellReader
 from .labels import why_a_label
-from .spellings import SUSPECT, TOTAL, is_number, starts_a_note
-from .totals import Ledger
+from .spellings import SUSPECT, TOTAL, is_missing, is_number, starts_a_note
+from .totals import Ledger, may_hold_totals
 
 MOST_EXAMINED, MOST_NAMED = 2000, 5  # rows
 MOST_SUMMED, LABEL_COLUMNS = 64, 4  # the first columns, in which sums and labels are looked for
@@ -38,10 +38,10 @@ def _set_aside(cells: CellReader, rows: list[int], reason: str) -> None:
     cells.set_aside(rows)
 
 
-def _set_notes_aside(cells: CellReader, numeric: list[int], values: Floats) -> None:
+def _set_notes_aside(cells: CellReader, numeric: list[int]) -> None:
     header, firsts = cells.sheet.header and cells.sheet.heading[0], texts_of(cells.cells[0])
     is_odd = (
-        np.isnan(values).all(axis=1)
+        np.logical_and.reduce([np.isnan(cells.lenient_numbers(i)) for i in numeric[:MOST_SUMMED]])
         | pc.equal(firsts, (header or [""])[0] or None).fill_null(False).to_numpy()
     )
     rows = np.flatnonzero(is_odd & ~cells.aside & pc.not_equal(firsts, "").to_numpy()).tolist()
@@ -63,7 +63,7 @@ def _labelled(cells: CellReader, pattern: str) -> Array:
     """Which rows have such a label. Under numeric labels, it is text in a column of numbers."""
     found = np.zeros(cells.rows, bool)
     for i in range(min(cells.sheet.width, LABEL_COLUMNS)):
-        if cells.is_text(i) and cells.census(i).values is None:
+        if cells.is_text(i) and not (i and is_number(cells.cells[i][cells.rows // 2].as_py())):
             found |= pc.match_substring_regex(cells.cells[i], pattern).fill_null(False).to_numpy()
     return found & ~cells.aside
 
@@ -72,10 +72,12 @@ def _has_odd_label(cells: CellReader, row: int) -> bool:
     """Whether it alone lacks one, or has a word among numbers, or starts like a note."""
     if not cells.is_text(0):
         return bool(cells.cells[0].null_count == 1 and not cells.cells[0][row].is_valid)
-    firsts, census = cells.present(0), cells.census(0)
-    if (label := firsts[row].as_py()) is None:
-        return census.present == np.count_nonzero(~cells.aside) - 1
-    return starts_a_note(label) or not (is_number(label) or cells.why_not_numeric(0))
+    label, usual = (cells.cells[0][at].as_py().strip() for at in (row, row // 2))
+    if not label:
+        return cells.census(0).present == np.count_nonzero(~cells.aside) - 1
+    return starts_a_note(label) or (
+        is_number(usual) and not (is_number(label) or is_missing(label))
+    )
 
 
 def _measures(cells: CellReader, is_suspect: Array) -> Floats:
@@ -118,12 +120,13 @@ def set_rows_aside(cells: CellReader, numeric: list[int]) -> None:
         cells.set_aside(list(range(max(rows.start, first) - first, min(rows.stop, stop) - first)))
     if cells.reading.keeps_rows or not (cells.sheet.is_typed_by_hand and numeric):
         return
-    values = np.column_stack([cells.lenient_numbers(i) for i in numeric[:MOST_SUMMED]])
-    _set_notes_aside(cells, numeric, values)
+    _set_notes_aside(cells, numeric)
     is_suspect, last = _labelled(cells, SUSPECT), cells.rows - 1 - int(np.argmin(cells.aside[::-1]))
     is_suspect[last] |= stop == cells.sheet.rows and _has_odd_label(cells, last)
     # The columns in use are already read, and nearly always show that there is nothing to find.
-    if len(numeric) == 1 or any(_totals_among(cells, values, is_suspect)):
+    if is_suspect.any() or any(
+        may_hold_totals(cells.lenient_numbers(i)) for i in numeric[:LABEL_COLUMNS]
+    ):
         totals, alike = _totals_among(cells, _measures(cells, is_suspect), is_suspect)
         _set_aside(cells, totals, "is a total of others")
         advice = "if it is no data, pass --exclude-rows {}"

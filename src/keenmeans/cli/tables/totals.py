@@ -98,3 +98,13 @@ class Ledger:
         is_total = self.all_add_up(own, sums) & is_telling
         is_like = self.adds_up(own, sums).any(axis=1) & is_telling & ~is_total
         return rows[near[is_total]].tolist(), rows[near[is_like]].tolist()
+
+
+def may_hold_totals(column: Array) -> bool:
+    """Whether any value is about the sum of all the others, or of the first run before it."""
+    values = column[np.isfinite(column) & (column != 0)].astype(np.float64, copy=False)
+    head = values[:LONGEST_RUN, None]
+    before = Sums(np.cumsum(head, axis=0) - head, np.arange(len(head), dtype=np.float64)[:, None])
+    if not len(head) or Ledger(head).adds_up(head, before).any():
+        return bool(len(head))
+    return bool((np.abs(2 * values - values.sum()) <= MOST_ERROR * np.abs(values)).any())
