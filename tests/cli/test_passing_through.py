@@ -1,7 +1,6 @@
 """What was not used comes out as it went in, from any format to any other."""
 
 import csv
-import datetime
 import decimal
 import gzip
 import io
@@ -24,6 +23,11 @@ POOLS = {
     "shares": ["12%", "7.5%"],
     "offsets": ["2024-05-06T23:30:00-05:00", "2024-05-07T00:10:00+09:00"],
     "short": ["25/03/55", "26/04/60"],
+    "addresses": ["10.100.200.123", "10.100.200.124"],
+    "tags": ["3,7", "12,15"],
+    "lists": ["103,104,105", "200,201,202"],
+    "genes": ["2310009E13", "1700001E04"],
+    "fine": ["0.12345678901234567890", "0.22345678901234567891"],
     "counts": [0, -7, 123456789012],
     "huge": [9007199254740993, 9007199254740995],
     "reals": [0.1, -2.25, 1e-7, 0.123456789012345],
@@ -91,23 +95,52 @@ def test_every_pair_of_formats(run, source, target, seed):
         for column, value in given.items():
             is_text = target in ("csv", "tsv") or (column == "huge" and "xlsx" in (source, target))
             assert (type(value)(found[column]) if is_text else found[column]) == value
+    assert run(f"cluster {name} -k 2 -c x --json").fields["sizes"] == [3, 3]
 
 
-@pytest.mark.parametrize("cells", [['"Big" deal', '"Open', "plain"], ['"Hello"', 'a 5" nail', "c"]])
+@pytest.mark.parametrize("cells", [["3.1", "3.10"], ["1.5", "inf"], ["12", "*"]])
+@pytest.mark.parametrize("target", ["parquet", "jsonl"])
+def test_text_stays_text_if_numbers_would_lose_something(run, cells, target):
+    run(f"cluster in -k 1 -c x -o out.{target}", given="x,z\n1,{}\n2,{}\n".format(*cells))
+    assert [row["z"] for row in read(f"out.{target}")] == cells
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        '"name","x","y"\n"a "b" c","1","2"\n"b","5","4"\n',
+        '"name"\tx\ty\n"a"\t"1"\t2\n"b"\t"5"\t4\n',
+        'name,x,y\n"Weird Al,1,2\nb,5,4\n',
+        'name,x,y\n"Al" Y,1,2\n' + "b,3,3\n" * 1100 + '"Smith, J",5,4\n',
+    ],
+    ids=range(4),
+)
+def test_a_stray_quotation_mark_costs_no_number(run, given):
+    assert run("cluster in -k 1 --json", given=given).fields["centers"] == [[3, 3]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"Big" deal', '"Open', "plain"],
+        ['"Hello"', 'a 5" nail', "c"],
+        ['"Hi" there', '"a, b"', "c"],
+    ],
+)
 def test_quotation_marks_between_tabs_are_characters(run, cells):
     given = "name\tx\n" + "".join(f"{cell}\t{x}\n" for cell, x in zip(cells, X, strict=False))
     lines = run("cluster in -k 1 -o -", given=given).out.splitlines()
     assert [line.rpartition("\t")[0] for line in lines] == given.splitlines()
 
 
-@pytest.mark.parametrize("target", ["csv", "parquet"])
+@pytest.mark.parametrize("target", ["csv", "parquet", "xlsx"])
 def test_json_keeps_what_its_lists_hold(run, target):
     row = {"zips": ["01234"], "ids": [9007199254740993], "more": {"n": "7", "m": [1.5, None]}}
     write([row | {"x": x} for x in X], "in.jsonl")
     assert not run(f"cluster in.jsonl -k 2 -o out.{target}").status
     found = read(f"out.{target}")[0]
     assert {
-        name: json.loads(found[name]) if target == "csv" else found[name] for name in row
+        name: json.loads(found[name]) if target != "parquet" else found[name] for name in row
     } == row
 
 
@@ -165,9 +198,17 @@ def test_nor_does_clustering_it(run, column):
     assert "of 3 rows" in done.out or column in done.error
 
 
-def test_a_far_date_in_the_old_form_of_parquet(run):
-    table = pa.table({"x": X, "to": [datetime.datetime(9999, 12, 31)] * 6})
+@pytest.mark.parametrize(
+    ("time", "unit"), [("9999-12-31", "us"), ("2020-01-01 00:00:00.123456789", "ns")]
+)
+def test_times_in_the_old_form_of_parquet(run, time, unit):
+    table = pa.table({"x": X, "to": pa.array([time] * 6).cast(pa.timestamp(unit))})
     parquet.write_table(
         table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False
     )
-    assert "9999-12-31" in run("cluster in.parquet -k 2 -o -").out
+    assert time in run("cluster in.parquet -k 2 -o -").out
+
+
+def test_json_that_is_nested_too_deeply_is_refused(run):
+    given = '{"x": 1, "y": ' + "[" * 2000 + "]" * 2000 + "}"
+    assert "too deeply" in run("cluster in -k 1", given=given).error

@@ -13,7 +13,7 @@ from .labels import why_a_label
 from .spellings import SUSPECT, TOTAL, is_missing, is_number, starts_a_note
 from .totals import Ledger, may_hold_totals
 
-MOST_EXAMINED, MOST_NAMED = 2000, 5  # rows
+MOST_EXAMINED, MOST_NAMED, ALWAYS_SUMMED = 2000, 5, 5000  # rows
 MOST_SUMMED, LABEL_COLUMNS = 64, 4  # the first columns, in which sums and labels are looked for
 
 
@@ -99,7 +99,8 @@ def _totals_among(
     values = np.nan_to_num(values.astype(np.float64), copy=False, posinf=0, neginf=0)
     values[cells.aside] = 0
     is_live, ledger = np.logical_or.reduce(values != 0, axis=1), Ledger(values)
-    totals = ledger.subtotals(np.flatnonzero(is_live & ~is_suspect))
+    plain = np.flatnonzero(is_live & ~is_suspect)
+    totals = ledger.subtotals(plain) or ledger.subtotals(plain[::-1])
     values[totals], is_live[totals] = 0, False
     suspects, alike = np.flatnonzero(is_suspect & is_live)[-MOST_EXAMINED:], list[int]()
     if len(suspects):
@@ -112,22 +113,35 @@ def _totals_among(
     return sorted(totals), sorted({*suspects.tolist(), *alike} - set(totals))
 
 
+def _totals(cells: CellReader, numeric: list[int]) -> tuple[list[int], list[int]]:
+    """The rows that are proven totals, and those that only look like one."""
+    is_suspect, last = _labelled(cells, SUSPECT), cells.rows - 1 - int(np.argmin(cells.aside[::-1]))
+    is_suspect[last] |= cells.first + cells.rows == cells.sheet.rows and _has_odd_label(cells, last)
+    # The columns in use are already read, and nearly always show that there is nothing to find.
+    shown = (may_hold_totals(cells.lenient_numbers(i)) for i in numeric[:LABEL_COLUMNS])
+    if cells.rows <= ALWAYS_SUMMED or is_suspect.any() or any(shown):
+        return _totals_among(cells, _measures(cells, is_suspect), is_suspect)
+    return [], []
+
+
 @np.errstate(all="ignore")
 def set_rows_aside(cells: CellReader, numeric: list[int]) -> None:
     """`numeric` are the columns in use that hold numbers."""
     first, stop = cells.first, cells.first + cells.rows
-    for rows in cells.reading.excluded_rows:
-        cells.set_aside(list(range(max(rows.start, first) - first, min(rows.stop, stop) - first)))
-    if cells.reading.keeps_rows or not (cells.sheet.is_typed_by_hand and numeric):
-        return
-    _set_notes_aside(cells, numeric)
-    is_suspect, last = _labelled(cells, SUSPECT), cells.rows - 1 - int(np.argmin(cells.aside[::-1]))
-    is_suspect[last] |= stop == cells.sheet.rows and _has_odd_label(cells, last)
-    # The columns in use are already read, and nearly always show that there is nothing to find.
-    if is_suspect.any() or any(
-        may_hold_totals(cells.lenient_numbers(i)) for i in numeric[:LABEL_COLUMNS]
-    ):
-        totals, alike = _totals_among(cells, _measures(cells, is_suspect), is_suspect)
-        _set_aside(cells, totals, "is a total of others")
-        advice = "if it is no data, pass --exclude-rows {}"
-        _note(cells, alike, f"looks like a total, a statistic or a note, but was used; {advice}")
+    excluded = [
+        row - first
+        for rows in cells.reading.excluded_rows
+        for row in range(max(rows.start, first), min(rows.stop, stop))
+    ]
+    if cells.reading.keeps_rows or not cells.sheet.is_typed_by_hand:
+        return cells.set_aside(excluded)
+    # A total may sum the excluded rows or not.
+    earlier = set(_totals(cells, numeric)[0] if excluded else ()).difference(excluded)
+    cells.set_aside(excluded)
+    if numeric:
+        _set_notes_aside(cells, numeric)
+    totals, alike = _totals(cells, numeric)
+    _set_aside(cells, sorted(earlier.union(totals)), "is a total of others")
+    advice = "was used; if it is no data, pass --exclude-rows {}"
+    alike = [row for row in alike if row not in earlier]
+    return _note(cells, alike, f"looks like a total, a statistic or a note, but {advice}")

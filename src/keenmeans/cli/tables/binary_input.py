@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import dataset, fs
+from pyarrow import dataset, fs, parquet
 
 from ...base.arrays import Array, exact_float
 from ...native.threads import spans
 from .sheet import LARGE_CELLS, Part, Sheet, check_width
 
 BATCH_CELLS_READ = 1 << 21
-# As nanoseconds, which is the default, times after 2262 would wrap around.
-_FORMAT = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+_WHOLE_OR_NULL = re.compile(r"-?(0|[1-9]\d{0,17})|__HIVE_DEFAULT_PARTITION__")
+_MICROSECONDS = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
 
 
 @contextlib.contextmanager
@@ -31,15 +32,19 @@ def _refusing(path: Path | str) -> Iterator[None]:
 
 
 def _merged(schemas: list[Any]) -> Any:
-    """Every column, in a type that holds all its values, or else in its first file's."""
+    """Every column, in a type that holds all its values."""
     fields = dict[str, Any]()
-    for own in (field for schema in dict.fromkeys(schemas) for field in schema):
-        if (known := fields.setdefault(own.name, own)) != own:
-            pair = [
-                pa.schema([x.with_type(x.type.value_type) if pa.types.is_dictionary(x.type) else x])
-                for x in (known, own)
-            ]
-            with contextlib.suppress(pa.ArrowTypeError, pa.ArrowInvalid):
+    for schema in dict.fromkeys(schemas):
+        for own in schema:
+            if schema.get_field_index(own.name) < 0:
+                raise pa.ArrowInvalid(f"several columns are named {own.name!r}")
+            if (known := fields.setdefault(own.name, own)) != own:
+                pair = [
+                    pa.schema(
+                        [x.with_type(x.type.value_type) if pa.types.is_dictionary(x.type) else x]
+                    )
+                    for x in (known, own)
+                ]
                 fields[own.name] = pa.unify_schemas(pair, promote_options="permissive").field(0)
     is_alike = all(schema.names == schemas[0].names for schema in schemas)
     return pa.schema(
@@ -47,26 +52,29 @@ def _merged(schemas: list[Any]) -> Any:
     )
 
 
-def _folder_columns(files: list[str], root: str, schema: Any) -> Any:
-    """Those of the folders named key=value. They are numbers only if nothing is lost by it."""
+def _folder_columns(paths: list[Path], root: Path, schemas: list[Any]) -> Any:
+    """Those of folders named key=value that a file lacks. They are numbers if nothing is lost."""
+    types = dict[str, Any]()
+    for path, schema in zip(paths, schemas, strict=True):
+        for folder in path.relative_to(root).parts[:-1]:
+            key, is_key, value = map(unquote, folder.partition("="))
+            if is_key and key not in schema.names and types.get(key) != pa.string():
+                types[key] = pa.int64() if _WHOLE_OR_NULL.fullmatch(value) else pa.string()
+    return pa.schema(types)
 
-    def discovered(**options: Any) -> Any:
-        factory = dataset.HivePartitioning.discover(**options)
-        return dataset.dataset(
-            files, None, _FORMAT, partitioning=factory, partition_base_dir=root
-        ).partitioning
 
-    names = [name for name in discovered().schema.names if name not in schema.names]
-    if not names:
-        return pa.schema([])
-    texts = discovered(schema=pa.schema(dict.fromkeys(names, pa.string()))).dictionaries
-    are_whole = [
-        all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", x) for x in own.to_pylist()) if own else False
-        for own in texts
-    ]
-    return pa.schema(
-        zip(names, (pa.int64() if whole else pa.string() for whole in are_whole), strict=True)
-    )
+def _format_for(files: list[str]) -> Any:
+    """Old INT96 times are read as nanoseconds, unless one would wrap around, as after 2262."""
+    first = parquet.read_metadata(files[0]).schema
+    if names := [own.path.split(".")[0] for own in first if own.physical_type == "INT96"]:
+        try:
+            fine = dataset.dataset(files[0], format="parquet").schema
+            for batch in dataset.dataset(files, format=_MICROSECONDS).to_batches(list({*names})):
+                batch.cast(pa.schema(map(fine.field, batch.schema.names)))
+        except pa.ArrowInvalid:
+            return _MICROSECONDS
+        return dataset.ParquetFileFormat()
+    return _MICROSECONDS
 
 
 def _read_group(group: Any, schema: Any, rows: int, columns: list[int] | None) -> Iterator[Any]:
@@ -79,21 +87,23 @@ def _read_group(group: Any, schema: Any, rows: int, columns: list[int] | None) -
 
 
 def open_parquet(paths: list[Path], root: Path) -> Sheet:
-    files, base, schemas = (
-        [path.absolute().as_posix() for path in paths],
-        root.absolute().as_posix(),
-        [],
-    )
+    files, schemas = [path.absolute().as_posix() for path in paths], []
+    with _refusing(files[0]):
+        form = _format_for(files)
     for file in files:
         with _refusing(file):
-            schemas.append(_FORMAT.inspect(file, fs.LocalFileSystem()))
+            schemas.append(form.inspect(file, fs.LocalFileSystem()))
     with _refusing(root):
+        folders = _folder_columns(paths, root, schemas)
         schema = _merged(schemas)
-        folders = _folder_columns(files, base, schema) if root.is_dir() else pa.schema([])
-        schema = pa.schema([*schema, *folders], schema.metadata)
-        partitioning = dataset.HivePartitioning(folders)
+        added = [own for own in folders if own.name not in schema.names]
+        schema = pa.schema([*schema, *added], schema.metadata)
         whole = dataset.dataset(
-            files, schema, _FORMAT, partitioning=partitioning, partition_base_dir=base
+            files,
+            schema,
+            form,
+            partitioning=dataset.HivePartitioning(pa.schema(map(schema.field, folders.names))),
+            partition_base_dir=root.absolute().as_posix(),
         )
         parts, cells = [], 0
         for group in (

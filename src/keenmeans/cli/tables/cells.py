@@ -25,6 +25,7 @@ from .spellings import (
 )
 
 SAMPLED_CELLS = 200
+EVEN_SHARE = 0.75  # of lists with one length, so that they are vectors and the rest are mistakes
 _TYPE_WORDS = (
     (pa.types.is_duration, "durations"),
     (pa.types.is_temporal, "times"),
@@ -233,8 +234,10 @@ class CellReader:
         if is_numeric(kind):
             return None
         if (vectors := self.vectors(i)) is not None:
-            lengths = pc.unique(pc.list_value_length(vectors)).drop_null().to_pylist()
-            return "vectors" if len(lengths) == 1 and lengths[0] > 1 else "lists"
+            lengths = pc.list_value_length(vectors).drop_null()
+            usual = pc.mode(lengths).to_pylist()
+            are_even = usual and usual[0]["count"] >= EVEN_SHARE * len(lengths)
+            return "vectors" if are_even and usual[0]["mode"] > 1 else "lists"
         if not self.is_text(i):
             return next((words for test, words in _TYPE_WORDS if test(kind)), str(kind))
         census = self.census(i)

@@ -18,6 +18,7 @@ from .sheet import Sheet
 from .text_input import open_text
 from .workbooks import open_workbook
 
+_WORKBOOKS, _PARQUET, _NPY = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), b"PAR1", b"\x93NUMPY"
 _LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
 
@@ -31,17 +32,20 @@ def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
 
     Arrow lists them, and passes over names that start with . or _. Numbers go in natural order.
     """
+    listed = dataset.dataset(folder, pa.schema([]), "parquet").files
+    places = {folder, *(place for file in listed for place in Path(file).absolute().parents)}
     for name, sign in _LOGS.items():
-        if any(any(place.glob(sign)) for place in (folder, folder.absolute().parent)):
+        if any(any(place.glob(sign)) for place in places):
             raise ValueError(
-                f"{folder} is part of a {name} table, whose folders also hold rows that were "
+                f"{folder} has files of a {name} table, whose folders also hold rows that were "
                 "removed; export the table to Parquet"
             )
-    listed = dataset.dataset(folder, pa.schema([]), "parquet").files
+    if broken := next((path for path in folder.rglob("[!._]*") if not path.exists()), None):
+        raise ValueError(f"{broken} is a link to nothing")
     every = sorted(
         map(Path, listed), key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p))
     )
-    for endings, magic in ((".parquet", ".pq"), b"PAR1"), ((".npy",), b"\x93NUMPY"):
+    for endings, magic in ((".parquet", ".pq"), _PARQUET), ((".npy",), _NPY):
         paths = [x for x in every if x.suffix.lower() in endings or _magic(x).startswith(magic)]
         if paths:
             others = sorted(path.name for path in set(every) - set(paths))
@@ -70,18 +74,24 @@ def _open_files(
     paths: list[Path], path: Path, scratch: Path, reading: Reading, as_raster: bool, threads: int
 ) -> Sheet:
     magic = _magic(paths[0])
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if magic.startswith(_WORKBOOKS):
         return open_workbook(path, reading)
-    if reading.sheet is not None:
+    if reading.sheet is not None and not reading.path.lower().endswith(".xlsx.gz"):
         raise ValueError(f"--sheet is for workbooks, and {reading.path} is none")
-    if magic.startswith(b"PAR1") or (
-        path.is_dir() and paths[0].suffix.lower() != ".npy" and magic != b"\x93NUMPY"
+    if magic.startswith(_PARQUET) or (
+        path.is_dir() and paths[0].suffix.lower() != ".npy" and magic != _NPY
     ):
         return open_parquet(paths, path)
-    if magic == b"\x93NUMPY":
+    if magic == _NPY:
         return open_npy(paths, as_raster)
     opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else open
     try:
+        with opener(paths[0], "rb") as packed:
+            if packed.read(6).startswith((*_WORKBOOKS, _PARQUET, _NPY)):
+                packed.seek(0)
+                with (unpacked := scratch / "unpacked").open("wb") as copy:
+                    shutil.copyfileobj(packed, copy)
+                return _open_files([unpacked], unpacked, scratch, reading, as_raster, threads)
         with opener(paths[0], "rt", encoding=reading.encoding, newline="") as text:
             return open_text(
                 text, reading, scratch / "text", paths[0] if opener is open else None, threads
@@ -91,6 +101,8 @@ def _open_files(
             f"{reading.path} is not {reading.encoding} text ({error}); pass its encoding, "
             "such as --encoding cp1252 or --encoding utf-16"
         ) from None
+    except RecursionError:
+        raise ValueError(f"{reading.path} has values that are nested too deeply") from None
     except (EOFError, zlib.error) as error:
         raise ValueError(f"{reading.path} is a damaged gzip file: {error}") from None
 
@@ -108,9 +120,7 @@ def open_sheet(reading: Reading, scratch: Path, threads: int, as_raster: bool = 
     sheet = _open(scratch, reading, as_raster, threads)
     if not sheet.rows:
         raise ValueError("the input has no rows of data")
-    if beyond := [
-        rows for rows in reading.excluded_rows if not 0 <= rows.start < rows.stop <= sheet.rows
-    ]:
+    if beyond := [rows for rows in reading.excluded_rows if rows.stop > sheet.rows]:
         raise ValueError(
             f"--exclude-rows names row {beyond[0].stop:,}, but the last is {sheet.rows:,}"
         )

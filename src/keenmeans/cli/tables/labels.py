@@ -8,9 +8,9 @@ from ...base.arrays import Array
 from .cells import CellReader
 
 _IDENTIFIER = re.compile(
-    r"(.* )?id|id .*|zip( ?code)?|post(al)? ?code|plz|fips|geoid|sku|ean|isbn|unnamed|index level"
+    r"(.* )?id|zip( ?code)?|post(al)? ?code|plz|fips|geoid|sku|ean|isbn|unnamed|index level"
 )
-_SUSPECT = re.compile(r"(.* )?(no|nr|num|number|code|key|idx|phone|zip)|.*id|index|row|.*#")
+_SUSPECT = re.compile(r"(.* )?(no|nr|num|number|code|key|idx|phone|zip)|.*id|id .*|index|row|.*#")
 
 
 def _words(name: str) -> str:

@@ -1,13 +1,15 @@
 """Finding the table in rows of text: which line names the columns, and where the data starts."""
 
 import itertools
+import re
 from collections import Counter
-from functools import partial
 from typing import NamedTuple
 
 from .reading_options import Reading
 from .records import MOST_TITLE_ROWS, Record, body_of, commonest
 from .spellings import is_error, is_flagged, is_missing, is_number, starts_a_note
+
+_THOUSANDS = re.compile(r" *[($€£¥₹']+000\)? *")  # a unit, though it reads as a number
 
 
 class Layout(NamedTuple):
@@ -43,7 +45,7 @@ def _are_numbered_names(row: Record, cells: list[str]) -> bool:
     if not cells or not all(cell.strip().isdecimal() for cell in cells) or row.width < 2:
         return False
     values = [int(cell) for cell in cells]
-    is_ordered = sorted(set(values)) in (values, values[::-1])
+    is_ordered = sorted(values) in (values, values[::-1])
     years = is_ordered and all(map(_is_year, cells))
     return years or (len(values) > 1 and values == list(range(len(values))))
 
@@ -117,26 +119,57 @@ def _names_columns(comment: Record, width: int) -> bool:
     return names.width == width and not is_prose
 
 
-def _header_among(candidates: list[Record], width: int) -> Record:
-    """Of the last unbroken lines, the first that is about as full as any. Titles precede it."""
+def _header_among(candidates: list[Record], rows: list[Record], width: int) -> Record:
+    """Of the last unbroken lines, the first that is about as full as any. Titles precede it.
+
+    An empty line or a lone cell among the `rows` breaks them, and a comment does not.
+    """
+    joining = {row.line for row in rows if row.width > 1 or _is_comment(row)}
     pairs = enumerate(itertools.pairwise(candidates), 1)
-    lines = candidates[max((at for at, (a, b) in pairs if b.line > a.end + 1), default=0) :]
+    breaks = [at for at, (a, b) in pairs if not joining.issuperset(range(a.end + 1, b.line))]
+    lines = candidates[max(breaks, default=0) :]
     if width == 1:  # only its form tells a title from a name
         return next((row for row in lines if " " not in row.cells[0].strip()), lines[-1])
     filled = [sum(bool(cell.strip()) for cell in row.cells) for row in lines]
     return next(row for row, own in zip(lines, filled, strict=True) if own >= max(filled) - 1)
 
 
-def _is_subheader(row: Record, numeric: list[int], width: int, reading: Reading) -> bool:
-    """Whether a line under the names has words in place of numbers, or only years and no label."""
-    cells = [cell for i, cell in enumerate(row.cells) if i in numeric]
-    has_label = len(numeric) >= width or len("".join(row.cells).strip()) > len(
-        "".join(cells).strip()
-    )
-    if numbers := list(filter(is_number, cells)):
-        return not has_label and all(map(_is_year, numbers))
-    words = [cell for cell in cells if _is_word(cell, reading)]
-    return bool(words) and not _is_comment(row) and not (has_label and all(map(is_flagged, words)))
+def _subheaders(
+    header: Record, body: list[Record], data: list[Record], reading: Reading
+) -> list[Record]:
+    """The lines under the names, up to the last of words or years that is unlike the data."""
+    numeric, usual = _numeric_columns(data, reading), body_of(data)[:MOST_TITLE_ROWS]
+    usual_cells = [cell for row in usual for cell in _cells_in(row, numeric)]
+    usual_numbers = list(filter(is_number, usual_cells))
+    years_stand_out = 2 * sum(map(_is_year, usual_numbers)) <= len(usual_numbers)
+    rows_have_labels = all(row.cells[0].strip() for row in usual)
+    names = list(filter(str.strip, _cells_in(header, numeric)))
+    count = 0
+    for at, row in enumerate(body[:-1][:MOST_TITLE_ROWS], 1):
+        cells = _cells_in(row, numeric)
+        has_label = "".join(row.cells).strip() != "".join(cells).strip() or (
+            0 in numeric and bool(cells[0].strip())
+        )
+        numbers = [cell for cell in cells if is_number(cell) and not _THOUSANDS.fullmatch(cell)]
+        words = [cell for cell in cells if _is_word(cell, reading) or _THOUSANDS.fullmatch(cell)]
+        if numbers:
+            tells_names_apart = 0 not in numeric and len(set(names)) < len(names)
+            is_placed = tells_names_apart or (rows_have_labels and not has_label)
+            if not (is_placed and years_stand_out and all(map(_is_year, numbers))):
+                break
+            count = at
+        elif words and not _is_comment(row):
+            later = {
+                cell for own in body[at:] if any(map(is_number, own.cells)) for cell in own.cells
+            }
+            if has_label and all(is_flagged(word) or word in later for word in words):
+                break
+            count = at
+    return body[:count]
+
+
+def _cells_in(row: Record, columns: list[int]) -> list[str]:
+    return [row.cells[i] for i in columns if i < len(row.cells)]
 
 
 def _told_apart(names: list[str], subheaders: list[Record]) -> list[str]:
@@ -164,7 +197,7 @@ def find_header(rows: list[Record], reading: Reading) -> tuple[Record | None, in
         return comments[-1], comments[-1].line
     if not (candidates := _wide_enough(above, rest[len(above) :], width)):
         return None, rest[min(len(above), len(rest) - 1)].line
-    header = _header_among(candidates, width)
+    header = _header_among(candidates, rows, width)
     return header, header.line
 
 
@@ -186,10 +219,7 @@ def find_layout(rows: list[Record], separator: str, newline: str, reading: Readi
     if header is None:
         width = min(usual, max(row.width for row in data))
         return Layout(separator, None, width, start - 1, titles, newline, [], None)
-    numeric, subheaders = _numeric_columns(data, reading), list[Record]()
-    if not reading.keeps_rows:
-        is_subheader = partial(_is_subheader, numeric=numeric, width=usual, reading=reading)
-        subheaders = list(itertools.takewhile(is_subheader, body[:-1]))
+    subheaders = [] if reading.keeps_rows else _subheaders(header, body, data, reading)
     header = _without_hash(header, usual)
     names = [""] * _has_row_names(header, data) + header.cells
     end, distinct = [header, *subheaders][-1].end, _told_apart(names, subheaders)

@@ -31,7 +31,8 @@ class Reading(NamedTuple):
         """Counted from 0."""
         found = []
         for text in (text for texts in self.exclude_rows or () for text in texts.split(",")):
-            if not (ends := re.fullmatch(r" *([1-9][0-9]*)(?:-([1-9][0-9]*))? *", text)):
+            ends = re.fullmatch(r" *([1-9][0-9]*)(?:-([1-9][0-9]*))? *", text)
+            if not ends or int(ends[1]) > int(ends[2] or ends[1]):
                 raise ValueError(
                     f"--exclude-rows takes rows such as 5 or 7-9, from 1, not {text!r}"
                 )

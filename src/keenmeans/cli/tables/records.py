@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
+from .spellings import is_number
+
 Row = TypeVar("Row")
 
 MOST_TITLE_ROWS = 50
@@ -56,17 +58,19 @@ def records(
 def uses_quotes(text: str, separator: str) -> bool:
     """Whether quotation marks enclose cells, as in CSV, or are part of them.
 
-    They enclose if any cell needs that. Otherwise they do unless one is out of place, or, between
-    tabs, if they are around every cell of a line.
+    They enclose if any cell needs that. Otherwise they do unless as many are out of place. Between
+    tabs, they must also be where only a program puts them.
     """
     mark = re.escape(separator)
     start, enclosed = f"(?:^|(?<={mark}))", f'"((?:[^"]|"")*+)" *(?={mark}|\\r?$)'
     cells = re.findall(f'{start}(?:{enclosed}|("))', text, re.MULTILINE) if '"' in text else []
-    if any(re.search(f'[{mark},"\\n]', inside) for inside, _ in cells):
+    if any(re.search(f'[{mark}"\\n]', inside) for inside, _ in cells):
         return True
-    if any(stray for _, stray in cells):
+    if cells and 2 * sum(bool(stray) for _, stray in cells) >= len(cells):
         return False
-    return separator != "\t" or bool(re.search(r'^"[^"]*"(\t"[^"]*")+\r?$', text, re.MULTILINE))
+    if separator != "\t" or any("," in inside or is_number(inside) for inside, _ in cells):
+        return True
+    return bool(re.search(r'^"[^"]*"(\t"[^"]*")+\r?$', text, re.MULTILINE))
 
 
 def commonest(counts: list[int]) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .reading_options import Reading
-from .records import MOST_TITLE_ROWS, body_of, commonest, records
+from .records import MOST_TITLE_ROWS, body_of, commonest, records, uses_quotes
 from .spellings import is_missing, is_number, starts_a_note
 
 NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}
@@ -28,7 +28,8 @@ def _is_remark(cells: list[str]) -> bool:
 
 def _telling_rows(lines: list[str], separator: str, reading: Reading) -> list[list[str]]:
     """The rows, without remarks and those that are all missing."""
-    rows = [row.cells for row in records(lines, separator)]
+    is_quoted = uses_quotes("".join(lines), separator) or separator == "\t"
+    rows = [row.cells for row in records(lines, separator, is_quoted=is_quoted)]
     if rows and rows[0][0] == "#" and separator != " ":  # it names a column of row numbers
         rows[0] = ["number", *rows[0][1:]]
     rows = [cells for cells in rows if not _is_remark(cells)] or rows

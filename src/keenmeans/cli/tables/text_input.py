@@ -165,7 +165,7 @@ def open_text(
     head = "".join([*lines[layout.skipped_lines :], following])
     blocks, is_large = blocks_of(head, text, layout.skipped_lines, copy, original, True)
     is_quoted = is_quoted or any(
-        uses_quotes(block.read().decode(), separator) for block in blocks if separator == "\t"
+        b'"' in block.read() and uses_quotes(block.read().decode(), separator) for block in blocks
     )
 
     def survey(block: TextBlock) -> tuple[Part, tuple[int, int] | None]:

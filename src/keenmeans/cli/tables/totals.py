@@ -28,6 +28,13 @@ def _last_digits(values: Floats) -> Floats:
     return np.where(is_enough.any(axis=1), units[is_enough.argmax(axis=1)], 1e-9)
 
 
+def _are_proportional(values: Floats) -> bool:
+    """Such columns all add up if one does, so they are one witness and not several."""
+    values = values[:, values.any(axis=0)]
+    shares = np.abs(values) / np.abs(values).sum(axis=0)
+    return bool(np.allclose(shares, shares[:, :1], MOST_ERROR))
+
+
 class Ledger:
     """A table's numbers, with 0 for any that is missing."""
 
@@ -81,7 +88,10 @@ class Ledger:
                 break
             start += int(hits[0]) + 2
             found.append(int(rows[start - 1]))
-        return found if self.digits(self.values[found]).sum() >= DIGITS_IN_RUNS else []
+        if self.digits(self.values[found]).sum() < DIGITS_IN_RUNS:
+            return []
+        closes_the_table = len(found) > 1 and len(rows) - start <= 1
+        return found if closes_the_table or not _are_proportional(self.values[rows[:start]]) else []
 
     def grand_totals(self, rows: Array, has_labels: bool) -> tuple[list[int], list[int]]:
         """Those of these rows that sum all the others, and those that do so in some columns."""
@@ -101,10 +111,12 @@ class Ledger:
 
 
 def may_hold_totals(column: Array) -> bool:
-    """Whether any value is about the sum of all the others, or of the first run before it."""
+    """Whether any value is about the sum of all the others, or of the run from an end to it."""
     values = column[np.isfinite(column) & (column != 0)].astype(np.float64, copy=False)
-    head = values[:LONGEST_RUN, None]
-    before = Sums(np.cumsum(head, axis=0) - head, np.arange(len(head), dtype=np.float64)[:, None])
-    if not len(head) or Ledger(head).adds_up(head, before).any():
-        return bool(len(head))
+    for head in (
+        (values[:LONGEST_RUN, None], values[::-1][:LONGEST_RUN, None]) if len(values) else ()
+    ):
+        before = Sums(np.cumsum(head, axis=0) - head, np.arange(len(head), dtype=float)[:, None])
+        if Ledger(head).adds_up(head, before).any():
+            return True
     return bool((np.abs(2 * values - values.sum()) <= MOST_ERROR * np.abs(values)).any())

@@ -9,32 +9,54 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from ...base.spellings import BLANKS, MISSING_WORDS
 from .cell_text import values_of
 from .cells import CellReader
+from .spellings import is_number
 
-EXACT_DIGITS = 15  # that float64 keeps of any number
+# As programs write numbers, with no more digits than float64 has, unless there is an exponent.
+_PLAIN = "^-?((0|[1-9][0-9]*)({0}[0-9]+)?|[0-9]({0}[0-9]+[eE][-+]?|[eE][-+])[0-9]{{1,3}})$"
+# Other signs, such as *, may say why a value is missing, which null would not.
+_PLAIN_GAPS = [word for word in MISSING_WORDS if not word or any(map(str.isalpha, word))]
+_TOO_FINE = "^-?([0-9]{16,}|[0.,]*[1-9]([.,]?[0-9]){17,})$"
 
 
 def _has(texts: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
+def _is_plain(cells: CellReader, i: int) -> bool:
+    """Whether a column of text is numbers and nothing more, unlike codes, lists or amounts."""
+    sheet, texts = cells.sheet, pc.unique(cells.present(i)).drop_null()
+    if sheet.kind == "xlsx" and sheet.originals:
+        return not any(type(row[i]) is str and is_number(row[i]) for row in sheet.originals())
+    may_have_commas = sheet.style.separator == ";" or cells.reading.decimal == ","
+    mark = "," if may_have_commas and cells.census(i).mark == "," else "[.]"
+    numbers = texts.filter(pc.match_substring_regex(texts, "[0-9]"))
+    return bool(pc.all(pc.match_substring_regex(numbers, _PLAIN.format(mark))).as_py())
+
+
+def _keeps_apart(texts: Any, values: Any) -> bool:
+    """Unlike the versions 3.1 and 3.10, or fractions that differ only past float64's digits."""
+    texts = pc.unique(texts.filter(values.is_valid()))
+    distinct = pc.unique(pc.replace_substring_regex(texts, "^-?0[.,]0+$|[.,]0+$|^-?0$", ""))
+    count = len(pc.unique(pc.add(values.drop_null(), 0.0)))
+    return len(distinct) == count and not (_has(texts, _TOO_FINE) or _has(texts, "(?i)inf"))
+
+
 def _as_numbers(cells: CellReader, i: int, is_used: bool) -> Any:
     """A column of text as numbers, with null for any other cell; or None if it is not numbers.
 
-    Signs for money and per cent, and those of codes, keep a column that was not used as text.
+    One that was not used must lose nothing by it.
     """
-    if not cells.is_text(i) or cells.why_not_numeric(i):
+    if not cells.is_text(i) or cells.why_not_numeric(i) or not (is_used or _is_plain(cells, i)):
         return None
     texts = cells.present(i)
-    if not is_used and _has(texts, "^[-+]?0[0-9]|^[+']|[$€£¥₹%(]|[0-9][ -]([0-9]|$)"):
-        return None
     with contextlib.suppress(pa.ArrowInvalid):
         return texts.cast(pa.int64()) if not _has(texts, "[xX]") else None
-    if not is_used and _has(texts, f"^-?[0-9]{{{EXACT_DIGITS + 1},}}$"):
-        return None
     with contextlib.suppress(ValueError):  # its decimal mark is in doubt
-        return pa.array(values := cells.lenient_numbers(i), mask=np.isnan(values))
+        numbers = pa.array(values := cells.lenient_numbers(i), mask=np.isnan(values))
+        return numbers if is_used or _keeps_apart(texts, numbers) else None
     return None
 
 
@@ -54,12 +76,11 @@ def _whole_column(cells: CellReader, i: int, is_used: bool) -> Any:
     """As numbers, if every cell is one or is missing. Rows that are set aside count too."""
     if cells.is_text(i) and cells.present(i).null_count == cells.rows:
         return pa.nulls(cells.rows)
-    numbers = _as_numbers(cells, i, is_used)
-    return (
-        numbers
-        if numbers is not None and numbers.null_count == cells.present(i).null_count
-        else None
-    )
+    if (numbers := _as_numbers(cells, i, is_used)) is None:
+        return None
+    gaps = pc.unique(cells.cells[i].filter(numbers.is_null())).drop_null().to_pylist()
+    usual = cells.reading.missing_words(MISSING_WORDS if is_used else _PLAIN_GAPS)
+    return numbers if all(gap.strip(BLANKS).lower() in usual for gap in gaps) else None
 
 
 def _from_json(texts: list[str], names: list[str]) -> list[Any]:
@@ -108,8 +129,11 @@ def _common_type(columns: list[Any]) -> Any:
     return None
 
 
-def typed_tables(first: CellReader, used: Collection[int]) -> Iterator[Any]:
-    """All with the same types, which for a large sheet takes a pass of its own."""
+def typed_tables(first: CellReader, used: Collection[int], nests: bool = True) -> Iterator[Any]:
+    """All with the same types, which for a large sheet takes a pass of its own.
+
+    Unless the output `nests`, JSON's lists and objects keep their text.
+    """
     sheet = first.sheet
     if sheet.kind in ("parquet", "npy"):
         yield from sheet.tables()
@@ -120,6 +144,10 @@ def typed_tables(first: CellReader, used: Collection[int]) -> Iterator[Any]:
         for _, columns in held or _candidates(first, used)
     ]
     kinds = [_common_type(list(own)) for own in zip(*types, strict=True)]
+    kinds = [
+        None if kind is not None and pa.types.is_nested(kind) and not nests else kind
+        for kind in kinds
+    ]
     for cells, columns in held or _candidates(first, used):
         chosen = [
             cells.cells[i] if kind is None else own.cast(kind, safe=False)

@@ -37,14 +37,11 @@ def _text(cell: Any) -> str:
 
 
 def _count_numbers(sheet: Any) -> tuple[float, bool]:
-    """About how many a sheet has, and whether it has anything."""
-    rows = sheet.to_python(nrows=SAMPLED_ROWS)
-    count = sum(
-        type(cell) in (int, float) or is_number(str(cell))
-        for row in rows
-        for cell in row
-        if cell != ""
-    )
+    """About how many a sheet has that do not count its rows, and whether it has anything."""
+    rows, count = sheet.to_python(nrows=SAMPLED_ROWS), 0
+    for column in zip(*rows, strict=True):
+        numbers = [text for text in map(_text, column) if text and is_number(text)]
+        count += len(numbers) * (numbers != [str(i + 1) for i in range(len(numbers))])
     return count * max(sheet.height / SAMPLED_ROWS, 1), bool(rows)
 
 
@@ -182,7 +179,7 @@ def _is_exact_in_excel(cell: Any) -> bool:
         is_plain = (
             getattr(cell, "tzinfo", None) is None and not getattr(cell, "microsecond", 0) % 1000
         )
-        return cell.year >= 1900 and is_plain
+        return cell.year > 1900 and is_plain
     if isinstance(cell, float):
         return math.isfinite(cell)
     return isinstance(cell, datetime.time | datetime.timedelta) or (

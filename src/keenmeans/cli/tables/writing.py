@@ -161,7 +161,9 @@ def _workbook_rows(first: CellReader, used: Collection[int]) -> Iterator[Sequenc
     if sheet.kind == "xlsx" and sheet.originals:
         yield from sheet.originals()
     elif sheet.kind != "text":
-        yield from (row for table in typed_tables(first, used) for row in _rows(table.columns))
+        yield from (
+            row for table in typed_tables(first, used, False) for row in _rows(table.columns)
+        )
     else:
         for cells in readers(first):
             yield from zip(*(as_cells(cells, i, i in used) for i in cells.cells), strict=True)
