@@ -8,8 +8,28 @@ from sklearn import datasets
 
 import keenmeans as km
 
+from . import peers
+from .contextual import patches, vectors
 from .embeddings import embeddings
-from .measuring import RACE, duration, heading, peak_megabytes, race_row, row, timed, verdict
+from .limited_shapes import draw_limited
+from .measuring import (
+    RACE,
+    duration,
+    heading,
+    over_seeds,
+    peak_megabytes,
+    race_row,
+    row,
+    timed,
+    verdict,
+)
+
+SEEDS = range(100_000, 100_300)  # they played no part in tuning
+
+
+def cost_about_means(rows, labels):
+    groups = np.split(rows[np.argsort(labels)], np.cumsum(np.bincount(labels))[:-1])
+    return sum(own.var(axis=0, dtype=float).sum() * len(own) for own in groups if len(own))
 
 
 def records(data):
@@ -35,7 +55,7 @@ def beside_the_peer(jobs):
         ours, fit = timed(partial(km.cluster, rows, k, min_size=least, max_size=most))
         peer = KMeansConstrained(k, size_min=least, size_max=most, n_init=1, random_state=0)
         theirs, labels = timed(partial(peer.fit_predict, rows), 0.01)
-        cost = sum(rows[labels == j].var(axis=0).sum() * np.sum(labels == j) for j in range(k))
+        cost = cost_about_means(rows, labels)
         job = f"{name}, k = {k}, {least} to {most} rows"
         race_row(
             job,
@@ -46,6 +66,34 @@ def beside_the_peer(jobs):
             f"{fit.cost:,.0f}",
             f"{fit.cost / cost:.4f}",
         )
+
+
+def on_vectors(name, rows, ks=(256, 1024, 4096)):
+    km.cluster(rows[:5000], 64, balance=True)
+    for k in ks:
+        ours, (fit,) = over_seeds(lambda seed, k=k: km.cluster(rows, k, balance=True), [0])
+        theirs, (labels,) = over_seeds(partial(peers.balanced_e_means, rows, k), [0])
+        ratio, sizes = fit.cost / cost_about_means(rows, labels), np.bincount(labels, minlength=k)
+        cost = f"{ratio:.4f}; {verdict('1.002', ratio <= 1.002)}"
+        job = f"{len(rows):,} {name}, k = {k:,}"
+        race_row(job, "balanced e-means", ours, theirs, 2, cost, f"{sizes.min()} to {sizes.max()}")
+
+
+def any_limits(seeds=SEEDS):
+    slow = {}
+    for title, rows, k, weights, limits in map(draw_limited, seeds):
+        free = partial(km.cluster, rows, k, weights=weights)
+        without = timed(free, 0.001)[0]
+        try:
+            limited = timed(partial(free, **limits), 0.001)[0]
+        except ValueError:  # a row is heavier than a limit
+            continue
+        slow[title] = limited / max(20 * without, 1), without, limited
+    over = {title: times for title, times in slow.items() if times[0] > 1}
+    goal = verdict("none", not over)
+    print(f"\n{len(over)} of {len(slow)} shapes take over 20 free fits and a second; {goal}.")
+    for title, (_, without, limited) in over.items():
+        print(f"\n{duration(limited)} against {duration(without)} on {title}.")
 
 
 def added_time():
@@ -91,4 +139,9 @@ def run(data):
             ("letter", np.load(data / "nd" / "letter.npz")["X"].astype(float), 26, 769, 770)
         )
     beside_the_peer(jobs)
+    heading("Equal sizes on vectors", *RACE, "cost / peer's", "peer's sizes")
+    if (sentences := vectors(data, "sentences", 102_400)) is not None:
+        on_vectors("sentences", sentences)
+    on_vectors("patches", patches(102_400))
     added_time()
+    any_limits()

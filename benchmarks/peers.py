@@ -39,6 +39,15 @@ def superkmeans(rows, k, seed):
     return centers
 
 
+def balanced_e_means(rows, k, seed):
+    """Unlike the others, it returns the labels."""
+    from faiss.contrib.e_means import NumpyEmeansBalanced
+
+    model = NumpyEmeansBalanced(rows.shape[1], k, seed=seed)
+    model.train(rows)
+    return model.assign(rows, biased=True)[1]
+
+
 def e_means(rows, k, seed):
     from faiss.contrib.e_means import NumpyEmeans
 

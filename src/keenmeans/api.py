@@ -42,7 +42,7 @@ def cluster(
     log: bool | Sequence[str] | None = None,
     missing: str | None = None,
     columns: Sequence[str] | None = None,
-    balance: bool = False,
+    balance: bool | float = False,
     min_size: Any = None,
     max_size: Any = None,
     seed: int = 0,
@@ -63,7 +63,8 @@ def cluster(
         of rates far below 1 gets a smaller offset than 1.
     missing: "raise", the default, "skip" to give such rows the label -1, or "impute".
     columns: those of a dataframe to use. Any that are text, categorical or Boolean are categories.
-    balance, min_size, max_size: equal sizes, or limits for all clusters or each. They count weight.
+    balance, min_size, max_size: equal sizes, or with balance=0.1 sizes within a tenth of the mean,
+        or limits for all clusters or each. They count weight.
     seed: the result depends on it, but never on the number of threads.
     threads: how many to use; by default, as many as the process's limits allow.
     progress: whether to show a bar; by default, on long work in a terminal or notebook.
@@ -133,7 +134,7 @@ def breaks(
     digits: int | None = None,
     log: bool = False,
     scale: bool = False,
-    balance: bool = False,
+    balance: bool | float = False,
     min_size: float | None = None,
     max_size: float | None = None,
     threads: int | None = None,

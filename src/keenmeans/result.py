@@ -14,7 +14,7 @@ from .data.opening import collected
 from .data.spec import Spec
 from .data.table import is_dask, is_sparse, pick_columns
 from .exact.classes import TABLE_ROWS, WEIGHT
-from .model.models import CutModel, Model
+from .model.models import CutModel, Model, prices_of
 from .model.queries import NewRows
 from .model.storage import save_model
 
@@ -80,6 +80,12 @@ class Clustering:
     def weights(self) -> Floats:
         """Each cluster's total weight."""
         return frozen(self._model.weights)
+
+    @property
+    def prices(self) -> Floats | None:
+        """Under size limits, what each cluster adds to a row's cost when the row is labelled."""
+        prices, objective = prices_of(self._model), self._model.spec.objective
+        return None if prices is None else frozen(prices * objective.scatter_share)
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -236,6 +242,7 @@ class Clustering:
 
         data, _ = collected(data, weights)  # so that every use sees the same rows
         rows = NewRows(self._model, data, None, weights)
+        rows.prefer(self._labels)
         weights = rows.source.whole().weights
         return rows, Profile(self._model, columns_in(data, self._model), rows.labels(), weights)
 

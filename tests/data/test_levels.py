@@ -63,7 +63,7 @@ def test_a_rare_level_is_not_unseen(tmp_path):
     with pytest.warns(UserWarning, match="in 1 of 1 rows"):
         fit.predict(table[:1].assign(plan="300"))
     path = tmp_path / "model.json"  # format 2 does not list them
-    path.write_text(path.read_text().replace('"version": 3', '"version": 2'))
+    path.write_text(path.read_text().replace('"version": 3', '"version": 2, "bounds": null'))
     assert np.square(km.load(path).distances(table)).sum() == pytest.approx(fit.cost)
 
 

@@ -8,8 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 import keenmeans as km
-from keenmeans.lloyd.limited import LimitedStep
-from keenmeans.transform import Transform
+from keenmeans.lloyd.limited.assignment import Assignment, Problem
 from tests import naive
 
 
@@ -25,7 +24,7 @@ def least_transport(costs, weights, least, most):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_assignment_solves_the_transportation_problem(seed, monkeypatch):
-    monkeypatch.setattr("keenmeans.lloyd.limited.ALL_LISTED", 10 if seed % 2 else 10**6)
+    monkeypatch.setattr("keenmeans.lloyd.limited.assignment.ALL_LISTED", 5 if seed % 2 else 99)
     rng = np.random.default_rng(seed)
     n, k = rng.integers(20, 90), rng.integers(2, 13)
     rows = (
@@ -37,11 +36,10 @@ def test_the_assignment_solves_the_transportation_problem(seed, monkeypatch):
     centers = rows[:k] + 0.5 * (seed % 5 > 0)
     middle = rng.dirichlet(np.full(k, 20))
     shares = np.array([middle * rng.choice([0, 0.8, 1]), middle * rng.choice([1, 1.2, 9])])
-    step = LimitedStep(rows, weights, weights, shares, Transform(), 1)
-    step.is_exact, costs = True, naive.squared_distances(rows, centers)
-    step.assign(centers, np.arange(k))
-    parts, labels, share = step.pieces
-    found = (costs[parts, labels] * weights[parts] * share).sum()
+    problem = Problem(rows, weights, weights, shares * weights.sum(), False, 1)
+    parts, labels, amounts = Assignment(problem, centers, np.zeros(k), np.inf).settle(1, 0).pieces
+    costs = naive.squared_distances(rows, centers)
+    found = costs[parts, labels] @ amounts
     assert found == pytest.approx(
         least_transport(costs, weights, *shares * weights.sum()), rel=1e-6
     )

@@ -104,6 +104,21 @@ def test_fields_that_contradict_each_other_are_refused(name, change, message, tm
         km.load(tmp_path / "model.json")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"pin_labels": [9]}, {"pins": None}, {"prices": None}, {"balance": -1}, {"max_size": [1]}],
+)
+def test_damaged_limits_are_refused(change, tmp_path):
+    path = tmp_path / "model.json"
+    km.cluster([[0, 0], [1, 1], [2, 2], [9, 9]], 2, balance=True).save(path)
+    fields = json.loads(path.read_text()) | {"pins": [[2.0, 2.0]], "pin_labels": [0]}
+    path.write_text(json.dumps(fields))
+    assert km.load(path).predict([[2, 2], [2, 2.1]]).tolist() == [0, 1]
+    path.write_text(json.dumps(fields | change))
+    with pytest.raises(ValueError, match="damaged"):
+        km.load(path)
+
+
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")

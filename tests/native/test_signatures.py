@@ -101,6 +101,11 @@ def test_other_storages_and_options(dtype):
             km.KMeans(8, objective=objective).fit(data).transform(data)
     for options in {"balance": True}, {"max_size": 9000, "weights": narrow[:, 0]}:
         assert km.cluster(narrow, 3, effort="fast", **options).predict(narrow).max() == 2
+    for some in rows[:, :40], rows.reshape(-1, 64)[:9000]:
+        fit = km.cluster(some, 40, balance=True, effort="fast")
+        fit.update(some[:50], weights=some[:50, 0]), fit.predict(some, top=2)
+    vans = km.cluster(narrow[:9], 6, weights=[7] * 6 + [3, 3, 2.5], max_size=9)
+    assert vans.weights.max() > 9  # so every packing was tried
     km.cluster(da.from_array(narrow, 100), 3, objective="cosine").labels.compute()
     km.cluster(narrow[:, :2] % 80, 3, objective="geographic").stability(
         narrow[:, :2] % 80, rounds=2

@@ -10,6 +10,7 @@ from .. import __version__
 from .flags import (
     COLUMN_FLAGS,
     Balance,
+    BalanceWithin,
     Columns,
     Decimal,
     Effort,
@@ -84,7 +85,7 @@ def root(
     """k-means for tables: the proven optimum on one column, a better answer sooner on several."""
 
 
-def _limits(balance: bool, min_size: str | None, max_size: str | None) -> dict[str, Any]:
+def _limits(balance: bool | float, min_size: str | None, max_size: str | None) -> dict[str, Any]:
     limits: dict[str, Any] = {"balance": balance}
     for name, text in ("min_size", min_size), ("max_size", max_size):
         try:
@@ -119,6 +120,7 @@ def cluster(
     objective: ObjectiveName = None,
     effort: Effort = "default",
     balance: Balance = False,
+    balance_within: BalanceWithin = None,
     min_size: MinSize = None,
     max_size: MaxSize = None,
     init: Annotated[
@@ -155,7 +157,7 @@ def cluster(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    limits = _limits(balance, min_size, max_size)
+    limits = _limits(balance if balance_within is None else balance_within, min_size, max_size)
 
     def options(earlier: "Spec | None") -> "Options":
         rule = missing or ("impute" if earlier and earlier.missing == "impute" else "skip")
@@ -185,6 +187,7 @@ def breaks(
     scale: Scale = None,
     log: Log = None,
     balance: Balance = False,
+    balance_within: BalanceWithin = None,
     min_size: MinSize = None,
     max_size: MaxSize = None,
     threads: Threads = None,
@@ -211,7 +214,7 @@ def breaks(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    limits = _limits(balance, min_size, max_size)
+    limits = _limits(balance if balance_within is None else balance_within, min_size, max_size)
     options = read_options(scale=scale, log=log, missing="skip", threads=threads, **limits)
     picking = Picking(None if column is None else [column], weights=weights)
     outputs = Outputs(as_json, output, save, plot, report, names=names)

@@ -78,6 +78,10 @@ Missing = Annotated[
 Balance = Annotated[
     bool, Option("--balance", help="Make the clusters equal in size, or in weight.")
 ]
+BalanceWithin = Annotated[
+    float | None,
+    Option(metavar="SHARE", min=0, help="Keep each within this share of the mean, such as 0.1."),
+]
 _SIZE = "The {} rows, or weight, in a cluster: one number, or one for each."
 MinSize = Annotated[str | None, Option(metavar="N", help=_SIZE.format("fewest"))]
 MaxSize = Annotated[str | None, Option(metavar="N", help=_SIZE.format("most"))]

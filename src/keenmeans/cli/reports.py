@@ -15,7 +15,7 @@ from ..base.places import as_place
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..present.legends import class_ranges
-from ..present.summary import goodness_of_fit, size_columns
+from ..present.summary import distance_fields, goodness_of_fit, size_columns
 from ..present.text import feature_kinds, feature_names, plain_value, text_table, wrapped
 from .picking import Picked
 from .settings import Outputs
@@ -124,6 +124,7 @@ def fit_fields(model: Model) -> dict[str, Any]:
         "weight_shares": [weight / whole for whole in [sum(weights)] for weight in weights],
         "centers": listed(model.centers),
     }
+    fields |= distance_fields(model)
     fields |= {} if model.means is None else {"means": listed(model.means)}
     fields |= {"features": feature_names(model)} if model.spec.transform.shares else {}
     return fields | ({"names": list(model.names)} if model.names else {})

@@ -153,6 +153,7 @@ def describe(
     save_picture(outputs.plot, draw)
     if outputs.report or outputs.profile or outputs.stability:
         new = NewRows(model, source, options.threads)
+        new.prefer(fit._labels)
         weights = source.whole().weights
     if outputs.report or outputs.profile:
         columns = described_columns(picked) if group is None else group.columns

@@ -9,6 +9,7 @@ from ..base.arrays import Array
 from ..data.rows import DenseRows
 from ..distance.assigner import Assigner
 from ..model.models import CentreModel, Model
+from ..model.pins import Pins
 from ..stream import Stream
 from ..transform import Transform
 
@@ -49,12 +50,13 @@ def _renumbered(model: Model, order: Array) -> Model:
     if np.array_equal(order, np.arange(model.k)):
         return model
     scatter = model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
-    prices = model.prices if isinstance(model, CentreModel) else None
+    prices, pins = (model.prices, model.pins) if isinstance(model, CentreModel) else (None, None)
     ending = model.optimal, model.converged, model.steps
     return CentreModel(
         model.spec, model.centers[order], model.points[order], model.sizes[order],
         model.weights[order], model.costs[order], *ending, scatter[order],
         prices=None if prices is None else prices[order],
+        pins=pins and Pins(pins.points, np.argsort(order).astype(np.int32)[pins.labels]),
     )  # fmt: skip
 
 

@@ -71,7 +71,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         "algorithm": [StrOptions({"lloyd", "elkan"})],
         "effort": [StrOptions(set(EFFORTS))],
         "objective": [StrOptions(set(OBJECTIVES))],
-        "balance": ["boolean"],
+        "balance": ["boolean", Interval(numbers.Real, 0, None, closed="left")],
         "min_size": [numbers.Real, "array-like", None],
         "max_size": [numbers.Real, "array-like", None],
     }
@@ -90,7 +90,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         algorithm: str = "lloyd",
         effort: str = "default",
         objective: str = "squared",
-        balance: bool = False,
+        balance: bool | float = False,
         min_size: Any = None,
         max_size: Any = None,
     ) -> None:

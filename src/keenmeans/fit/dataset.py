@@ -125,6 +125,8 @@ class Dataset:
             raise ValueError(
                 f"{n:,} rows are more than the {MOST_ROWS:,} that fit in memory; {advice}"
             )
+        if options.limits and source.in_memory and np.all(source.whole().weights == 1):
+            self.source = ArraySource(header, None, options.threads)  # so the limits count rows
         self.spec = spec_for(header, options)
         self.narrowing: Narrowing | None = None  # set with `distinct`
         self.given = header.values  # before any cell is filled in

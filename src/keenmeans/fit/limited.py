@@ -1,30 +1,26 @@
 """Fitting under size limits that a fit without them has missed."""
 
+import copy
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices, Labels, plain, tally_by
+from ..base.arrays import Floats, Indices, Labels, tally_by
 from ..base.errors import InputError
 from ..data.opening import rows_of
-from ..data.sparse_rows import SparseRows
 from ..exact.banded import banded_cuts
 from ..exact.ordered import tabulate
-from ..lloyd.dealing import deal
-from ..lloyd.limited import LimitedStep, Pieces
-from ..lloyd.loop import Solution, ascending, solution_of
+from ..model.limits import ImpossibleLimitsError
 from ..model.models import CutModel, Model
-from ..search.under_limits import LIMITED_PLANS, SETTLED_CELLS, converge, search_under_limits
-from .chunked import ROUNDING
 from .column import standardised_column
 from .dataset import Dataset
-from .limits import ImpossibleLimitsError
 from .options import Start
-from .several import centre_model, label_weightless
+from .priced import fit_priced, level_for
 
-MOST_MADE_DENSE_FOR_LIMITS = 1 << 28  # cells
+LARGE_CELLS = 1 << 20
 
 
 def counted_weights(dataset: Dataset) -> Floats:
@@ -58,8 +54,8 @@ def _fit_whole_values(dataset: Dataset, k: int, bounds: Floats, counted: Floats)
     values, places = np.unique(dataset.source.whole().values[rows, 0], return_inverse=True)
     values, weights = values.astype(np.float64), tally_by(places, counted[rows])
     amounts, band, k = weights, bounds[:, 0], min(k, len(values))
-    if dataset.options.limits and dataset.options.limits.balance and weights.max() > band[1]:
-        band = np.full(2, _level(weights, k))
+    if dataset.options.limits and dataset.options.limits.is_equal and weights.max() > band[1]:
+        band = np.full(2, level_for(weights, k))
         amounts = np.minimum(weights, band[1])
     spec, shares = dataset.spec, np.maximum(weights / weights.max(), 1e-100)
     cuts, _ = banded_cuts(spec.objective, spec.transform.apply(values), shares, amounts, k, band)
@@ -80,94 +76,29 @@ def _fit_banded(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> tu
     return cut_model_of(dataset, ordered, ones, cuts, proven), labels
 
 
-def _level(weights: Floats, k: int) -> float:
-    """What each cluster holds if rows that are heavier than that count as just so heavy."""
-    ordered = np.sort(weights)
-    heaviest, rests = ordered[::-1][: k - 1], np.append(0, np.cumsum(ordered))[::-1]
-    levels = rests[: len(heaviest) + 1] / (k - np.arange(len(heaviest) + 1))
-    return float(levels[np.argmax(np.append(heaviest, 0) <= levels)])
+def _hastened(dataset: Dataset) -> Dataset:
+    """Equal sizes nearly always bind, so on large data the fit without them is only a start."""
+    if dataset.is_exact or dataset.distinct.n * dataset.d < LARGE_CELLS:
+        return dataset
+    hasty = copy.copy(dataset)
+    hasty.options = dataset.options._replace(effort="fast")
+    return hasty
 
 
-def _step_for(dataset: Dataset, bounds: Floats, counted: Floats) -> tuple[LimitedStep, Floats]:
-    """The step, and what each input row counts for in it."""
-    distinct, limits, k = dataset.distinct, dataset.options.limits, bounds.shape[1]
-    rows, amounts = distinct.rows, distinct.weights
-    assert limits is not None
-    if isinstance(rows, SparseRows) and distinct.n * rows.d > MOST_MADE_DENSE_FOR_LIMITS:
-        raise InputError(
-            limits.setting,
-            f" needs dense rows, and {distinct.n:,} × {rows.d:,} are too many to make dense",
-        )
-    points = np.empty((distinct.n, rows.d), distinct.read(slice(1)).dtype)
-    rows.each_chunk(lambda span: np.copyto(points[span], distinct.read(span)), distinct.n)
-    if limits.balance and dataset.source.weighted and counted.max() > bounds[1].max():
-        counted = np.minimum(counted, level := _level(counted, k))
-        amounts = np.add.reduceat(counted[distinct.members], distinct.starts[:-1])
-        bounds = np.full((2, k), level)
-    step = LimitedStep(
-        points, distinct.weights, amounts, bounds / counted.sum(), rows.transform, rows.threads
-    )
-    if not dataset.source.weighted:  # whole numbers of rows must stay exact
-        step.bounds = np.ldexp(bounds, -distinct.exponent)
-    return step, counted
-
-
-def _fit_priced(
-    dataset: Dataset, free: Model, start: Start | None, bounds: Floats, counted: Floats
-) -> tuple[Model, Labels]:
-    distinct, options, k = dataset.distinct, dataset.options, bounds.shape[1]
-    (step, counted), transform = _step_for(dataset, bounds, counted), distinct.rows.transform
-    if free.k > 1 and not 1e-140 < np.ptp(free.points, axis=0).max() < 1e140:
-        raise ValueError(
-            "size limits need squared distances that float64 can hold; rescale the data"
-        )
-    is_uniform, gain = (bounds == bounds[:, :1]).all(), LIMITED_PLANS[options.effort][2]
-    if start:
-        centers, gain = transform.to_points(start.centers), 0.0
-    else:
-        by_size = np.argsort(np.resize(free.weights, k), kind="stable")
-        by_limit = np.argsort(
-            np.argsort(np.minimum(bounds, counted.sum()).sum(axis=0), kind="stable")
-        )
-        centers = transform.to_points(free.centers)[by_size[by_limit] % free.k]
-        step, centers = search_under_limits(step, centers, options.effort, options.seed)
-        gain = 0.0 if step.points.size <= SETTLED_CELLS and options.effort != "fast" else gain
-    solution = converge(step, centers, gain or ROUNDING)
-    order = (
-        ascending(transform.undo(solution.centers)) if is_uniform and not start else np.arange(k)
-    )
-    pieces = step.pieces._replace(labels=np.argsort(order).astype(np.int32)[step.pieces.labels])
-    points = solution.centers[order]
-    prices = step.parting_prices()[order]
-    labels = deal(distinct, pieces, counted if dataset.source.weighted else None)
-    if dataset.source.weighted and len(pieces.rows) > distinct.n:
-        solution = _remeasured(dataset, step, labels, points)
-    else:
-        solution = solution._replace(
-            centers=points, weights=solution.weights[order], scatter=solution.scatter[order]
-        )
-    spec = dataset.spec._replace(transform=transform)
-    sizes = np.bincount(labels + 1, minlength=k + 1)[1:]
-    if not sizes.all():
-        raise ValueError(f"the size limits leave one of the k={k} clusters without a whole row")
-    model = replace(
-        centre_model(spec, solution, sizes, distinct.exponent), prices=prices, restarted=()
-    )
-    return label_weightless(model, labels, dataset)
-
-
-def _remeasured(dataset: Dataset, step: LimitedStep, labels: Labels, points: Floats) -> Solution:
-    """The clusters of whole rows, about centres that shared rows have set."""
-    distinct, given = dataset.distinct, dataset.source.whole().weights
-    assert given is not None
-    rows = np.repeat(np.arange(distinct.n, dtype=np.int32), np.diff(distinct.starts))
-    shares = np.ldexp(given[distinct.members], -distinct.exponent) / distinct.weights[rows]
-    step.pieces, step.centers = Pieces(rows, labels[distinct.members], shares), plain(points)
-    return solution_of(points, step.moments(), np.arange(len(points)), True, step.steps)
+def _checksum_if_parted(model: Model, labels: Any, dataset: Dataset) -> int | None:
+    if labels is None or not (
+        dataset.is_exact or dataset.distinct.n < len(dataset.distinct.members)
+    ):
+        return None
+    predicted = model.predict(dataset.source, dataset.options.threads)
+    return None if np.array_equal(predicted, labels) else zlib.crc32(predicted)
 
 
 def fit_limited(
-    dataset: Dataset, k: int, start: Start | None, fit_unlimited: Callable[[], tuple[Model, Any]]
+    dataset: Dataset,
+    k: int,
+    start: Start | None,
+    fit_unlimited: Callable[[Dataset], tuple[Model, Any]],
 ) -> tuple[Model, Any]:
     limits = dataset.options.limits
     counted = counted_weights(dataset)
@@ -180,27 +111,25 @@ def fit_limited(
             f"k={k} is more than the {rows} rows that ", limits.setting, " can share out"
         )
     bounds = limits.bounds(k, total, float(counted.max()) if weighted else None)
-    model, labels = fit_unlimited()
+    model, labels = fit_unlimited(_hastened(dataset) if limits.is_equal and not start else dataset)
     held = np.append(model.weights, np.zeros(k - model.k))
-    needed = (
-        bounds if limits.balance or limits.least is not None else np.array([np.zeros(k), bounds[1]])
-    )
+    needed = bounds.copy()
+    needed[0] *= limits.balance is not None or limits.least is not None
     if k > 1 and not is_within(held, needed):
         if limits.keeps_ties:
             model, labels = _fit_whole_values(dataset, k, bounds, counted), None
         elif dataset.is_exact and not (weighted or start) and (bounds == bounds[:, :1]).all():
             model, labels = _fit_banded(dataset, k, bounds, counted)
         elif dataset.spec.objective.lloyd:
-            model, labels = _fit_priced(dataset, model, start, bounds, counted)
+            model, labels = fit_priced(dataset, model, labels, start, bounds, counted)
         else:
             raise InputError(
                 dataset.spec.objective.setting,
                 " takes limits only without weights, and the same for all",
             )
         model.optimal &= isinstance(model, CutModel) or not model.cost
-    return replace(
-        model, bounds=np.minimum(bounds, total) / total if model.k == k else None
-    ), labels
+        model.parted = _checksum_if_parted(model, labels, dataset)
+    return replace(model, size_limits=limits if model.k == k or limits.keeps_ties else None), labels
 
 
 def is_within(weights: Floats, bounds: Floats) -> bool:

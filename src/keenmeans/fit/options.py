@@ -8,10 +8,10 @@ from ..base.checks import one_of, positive_integer
 from ..base.errors import InputError, Setting
 from ..data.spec import Spec
 from ..lloyd.loop import Stopping
+from ..model.limits import Limits, read_limits
 from ..native.cores import thread_count
 from ..objectives import OBJECTIVES, Objective
 from ..search.efforts import EFFORTS
-from .limits import Limits, read_limits
 
 
 class Start(NamedTuple):

@@ -19,6 +19,7 @@ NARROW = 16  # columns, up to which floats are annealed sooner than bytes
 VERY_WIDE = 48  # columns, from which bytes are quicker than swaps even on groups that stand apart
 FLAT_DIMENSIONS = 4.5  # from which swaps have little to find, and a summary says little
 FEWEST_FLAT, FEWEST_FLAT_EACH = 30_000, 32  # rows; floats are annealed without Hartigan's rule
+FEWEST_PRICED_EACH = 8  # rows
 MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
 MOST_SMALL_ROWS, MOST_SMALL_K, MOST_SMALL_CELLS = 6000, 64, 1 << 18
 
@@ -73,6 +74,14 @@ def plan_search(facts: Facts) -> Iterator[Route]:
         if reason and facts.weighty_rows >= FEWEST_FLAT_EACH * k:
             yield Route("annealing on floats", reason)
     yield plan_swaps(facts)
+
+
+def anneals_under_limits(facts: Facts) -> bool:
+    """Prices follow the rows that choose each cluster, so each needs a fair number of them."""
+    n, d, k = facts.n, facts.d, facts.k
+    is_large = NARROW < d <= MOST_FEATURES and n * (k * d) ** 0.75 >= facts.job.effort.annealed_from
+    has_rows = facts.has_summable_weights and facts.weighty_rows >= FEWEST_PRICED_EACH * k
+    return is_large and has_rows and bool(_flatness(facts))
 
 
 def plan_swaps(facts: Facts) -> Route:

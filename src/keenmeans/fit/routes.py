@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..base.errors import warn
+from ..model.limits import Limits
 from ..model.models import CentreModel, CutModel, Model
 from ..native.progress import progress_bar
 from .chunked import fit_chunks
@@ -14,7 +15,6 @@ from .column import fit_column
 from .column_solvers import solve_in_chunks, solve_in_memory
 from .dataset import Dataset
 from .limited import fit_limited, is_within
-from .limits import Limits
 from .options import Start
 from .planner import plan_solver
 from .several import fit_rows
@@ -43,11 +43,13 @@ def fit_dataset(
     dataset: Dataset, k: int, start: Start | None = None, labelled: bool = True
 ) -> tuple[Model, Any]:
     """The model and, if `labelled` or they come free, the labels."""
-    source, fit = dataset.source, partial(fit_freely, dataset, k, start)
+    source, fit = dataset.source, partial(fit_freely, k=k, start=start)
     if source.in_memory:
         _check_k(k, source.header.values.shape[0])
     with progress_bar(dataset.options.progress):
-        model, labels = fit_limited(dataset, k, start, fit) if dataset.options.limits else fit()
+        model, labels = (
+            fit_limited(dataset, k, start, fit) if dataset.options.limits else fit(dataset)
+        )
     if model.k < k:
         _check_k(k, int(model.sizes.sum()))
     if labels is not None or not labelled:
@@ -65,17 +67,18 @@ def warn_of_restarts(model: Model) -> None:
 
 
 def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
-    if limits is None or (model.bounds is None and not limits.keeps_ties):
+    if limits is None or model.size_limits is None:
         return
-    stated = np.broadcast_arrays(
-        0 if limits.least is None else limits.least,
-        np.inf if limits.most is None else limits.most,
-        model.weights,
-    )
-    if not is_within(model.weights, np.array(stated[:2])):
+    stated = limits.stated(model.k, model.weights.sum())
+    are_rows = np.array_equal(model.weights, model.sizes) and not limits.keeps_ties
+    if not is_within(
+        model.weights, limits._replace(balance=None).stated(model.k, 0) if are_rows else stated
+    ):
         held = f"{model.weights.min():,.10g} to {model.weights.max():,.10g}"
         cause = (
-            "no break parts equal values" if limits.keeps_ties else "a weighted row is never split"
+            "no break parts equal values"
+            if limits.keeps_ties
+            else "no way was found to meet it with whole rows"
         )
         warn(f"the clusters hold {held}, which misses a size limit, as {cause}")
 

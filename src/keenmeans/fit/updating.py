@@ -3,20 +3,20 @@
 import numbers
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, summed
 from ..base.errors import InputError, Setting, warn
-from ..data.distinct import distinct_rows
+from ..data.distinct import Distinct, distinct_rows
 from ..data.sources import UNORDERED, Piece
-from ..data.spec import Spec
 from ..lloyd.chunked import ChunkedStep
 from ..lloyd.in_memory import MemoryStep
 from ..lloyd.loop import FarRows, Step, Stopping, iterate, solution_of
 from ..lloyd.moments import Moments
-from ..model.models import CentreModel, CutModel, Model
+from ..model.limits import Limits
+from ..model.models import CentreModel, CutModel, Model, prices_of
 from ..model.queries import NewRows
 from ..search.coreset import Coreset, joined
 from .chunked import ROUNDING
@@ -24,11 +24,31 @@ from .clumps import as_classes, clumps_of, moments_of
 from .column import measure_classes, merge_measures
 from .dataset import step_for
 from .means import with_means
-from .refusals import IMPUTING, refuse
+from .refusals import IMPUTING, LIMITS, refuse
+from .room import Room
+from .routes import warn_of_missed_limits
 from .several import MOST_STEPS, centre_model
 from .unseen import with_surcharges
 
 FADED = 0.01  # of the mean cluster's weight
+
+
+class Moved(NamedTuple):
+    """Where the new rows have taken the centres."""
+
+    moments: Moments
+    counts: Array  # of new rows
+    converged: bool = True
+    steps: int = 1
+
+
+def _joined_moments(old: Coreset, new: Moments, counts: Array, exponent: int) -> Moments:
+    """The new rows' weights have been divided by 2 ** exponent."""
+    gained = np.flatnonzero(counts).astype(np.int32)
+    weights, errors = (np.ldexp(field[gained], exponent) for field in (new.weights, new.errors))
+    clumps = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
+    labels = np.append(np.arange(len(old.points), dtype=np.int32), gained)
+    return moments_of(clumps, labels, old.points)
 
 
 class UpdateStep(Step):
@@ -41,32 +61,74 @@ class UpdateStep(Step):
         return self.counts + 1
 
     def moments(self) -> Moments:
-        new = self.step.moments()
-        old = self.old
-        gained = np.flatnonzero(self.counts).astype(np.int32)
-        weights, errors = (
-            np.ldexp(field[gained], self.exponent) for field in (new.weights, new.errors)
-        )
-        clumps = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
-        return moments_of(
-            clumps, np.append(np.arange(len(old.points), dtype=np.int32), gained), old.points
-        )
+        return _joined_moments(self.old, self.step.moments(), self.counts, self.exponent)
 
     def far_rows(self, centers: Floats) -> FarRows:
         raise NotImplementedError("no cluster is ever empty")
 
 
-def _step(new: NewRows, spec: Spec) -> tuple[MemoryStep | ChunkedStep, int] | None:
-    if not new.source.in_memory:
-        refuse("chunks", IMPUTING, spec.fill is not None and Setting("missing", "impute"))
-        return ChunkedStep(new.source, spec, 0), 0
+def _distinct(new: NewRows) -> tuple[Distinct, Floats | None] | None:
+    """With the rows' weights, which are 0 for the missing; or None if no row counts."""
     rows, (_, weights, place) = new.rows, new.source.whole()
-    if (missing := rows.find_missing(spec, place)) is not None:
+    if (missing := rows.find_missing(new.model.spec, place)) is not None:
         weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
     if not rows.n or (weights is not None and not weights.any()):
         return None
-    distinct = distinct_rows(rows, weights)
-    return step_for(distinct), distinct.exponent
+    return distinct_rows(rows, weights), weights
+
+
+def _move_freely(old: Model, clumps: Coreset, new: NewRows) -> Moved:
+    if not new.source.in_memory:
+        refuse("chunks", IMPUTING, old.spec.fill is not None and Setting("missing", "impute"))
+        step = UpdateStep(clumps, ChunkedStep(new.source, old.spec, 0), 0)
+    elif found := _distinct(new):
+        step = UpdateStep(clumps, step_for(found[0]), found[0].exponent)
+    else:
+        return Moved(
+            moments_of(clumps, np.arange(old.k, dtype=np.int32), old.points), np.zeros(old.k)
+        )
+    solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
+    return Moved(step.moments(), step.counts, solution.converged, solution.steps)
+
+
+def _centres(old: Model, moved: Moved) -> CentreModel:
+    has_moved = moved.counts[:, None] > 0
+    points = np.where(has_moved, moved.moments.centers(old.spec.transform.unit), old.points)
+    solution = solution_of(points, moved.moments, np.arange(old.k), moved.converged, moved.steps)
+    centres = centre_model(old.spec, solution, old.sizes, 0)
+    centres.centers = np.where(has_moved, centres.centers, old.centers)
+    return centres
+
+
+def _updated_freely(old: Model, clumps: Coreset, new: NewRows) -> tuple[Model, Any]:
+    centres = _centres(old, moved := _move_freely(old, clumps, new))
+    model = (
+        _in_classes(old, centres, new, moved.counts > 0) if isinstance(old, CutModel) else centres
+    )
+    return model, model.predict(new.source, new.threads)
+
+
+def _updated_within(old: Model, limits: Limits, clumps: Coreset, new: NewRows) -> tuple[Model, Any]:
+    """The new rows go to the present centres, where there is room, and then those move."""
+    if not new.source.in_memory:
+        refuse("chunks", LIMITS, "updating a model with size limits")
+    if not (found := _distinct(new)):
+        faded, shares = replace(old, weights=clumps.weights), clumps.weights / old.weights
+        if isinstance(faded, CentreModel):
+            faded.narrow_scatter = faded.scatter * shares[:, None]
+        return replace(faded, costs=old.costs * shares), new.labels()
+    room = Room(old, limits, clumps.weights, *found)
+    if prices_of(old) is None:
+        model, labels = _updated_freely(old, clumps, new)
+        if room.allows(labels):
+            return model, labels
+    labels, moments = room.fill()
+    counts = np.bincount(labels + 1, minlength=old.k + 1)[1:]
+    moments = _joined_moments(clumps, moments, counts, found[0].exponent)
+    model = room.remembering(_centres(old, Moved(moments, counts)), labels)
+    return model, np.where(
+        labels < 0, model.predict(new.source, new.threads), labels
+    ) if labels.min() < 0 else labels
 
 
 def _in_classes(old: CutModel, model: CentreModel, new: NewRows, moved: Array) -> CutModel:
@@ -105,47 +167,29 @@ def updated(
         raise InputError(
             "a model with ", spec.objective.setting, " cannot be updated; fit it again"
         )
-    if old.bounds is not None:
-        raise ValueError("an update cannot keep size limits; fit all the rows again, with init")
     if not (np.isfinite(old.weights).all() and np.isfinite(old.costs).all()):
         raise ValueError("an update needs weights and costs that float64 can hold")
     new, clumps, decay = NewRows(old, data, threads, weights), clumps_of(old), float(decay)
     clumps = clumps._replace(
         weights=np.maximum(clumps.weights * decay, 5e-324), errors=clumps.errors * decay
     )
-    points = old.points
-    moments = moments_of(clumps, np.arange(k, dtype=np.int32), old.points)
-    converged = True
-    steps = 1
-    moved = np.zeros(k, bool)
-    if found := _step(new, spec):
-        step = UpdateStep(clumps, *found)
-        solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
-        moments = step.moments()
-        moved = step.counts > 0
-        converged = solution.converged
-        steps = solution.steps
-        points = np.where(moved[:, None], moments.centers(spec.transform.unit), old.points)
-    solution = solution_of(points, moments, np.arange(k), converged, steps)
-    centres = centre_model(spec, solution, old.sizes, 0)
-    centres.centers = np.where(moved[:, None], centres.centers, old.centers)
-    model: Model = (
-        replace(_in_classes(old, centres, new, moved), sizes=old.sizes)
-        if isinstance(old, CutModel)
-        else centres
-    )
-    labels = model.predict(new.source, new.threads)
+    if (limits := old.size_limits) is None:
+        model, labels = _updated_freely(old, clumps, new)
+    else:
+        model, labels = _updated_within(old, limits, clumps, new)
     if isinstance(labels, np.ndarray):
         sizes = old.sizes + np.bincount(labels + 1, minlength=k + 1)[1:]
     else:
         sizes = old.sizes + new.source.fold(partial(_count, model=model), summed)
-    model = replace(model, sizes=sizes, names=old.names, means=None)
+    model = replace(model, sizes=sizes, names=old.names, means=None, size_limits=limits)
     if new.source.in_memory:
         model = with_surcharges(model, new.given, new.source.whole().weights, labels)
     _warn_of_faded(old, model)
+    warn_of_missed_limits(model, limits)
     if old.means is not None and (fresh := with_means(model, new.source, labels).means) is not None:
         share = np.clip(clumps.weights / model.weights, 0, 1)[:, None]
-        model.means = np.where(moved[:, None], share * old.means + (1 - share) * fresh, old.means)
+        has_moved = (model.points != old.points).any(axis=1, keepdims=True)
+        model.means = np.where(has_moved, share * old.means + (1 - share) * fresh, old.means)
     return model, labels if new.source.has_fixed_order else UNORDERED
 
 

@@ -26,7 +26,8 @@ def _centers_match_points(model: Model) -> bool:
 
 def _class_contradiction(model: CutModel) -> str | None:
     lows, highs, limits, centers = model.lows, model.highs, model.limits[:-1], model.centers[:, 0]
-    is_below = np.less if model.bounds is None else np.less_equal  # limits may part equal values
+    may_part_ties = model.size_limits is not None
+    is_below = np.less_equal if may_part_ties else np.less
     if not (np.all(lows <= highs) and np.all((highs[:-1] <= limits) & is_below(limits, lows[1:]))):
         return "its classes are out of order"
     if np.any((centers < lows) | (centers > highs)):

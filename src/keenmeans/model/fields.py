@@ -24,7 +24,10 @@ _NEW_IN_2: dict[str, Any] = {
     "bounds": None,
     "prices": None,
 }
-_NEW_IN_3: dict[str, Any] = {"offsets": None, "ordered": [], "rare": []}
+_NEW_IN_3: dict[str, Any] = dict.fromkeys(
+    ["offsets", "balance", "min_size", "max_size", "pins", "pin_labels", "kilometres"]
+)
+_NEW_IN_3 |= {"ordered": [], "rare": []}
 
 
 def _listed(values: Any) -> Any:

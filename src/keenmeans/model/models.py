@@ -15,9 +15,11 @@ from ..data.sparse_rows import Narrowing
 from ..data.spec import ColumnSpec, Place, Spec
 from ..distance.assigner import Assigner, placed
 from ..distance.euclidean import least_columns, own_distances
-from ..distance.prices import LiftedRows, priced_assigner
+from ..distance.prices import LiftedRows, PricedAssigner
 from ..distance.shortlist import ROW_BLOCK
 from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
+from .limits import Limits
+from .pins import Pins
 
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -36,7 +38,10 @@ class Model(ABC):
     _: KW_ONLY
     means: Floats | None = None  # plain ones, like `centers`, if those are something else
     names: tuple[str, ...] | None = None  # of the clusters
-    bounds: Floats | None = None  # (2, k) limits on the weights, as shares of their sum
+    size_limits: Limits | None = None
+    # If limits parted equal rows, a checksum of what `predict` gives the fitted ones. Not saved.
+    parted: int | None = None
+    kilometres: Floats | None = None  # (2, k): on the globe, the mean and the greatest distance
 
     @property
     def k(self) -> int:
@@ -137,6 +142,19 @@ class CutModel(Model):
         totals = sizes.astype(np.int64), table[WEIGHT], table[COST]
         return cls(spec, centers, centers, *totals, True, True, 1, *ranges)
 
+    @property
+    def prices(self) -> Floats | None:
+        """Those that give its classes, if size limits have moved them from the middle."""
+        if self.size_limits is None or self.spec.objective.power != 2 or self.k < 2:
+            return None
+        cuts, points = self.spec.transform.apply(self.limits[:-1]), self.points[:, 0]
+        steps = np.diff(points) * (2 * cuts - points[1:] - points[:-1])
+        return (
+            np.append(0, np.cumsum(steps))
+            if (np.abs(steps) > 1e-9 * np.diff(points) ** 2).any()
+            else None
+        )
+
     def label(self, piece: Piece, check: bool = True) -> Labels:
         labels = np.empty(len(piece.values), np.int32)
         for block in piece._replace(weights=None).blocks(self.spec, check=check):
@@ -161,6 +179,7 @@ class CentreModel(Model):
     restarted: tuple[int, ...] = ()  # clusters that did not keep to their start; it is not saved
     narrowing: Narrowing | None = None
     prices: Floats | None = None  # added to squared distances, to keep to size limits
+    pins: Pins | None = None
 
     @property
     def scatter(self) -> Floats:
@@ -170,14 +189,17 @@ class CentreModel(Model):
     def top(self, rows: Rows, count: int) -> Labels:
         if self.spec.objective.divergence:
             return super().top(rows, count)
-        if self.prices is not None:
-            return self.priced_assigner.ranked(LiftedRows(rows), count)
-        return self.assigner.ranked(rows, count)
+        if self.prices is None:
+            return self.assigner.ranked(rows, count)
+        found = self.priced_assigner.ranked(LiftedRows(rows), count)
+        if self.pins is not None:
+            self.pins.put_first(rows, found)
+        return found
 
     @cached_property
     def priced_assigner(self) -> Assigner:
         assert self.prices is not None
-        return priced_assigner(self.points, self.prices)
+        return PricedAssigner(self.points, self.prices)
 
     def label(self, piece: Piece, threads: int = 1) -> Labels:
         return self.checked_top(
@@ -220,3 +242,8 @@ class CentreModel(Model):
             if source.in_memory
             else super().predict(source, threads)
         )
+
+
+def prices_of(model: Model) -> Floats | None:
+    assert isinstance(model, CutModel | CentreModel)
+    return model.prices

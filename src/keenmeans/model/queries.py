@@ -1,5 +1,6 @@
 """New rows measured against a model."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,21 @@ class NewRows:
         self.given = source.header.values  # before any cell is filled in
         if isinstance(source, ArraySource) and source.in_memory:
             self.source = source.holding(spec.completed(source.header))
+        self._known: Labels | None = None
 
     @property
     def rows(self) -> Rows:
         return rows_of(self.source.whole().values, self.model.spec.transform, self.threads)
 
+    def prefer(self, fitted: Any) -> None:
+        """Take the fit's own labels if these are its rows, where limits parted equal ones."""
+        if self.model.parted is not None and isinstance(fitted, np.ndarray):
+            predicted = self.labels()
+            self._known = fitted if zlib.crc32(predicted.data) == self.model.parted else predicted
+
     def labels(self) -> Labels:
+        if self._known is not None:
+            return self._known
         labels: Labels = self.model.predict(self.source, self.threads)
         return labels
 

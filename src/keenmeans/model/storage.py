@@ -15,7 +15,9 @@ from ..objectives import OBJECTIVES
 from ..transform import RARE, UNSEEN
 from .consistency import contradiction_in
 from .fields import MODEL_FORMAT, numbers_in, optional_numbers, read_fields, texts_in, write_fields
+from .limits import Limits, read_limits
 from .models import CentreModel, CutModel, Model
+from .pins import Pins
 
 _CUT_FIELDS = "lows", "highs", "limits"
 
@@ -40,6 +42,40 @@ def spec_fields(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _limit_fields(model: Model) -> dict[str, Any]:
+    balance, *sizes, _ = model.size_limits or Limits(None, None, None)
+    least, most = (None if own is None else np.broadcast_to(own, model.k) for own in sizes)
+    pins = model.pins if isinstance(model, CentreModel) else None
+    fields = {"balance": balance, "min_size": least, "max_size": most}
+    return fields | {"pins": pins and pins.points, "pin_labels": pins and pins.labels}
+
+
+def _read_limits(fields: dict[str, Any], weights: Floats, rows: float) -> Limits | None:
+    k = len(weights)
+    if fields["version"] > 2:
+        sizes = (
+            None if fields[name] is None else numbers_in(fields, name, (k,), total=True)
+            for name in ("min_size", "max_size")
+        )
+        return read_limits(fields["balance"], *sizes)
+    if (shares := optional_numbers(fields, "bounds", (2, k))) is None:
+        return None
+    if np.ptp(shares) * rows <= 1.01:
+        return Limits(0.0, None, None)
+    least, most = shares * weights.sum() * [[1 - 1e-12], [1 + 1e-12]]
+    return Limits(None, least, np.where(shares[1] < 1, most, np.inf))
+
+
+def _read_pins(fields: dict[str, Any], shape: tuple[int, int]) -> Pins | None:
+    if fields["pins"] is None and fields["pin_labels"] is None:
+        return None
+    count = len(fields["pin_labels"])
+    labels = numbers_in(fields, "pin_labels", (count,))
+    if not np.isin(labels, np.arange(shape[0])).all() or fields["prices"] is None:
+        raise ValueError("'pin_labels' must be those of clusters with prices")
+    return Pins(numbers_in(fields, "pins", (count, shape[1])), labels.astype(np.int32))
+
+
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     spec = model.spec
     fields = spec_fields(spec) | {
@@ -50,7 +86,8 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "sizes": model.sizes,
         "weights": model.weights,
         "costs": model.costs,
-        "bounds": model.bounds,
+        **_limit_fields(model),
+        "kilometres": model.kilometres,
         "centers": model.centers,
         "means": model.means,
         "points": None if spec.transform.is_identity else model.points,
@@ -157,7 +194,12 @@ def read_model(fields: dict[str, Any]) -> Model:
     shared = spec, centers, points, sizes.astype(np.int64), weights, costs, *ending
     prices = optional_numbers(fields, "prices", (k,))
     if all(fields[name] is None for name in _CUT_FIELDS):
-        model: Model = CentreModel(*shared, errors / spec.objective.scatter_share, prices=prices)
+        model: Model = CentreModel(
+            *shared,
+            errors / spec.objective.scatter_share,
+            prices=prices,
+            pins=_read_pins(fields, shape),
+        )
     else:
         lows, highs = numbers_in(fields, "lows", (k,)), numbers_in(fields, "highs", (k,))
         model = CutModel(
@@ -165,7 +207,8 @@ def read_model(fields: dict[str, Any]) -> Model:
         )
     model.means = optional_numbers(fields, "means", centers.shape)
     model.names = texts_in(fields, "names", k)
-    model.bounds = optional_numbers(fields, "bounds", (2, k))
+    model.size_limits = _read_limits(fields, weights, sizes.sum())
+    model.kilometres = optional_numbers(fields, "kilometres", (2, k))
     if cause := contradiction_in(model, errors):
         raise ValueError(cause)
     return model

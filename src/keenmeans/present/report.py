@@ -24,7 +24,7 @@ from ..selection.stability import MOST_RESAMPLED, ROUNDS, sampled_points, stabil
 from ..selection.verdict import Verdict
 from .colors import colors_of
 from .profile import Profile, Statistic
-from .summary import LEAST_TRAIT, outlier_hints, size_columns
+from .summary import LEAST_TRAIT, distance_columns, outlier_hints, size_columns
 from .text import cluster_names, feature_names, printable, shown_values
 
 MOST_REPORTED = 60  # clusters
@@ -107,8 +107,9 @@ def _steadiness(score: float) -> str:
     )
 
 
-def _sizes(model: Model, stability: Floats, colors: list[str]) -> str:
-    columns = size_columns(model)
+def _sizes(model: Model, fitted: Model, stability: Floats, colors: list[str]) -> str:
+    is_same = np.array_equal(model.sizes, fitted.sizes)
+    columns = size_columns(model) + distance_columns(fitted) * is_same
     columns.append(
         ("stability", [f"{s:.2f} {_steadiness(s)}" if s == s else "" for s in stability] + [""])
     )
@@ -219,7 +220,7 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         * (spec.transform.mean is None and model.d > 1 and bool(spec.objective.power)),
         f"Missing cells were given their column's mean{', after any log' * bool(log)}."
         * (spec.fill is not None),
-        "The segments were held to limits on their size." * (model.bounds is not None),
+        "The segments were held to limits on their size." * (model.size_limits is not None),
         "No other division has a lower cost." * bool(model.optimal),
         f"Rows skipped for missing values: {profile.skipped:,}." * bool(profile.skipped),
         f"Left out of the profile as identifiers: {', '.join(profile.identifiers)}."
@@ -271,7 +272,7 @@ def write_report(
             *map(partial(_card, profile), range(model.k), colors),
             "</div>",
         ),
-        _sizes(replace(model, sizes=profile.sizes, weights=masses), stability, colors),
+        _sizes(replace(model, sizes=profile.sizes, weights=masses), model, stability, colors),
         _section("Picture", _picture(new)),
         _profile(profile),
         _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),

@@ -15,6 +15,7 @@ from ..base.places import check_longitude_first
 from ..data.levels import Category, is_nominal
 from ..data.table import vector_part
 from ..model.models import CentreModel, CutModel, Model
+from ..model.pins import NEARNESS
 from ..transform import AVERAGE, RARE
 from .dialects import DIALECTS, TINY, Dialect, added_up, listed, number, quoted
 from .sql_features import ROW, TICKS, Stage, earlier, place_of, point_stages, value_stages
@@ -26,15 +27,15 @@ JIT_ADVICE = "With so many columns, this starts far sooner after: SET jit = off"
 ORDINARY = 1e40  # centres between this and its inverse are measured as they are
 
 
-def _level_costs(model: Model, f: int) -> Floats:
-    """For each cluster, what each code of a category adds to a squared distance, by its place."""
+def _level_costs(model: Model, centers: Floats, f: int) -> Floats:
+    """For each centre, what each code of a category adds to a squared distance, by its place."""
     column, transform = model.columns[f], model.spec.transform
     assert isinstance(column.kind, Category)
     codes = [*range(len(column.kind.levels)), AVERAGE, RARE]
     rows = np.zeros((len(codes), model.d))
     rows[[place_of(code, column.kind) - 1 for code in codes], f] = codes
     points = transform.apply(rows)[:, column.features]
-    costs: Floats = np.square(points - model.points[:, None, column.features]).sum(axis=2)
+    costs: Floats = np.square(points - centers[:, None, column.features]).sum(axis=2)
     return costs
 
 
@@ -46,24 +47,47 @@ def _factor(model: Model) -> float:
     return math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
 
 
+def _places(model: Model) -> Floats:
+    """The centres, and then any rows that are pinned."""
+    pins = model.pins if isinstance(model, CentreModel) else None
+    return model.points if pins is None else np.vstack([model.points, pins.points])
+
+
+def _pin_terms(model: CentreModel, factor: float) -> tuple[Floats, Floats]:
+    """For each place, a slope and a price. A pin is the cheapest by far, but only on its spot."""
+    assert model.prices is not None
+    prices = model.prices * factor * factor
+    if (pins := model.pins) is None:
+        return np.ones(model.k), prices
+    points, own = pins.points * factor, model.points[pins.labels] * factor
+    radii = (
+        np.maximum(pins.radii * factor, NEARNESS * np.ptp(_places(model) * factor) / 1000) + 1e-100
+    )
+    lead = np.square(points - own).sum(axis=1) + prices[pins.labels] - prices.min()
+    lead += np.square(radii) + 1e-9 * abs(prices.min())
+    slopes = lead / np.square(radii)
+    return np.append(np.ones(model.k), slopes), np.append(prices, prices.min() - lead)
+
+
 def _measure(model: CentreModel, dialect: str, factor: float) -> tuple[list[list[str]], str]:
     """The table of centres, by columns, and the squared distance and price of a row `c` of it."""
-    table, terms = [list(map(str, range(model.k)))], []
+    places = _places(model)
+    table, terms = [list(map(str, range(len(places))))], []
     tiny = TINY * (dialect == "postgres")
-    coordinates = model.points * factor + tiny - tiny
+    coordinates = places * factor + tiny - tiny
     for f in range(3 if model.spec.transform.globe else model.d):
         column = None if model.spec.transform.unit else model.columns[f]
         own = f"c.column{len(table) + 1}"
         if column and is_nominal(column.kind):
-            costs = _level_costs(model, f) * factor * factor
+            costs = _level_costs(model, places, f) * factor * factor
             table.append([listed(row, dialect) for row in costs.tolist()])
             terms.append(DIALECTS[dialect].entry.format(own, earlier(f)))
         else:
             table.append(list(map(number, coordinates[:, column.features.start if column else f])))
             terms.append(f"({earlier(f)} - {own}) * ({earlier(f)} - {own})")
     if model.prices is not None:
-        table.append(list(map(number, model.prices * factor * factor)))
-        terms.append(f"c.column{len(table)}")
+        table += (list(map(number, own)) for own in _pin_terms(model, factor))
+        terms = [f"({added_up(terms)}) * c.column{len(table) - 1}", f"c.column{len(table)}"]
     for cells in table[1:] if dialect == "postgres" else ():
         cells[0] += "::FLOAT8" * ("CAST" not in cells[0])  # or they would all be decimals
     return table, added_up(terms)
@@ -110,8 +134,14 @@ def _label_stages(model: Model, dialect: str) -> list[Stage]:
         _measure(model, dialect, factor),
     )
     if dialect == "duckdb":
-        return stages + _nearest_in_a_list(*measure)
-    return stages + _nearest_in_a_table(*measure, DIALECTS[dialect])
+        stages += _nearest_in_a_list(*measure)
+    else:
+        stages += _nearest_in_a_table(*measure, DIALECTS[dialect])
+    if model.pins is not None:
+        pinned = enumerate(model.pins.labels.tolist(), model.k)
+        cases = "".join(f" WHEN {place} THEN {label}" for place, label in pinned)
+        stages.append([f"CASE {earlier(0)}{cases} ELSE {earlier(0)} END"])
+    return stages
 
 
 def _cells(model: Model, columns: Any, dialect: Dialect) -> list[str]:
@@ -170,10 +200,10 @@ def select_for(
     one_of("dialect", dialect, DIALECTS)
     one_of("duration_unit", duration_unit, (*TICKS, None))
     cells = _cells(model, columns, DIALECTS[dialect])
-    if model.points.size > MOST_TERMS:
+    if (terms := _places(model).size) > MOST_TERMS:
         raise ValueError(
-            f"a query can have at most {MOST_TERMS:,} terms, clusters times features, not "
-            f"{model.points.size:,}"
+            f"a query can have at most {MOST_TERMS:,} terms, clusters and pinned rows times "
+            f"features, not {terms:,}"
         )
     if model.d > MOST_COLUMNS:
         raise ValueError(f"a query can use at most {MOST_COLUMNS:,} columns, not {model.d:,}")

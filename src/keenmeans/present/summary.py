@@ -115,8 +115,34 @@ def size_columns(model: Model) -> list[tuple[str, list[str]]]:
     ]
     if is_weighted(model):
         shares = [f"{weight / float(weights[-1]):.1%}" for weight in weights.tolist()]
-        columns += [("weight", shown_values(weights.tolist(), "", True)), ("weight share", shares)]
+        columns += [
+            (
+                "workload" if model.spec.objective.globe else "weight",
+                shown_values(weights.tolist(), "", True),
+            ),
+            ("weight share", shares),
+        ]
     return columns
+
+
+def distance_columns(model: Model) -> list[tuple[str, list[str]]]:
+    """On the globe, how far each cluster's rows are from its centre, and then all the rows."""
+    if not model.spec.objective.globe:
+        return []
+    if model.kilometres is None:  # its rows are gone
+        squares = np.append(model.costs / model.weights, model.cost / model.weights.sum())
+        return [("rms km", shown_values(np.sqrt(squares).tolist(), "", True))]
+    means, greatest = model.kilometres
+    return [
+        ("mean km", shown_values([*means, np.average(means, weights=model.weights)], "", True)),
+        ("max km", shown_values([*greatest, greatest.max()], "", True)),
+    ]
+
+
+def distance_fields(model: Model) -> dict[str, list[float]]:
+    if model.kilometres is None:
+        return {}
+    return dict(zip(("mean_km", "max_km"), model.kilometres.tolist(), strict=True))
 
 
 def _typical_level(category: Category, features: Floats) -> str:
@@ -169,15 +195,15 @@ class Summary:
         if isinstance(model, CutModel):
             fields |= {"min": entries(model.lows[:, None]), "max": entries(model.highs[:, None])}
         else:
-            fields["traits"] = traits_of(model)
+            fields |= {"traits": traits_of(model), **distance_fields(model)}
         return fields | {name: values.tolist() for name, values in self._comparison.items()}
 
     def _caption(self) -> str:
         model, transform = self._model, self._model.spec.transform
         steps = ["log"] * bool(transform.log) + ["scale"] * (transform.mean is not None)
         return (
-            f"{model.k} cluster{'s' * (model.k > 1)} of {model.sizes.sum():,} rows, "
-            f"cost {shown_values([model.cost])[0]}{' km²' * transform.globe}"
+            f"{model.k} cluster{'s' * (model.k > 1)} of {model.sizes.sum():,} rows"
+            + f", cost {shown_values([model.cost])[0]}" * (not transform.globe)
             + (f" after {' and '.join(steps)}" if steps else "")
             + (", proven optimal" if model.optimal else "")
         )
@@ -219,7 +245,8 @@ class Summary:
             lows, highs = model.lows.tolist(), model.highs.tolist()
             ends = shown_values([*lows, lows[0], *highs, highs[-1]], model.spec.time)
             columns += [("min", ends[: model.k + 1]), ("max", ends[model.k + 1 :])]
-        columns.append(("cost", shown_values([*model.costs.tolist(), model.cost], "", True)))
+        costs = shown_values([*model.costs.tolist(), model.cost], "", True)
+        columns += distance_columns(model) or [("cost", costs)]
         for name, values in self._comparison.items():
             texts = (
                 [f"{v:.1%}" for v in values]

@@ -9,9 +9,9 @@ from ..base.arrays import Array
 from ..base.checks import positive_integer
 from ..fit.dataset import Dataset
 from ..fit.limited import counted_weights
-from ..fit.limits import ImpossibleLimitsError
 from ..fit.refusals import CHOOSING_K, refuse
 from ..fit.routes import fit_dataset
+from ..model.limits import ImpossibleLimitsError
 from ..model.models import Model
 from ..native.progress import progress_bar
 from .verdict import Judge, Verdict

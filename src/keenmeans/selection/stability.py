@@ -10,9 +10,9 @@ from ..base.errors import nothing_to_cluster
 from ..data.distinct import distinct_rows
 from ..data.sparse_rows import SparseRows
 from ..fit.dataset import Dataset
-from ..fit.limits import Limits
 from ..fit.options import on_points, read_options
 from ..fit.routes import fit_dataset
+from ..model.limits import Limits
 from ..model.models import Model
 from ..model.queries import NewRows
 from ..native.progress import progress_bar, report_progress
@@ -43,6 +43,16 @@ def sampled_points(new: NewRows) -> tuple[Any, Floats, Indices, Labels]:
     )
 
 
+def _limits_for(model: Model, weights: Floats) -> Limits:
+    """The model's, in proportion, and eased until they can be met by sharing rows."""
+    assert model.size_limits is not None
+    balance, least, most, _ = model.size_limits
+    factor = weights.sum() / model.weights.sum()
+    least = None if least is None else least * factor * (1 - 1e-9)
+    most = None if most is None else np.maximum(most * factor * (1 + 1e-9), weights.max())
+    return Limits(balance, None, None) if balance is not None else Limits(None, least, most)
+
+
 def stability_of(
     model: Model, data: Any, weights: Any, rounds: int, seed: int, threads: int | None
 ) -> Floats:
@@ -58,14 +68,9 @@ def stability_of(
         )
         drawn, own = np.flatnonzero(draws), options._replace(seed=options.seed + number, threads=1)
         given, count = (masses * draws / repeats)[drawn], min(k, int(np.count_nonzero(draws)))
-        if model.bounds is not None and count == k and options.objective.lloyd:
-            least, most = model.bounds * given.sum()
-            is_balanced = np.ptp(model.bounds) * model.sizes.sum() <= 1.01
-            own = own._replace(
-                limits=Limits(True, None, None)
-                if is_balanced
-                else Limits(False, least, np.maximum(most, given.max()))
-            )
+        if model.size_limits is not None and count == k and options.objective.lloyd:
+            given = given / 2  # or weights of one would be rows, which need whole limits
+            own = own._replace(limits=_limits_for(model, given), effort="fast")
         refit = fit_dataset(Dataset(points[drawn], given, own), count)[1]
         shared = np.bincount(
             labels[drawn].astype(np.intp) * k + refit, repeats[drawn] * given / draws[drawn], k * k

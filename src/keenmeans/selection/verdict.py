@@ -38,7 +38,7 @@ class Judge:
         k, population = model.k, self.population
         self.fits[k] = model, labels.astype(np.min_scalar_type(-k))
         self.scores[k], self.evidence[k] = 0.0, Evidence()
-        if model.bounds is not None and k > 1:
+        if model.size_limits is not None and k > 1:
             sizes = np.bincount(judged_labels(population, model, labels), minlength=k)
             if not sizes.all():  # a cluster has no value of its own
                 self.scores[k] = -math.inf

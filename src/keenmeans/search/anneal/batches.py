@@ -48,8 +48,11 @@ def _new_memory(cloud: AnyCloud, k: int, separate: bool) -> Memory:
     spacing = k + -k % 16 + 48
     room = (TASKS + 1) * spacing if separate else k
     tallies = np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
-    lanes, lightness = np.arange(BLOCK, dtype=np.int32), np.zeros(k + SWEEP, np.float32)
-    return Memory(k, spacing, new_clusters(cloud, room), *tallies, panels, lanes, lightness)
+    lanes, (lightness, prices) = (
+        np.arange(BLOCK, dtype=np.int32),
+        np.zeros((2, k + SWEEP), np.float32),
+    )
+    return Memory(k, spacing, new_clusters(cloud, room), *tallies, panels, lanes, lightness, prices)
 
 
 class MiniBatches:

@@ -101,6 +101,19 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> Signs | None
     return Signs(is_settled, bool(gains[is_plain].sum() > HIDDEN_SHARE * cost))
 
 
+def schedule(
+    cloud: AnyCloud, seeds: Labels, k: int, epochs: int, threads: int
+) -> tuple[MiniBatches, list[float]]:
+    """The seeded batches, and the rates of forgetting between which the epochs run."""
+    n, memory = cloud.n, max(FIRST_MEMORY * k, LEAST_MEMORY)
+    hottest = min(1 / memory, MOST_GROWTH / (epochs * n), HOTTEST / n)
+    size = max(BATCH, int(0.25 / hottest) // BATCH * BATCH)
+    size = min(size, max(n // FEWEST_BATCHES, SMALLEST_BATCH))
+    first = hottest / 2 if epochs == 1 else hottest
+    rates = [first * (1 - epoch / epochs) ** 2 for epoch in range(epochs + 1)]
+    return MiniBatches(cloud, seeds, k, size, threads), rates
+
+
 def anneal(
     cloud: AnyCloud, seeds: Labels, k: int, epochs: int, finishes: bool, threads: int
 ) -> Annealed | None:
@@ -108,13 +121,7 @@ def anneal(
 
     To finish is to go on until next to nothing moves.
     """
-    n, memory = cloud.n, max(FIRST_MEMORY * k, LEAST_MEMORY)
-    hottest = min(1 / memory, MOST_GROWTH / (epochs * n), HOTTEST / n)
-    size = max(BATCH, int(0.25 / hottest) // BATCH * BATCH)
-    size = min(size, max(n // FEWEST_BATCHES, SMALLEST_BATCH))
-    batches = MiniBatches(cloud, seeds, k, size, threads)
-    first = hottest / 2 if epochs == 1 else hottest
-    rates = [first * (1 - epoch / epochs) ** 2 for epoch in range(epochs + 1)]
+    n, (batches, rates) = cloud.n, schedule(cloud, seeds, k, epochs, threads)
     if (signs := _cool(batches, len(seeds) % n, rates)) is None:
         return None
     for _ in range(MOST_FINISHING_EPOCHS if finishes else 0):

@@ -40,6 +40,7 @@ class Memory(NamedTuple):
     panels: Panels  # for a `ByteCloud`
     lanes: Labels  # 0 to BLOCK - 1
     lightness: Array  # one over the weight that a centre acts with
+    prices: Array  # added to the squared distances of bytes, under size limits
 
 
 @generic
@@ -104,7 +105,12 @@ def scan_products(
     scale, norm, own = -2 * cloud.scales[row], cloud.norms[row], visits.labels[row]
     if first <= own < stop:
         distance = norm + terms[own] + scale * terms[SCALE * width + own] * dots[own - first]
-        offer(visits, row, own, rejoining_cost(cloud, memory, visits, row, distance))
+        offer(
+            visits,
+            row,
+            own,
+            rejoining_cost(cloud, memory, visits, row, distance) + memory.prices[own],
+        )
     least, weight = fill(np.inf, load(terms, BLOCK)), cloud.weights[row]
     places = lanes = load(memory.lanes, BLOCK)
     for j in range(first, stop, BLOCK):
@@ -113,6 +119,7 @@ def scan_products(
         )
         found = fma(products, scale, load(terms + j, BLOCK) + norm)
         found = with_pull(found, min(load(memory.lightness + j, BLOCK) * weight, 1))
+        found += load(memory.prices + j, BLOCK)
         closer = (found < least) & (lanes != own - j)
         least, places = where(closer, found, least), where(closer, lanes + j, places)
     for _ in range(2):

@@ -75,13 +75,15 @@ def follow_rows(
 @inlined
 def fresh_changes(memory: Memory, task: int) -> Memory:
     """A task's own changes, which are kept after the clusters themselves, cleared."""
-    k, spacing, clusters, squares, joined, stale, panels, lanes, lightness = memory
+    k, spacing, clusters, squares, joined, stale, panels, lanes, lightness, prices = memory
     at = (task + 1) * spacing
     for j in range(at, at + k):
         clear_cluster(clusters, j)
         squares[j], joined[j], stale[j] = 0.0, 0.0, False
     own = clusters_from(clusters, at)
-    return Memory(k, spacing, own, squares + at, joined + at, stale + at, panels, lanes, lightness)
+    return Memory(
+        k, spacing, own, squares + at, joined + at, stale + at, panels, lanes, lightness, prices
+    )
 
 
 @inlined

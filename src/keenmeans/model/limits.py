@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.checks import one_of
 from ..base.errors import InputError, Setting
 from ..data.reals import real_array
 
@@ -15,20 +14,43 @@ class ImpossibleLimitsError(InputError):
 
 
 class Limits(NamedTuple):
-    balance: bool
+    balance: float | None  # the share of the mean by which a size may differ from it
     least: Floats | None  # one number, or one for each cluster
     most: Floats | None
     keeps_ties: bool = False  # for breaks, which cannot part equal values
 
     @property
     def setting(self) -> Setting:
-        if self.balance:
-            return Setting("balance", True)
+        if self.balance is not None:
+            return Setting("balance", self.balance or True)
         return (
             _setting("max_size", self.most)
             if self.least is None
             else _setting("min_size", self.least)
         )
+
+    @property
+    def is_equal(self) -> bool:
+        return self.balance == 0
+
+    def stated(self, k: int, total: float) -> Floats:
+        """The (2, k) limits on weighted rows that must hold. Equal sizes are only aimed at."""
+        given = (
+            0.0 if self.least is None else self.least,
+            np.inf if self.most is None else self.most,
+        )
+        least, most = (np.broadcast_to(each, k) for each in given)
+        if self.balance:
+            least = np.maximum(least, (1 - self.balance) * total / k)
+            most = np.minimum(most, (1 + self.balance) * total / k)
+        return np.array([least, most], np.float64)
+
+    def band(self, k: int, total: float, is_weighted: bool) -> tuple[float, float]:
+        """What `balance` allows. Whole rows may always differ by one."""
+        low, high = (total / k * (1 + side * (self.balance or 0)) for side in (-1, 1))
+        if is_weighted:
+            return low, high
+        return min(np.ceil(low - 1e-9), total // k), max(np.floor(high + 1e-9), -(-total // k))
 
     def bounds(self, k: int, total: float, heaviest: float | None) -> Floats:
         """The (2, k) least and most weight of each cluster. `heaviest` is None without weights."""
@@ -42,6 +64,10 @@ class Limits(NamedTuple):
                 raise ValueError(
                     f"{name} must be one number, or one for each of the {k} clusters, not "
                     f"{len(given)}"
+                )
+            if heaviest is None and ((given > 0) & (given < 1)).any():
+                raise InputError(
+                    setting, " counts rows, and is no share; multiply it by their number"
                 )
             bounds[row] = given if heaviest else (np.floor if row else np.ceil)(given)
             allowed = float(bounds[row].sum())
@@ -65,8 +91,8 @@ class Limits(NamedTuple):
                 f"{most:,.10g}"
             )
             raise ImpossibleLimitsError(self.setting, f" cannot be met: {cause} {unit}")
-        if self.balance:
-            low, high = (total / k, total / k) if heaviest else (total // k, -(-total // k))
+        if self.balance is not None:
+            low, high = self.band(k, total, bool(heaviest))
             bounds = np.array([np.maximum(bounds[0], low), np.minimum(bounds[1], high)])
             if (bounds[0] > bounds[1] * (1 + 1e-9)).any() or not bounds[0].sum() * (
                 1 - 1e-9
@@ -102,6 +128,11 @@ def _sizes(name: str, given: Any) -> Floats | None:
 def read_limits(balance: Any, min_size: Any, max_size: Any) -> Limits | None:
     if balance is False and min_size is None and max_size is None:
         return None
-    one_of("balance", balance, (True, False, None))
-    limits = Limits(bool(balance), _sizes("min_size", min_size), _sizes("max_size", max_size))
-    return limits if balance or min_size is not None or max_size is not None else None
+    if isinstance(balance, float | np.floating) and 0 <= balance < np.inf:
+        slack: float | None = float(balance)
+    elif isinstance(balance, int | np.integer | np.bool_ | None) and balance in (True, False, None):
+        slack = 0.0 if balance else None
+    else:
+        raise ValueError(f"balance must be True, False or a share such as 0.1, not {balance!r}")
+    limits = Limits(slack, _sizes("min_size", min_size), _sizes("max_size", max_size))
+    return None if slack is min_size is max_size is None else limits

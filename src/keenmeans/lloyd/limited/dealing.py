@@ -5,26 +5,36 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels
-from ..data.distinct import Distinct
-from .limited import Pieces
+from ...base.arrays import Floats, Labels
+from ...data.distinct import Distinct
+from .pieces import Pieces
 
-Straddlers: TypeAlias = dict[
-    int, dict[int, float]
-]  # for each input row, its weight in each cluster
+MOST_VISITS = 100_000  # of clusters, in search of cycles; past them, rounding is left to be mended
+# For each input row, its weight in each cluster.
+Straddlers: TypeAlias = dict[int, dict[int, float]]
 
 
-def _route(
+def _routes(
     splits: Straddlers, members: dict[int, set[int]], start: int, goal: int
-) -> list[int] | None:
-    """Clusters and rows in turn, from one cluster to another, through rows that are split."""
-    routes, queue = {start: [start]}, [start]
+) -> dict[int, tuple[int, int]]:
+    """For clusters that split rows link to the start, the cluster and the row before."""
+    steps, queue = {start: (-1, -1)}, [start]
     for cluster in queue:
         for row in sorted(members[cluster]):
-            for other in splits[row].keys() - routes.keys():
-                routes[other] = [*routes[cluster], row, other]
+            for other in splits[row].keys() - steps.keys():
+                steps[other] = cluster, row
                 queue.append(other)
-    return routes.get(goal)
+        if goal in steps:
+            break
+    return steps
+
+
+def _route(steps: dict[int, tuple[int, int]], goal: int) -> list[int] | None:
+    """Clusters and rows in turn, from the start to the goal."""
+    route = [goal]
+    while goal in steps and steps[route[-1]][0] >= 0:
+        route += steps[route[-1]][::-1]
+    return route[::-1] if goal in steps else None
 
 
 def _forest(given: Straddlers) -> tuple[Straddlers, dict[int, set[int]]]:
@@ -33,13 +43,26 @@ def _forest(given: Straddlers) -> tuple[Straddlers, dict[int, set[int]]]:
     The rows all tie, so moving weight around a cycle costs nothing.
     """
     splits: Straddlers = {}
+    visits = 0
     members: dict[int, set[int]] = collections.defaultdict(set)
+    roots = dict[int, int]()  # they spare the search between clusters that were never linked
+
+    def root(cluster: int) -> int:
+        while (parent := roots.get(cluster, cluster)) != cluster:
+            roots[cluster], cluster = roots.get(parent, parent), parent
+        return cluster
+
     for row, parts in given.items():
         splits[row] = {}
         for cluster, weight in parts.items():
-            route = (
-                _route(splits, members, cluster, next(iter(splits[row]))) if splits[row] else None
-            )
+            first = next(iter(splits[row]), cluster)
+            is_linked = first != cluster and root(first) == root(cluster)
+            if is_linked and visits > MOST_VISITS:
+                splits[row][first] += weight
+                continue
+            steps = _routes(splits, members, cluster, first) if is_linked else {}
+            route, visits = _route(steps, first), visits + len(steps)
+            roots[root(cluster)] = root(first)
             splits[row][cluster] = weight
             members[cluster].add(row)
             if route is None:
@@ -91,7 +114,7 @@ def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
         rows = np.sort(distinct.members[distinct.starts[shared] : distinct.starts[shared + 1]])
         sizes = np.ones(len(rows)) if amounts is None else amounts[rows]
         ends, clusters = np.cumsum(sizes), pieces.labels[own]
-        cuts = np.append(0, np.cumsum(pieces.shares[own]) * ends[-1])
+        cuts = np.append(0, np.cumsum(pieces.amounts[own]) * (ends[-1] / pieces.amounts[own].sum()))
         cuts = np.rint(cuts) if amounts is None else cuts
         labels[rows] = clusters[np.searchsorted(cuts[1:-1], ends - sizes / 2)]
         for i in np.searchsorted(ends, cuts[1:-1]).clip(max=len(rows) - 1):

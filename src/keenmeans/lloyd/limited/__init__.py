@@ -1,0 +1,1 @@
+"""Lloyd's iteration under limits on the clusters' weights."""
