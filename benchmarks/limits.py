@@ -24,7 +24,7 @@ from .measuring import (
     verdict,
 )
 
-SEEDS = range(100_000, 100_300)  # they played no part in tuning
+SEEDS = range(200_000, 200_300)  # they played no part in tuning
 
 
 def cost_about_means(rows, labels):

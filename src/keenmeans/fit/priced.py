@@ -150,9 +150,11 @@ def _of_weighted_rows(sharing: Sharing, found: Settled, weights: Floats, limits:
         if min(len(best.pricing.doubtful), np.count_nonzero(light)) <= 2 * k + len(light) / 100:
             break
         placed = _with_light_rows_placed(sharing, best, light, weights, stated, limits.is_equal)
-        if placed is not None:
-            other = outcome_of(placed, best.pricing.prices, light)
-            best = min(best, other, key=lambda each: len(each.pricing.doubtful))
+        other = best if placed is None else outcome_of(placed, best.pricing.prices, light)
+        is_barren = len(other.pricing.doubtful) > 0.9 * len(best.pricing.doubtful)
+        best = min(best, other, key=lambda each: len(each.pricing.doubtful))
+        if is_barren:
+            break
     return best
 
 

@@ -14,7 +14,7 @@ from ..data.rows import DenseRows
 from ..distance.assigner import Assigner, placed
 from ..lloyd.limited.assignment import Problem
 from ..lloyd.limited.pieces import Pieces
-from ..lloyd.limited.whole_rows import means_of
+from ..lloyd.limited.whole_rows import moments_of_pieces
 from ..native.chance import uniform
 from ..native.jit import kernel, reordered
 from ..native.threads import checkpoint
@@ -94,7 +94,10 @@ def traded(problem: Problem, pieces: Pieces, hottest: float, work: float, seed: 
         np.argsort(members).astype(np.int32),
         np.searchsorted(labels[members], range(k + 1)),
     )
-    loads, means = tally_by(pieces.labels, pieces.amounts, k), means_of(problem, pieces, False)
+    loads, means = (
+        tally_by(pieces.labels, pieces.amounts, k),
+        moments_of_pieces(problem, pieces).centers(False),
+    )
     lists = amounts, labels, members, places, starts.astype(np.int64), loads, means
     market = Market(d, width, values, neighbours, reaches, *lists)
     sweeps = int(np.clip(work / (STAGES * n * (12 + d / 8)), 1, MOST_SWEEPS))

@@ -17,7 +17,7 @@ from ..distance.cloud import WIDE
 from ..distance.prices import PricedAssigner
 from ..lloyd.limited.assignment import Assignment, Problem
 from ..lloyd.limited.pieces import Pieces
-from ..lloyd.limited.whole_rows import means_of
+from ..lloyd.limited.whole_rows import moments_of_pieces
 from ..native.progress import report_progress
 from ..native.threads import parallel_map
 from ..transform import Transform, unit_rows
@@ -105,6 +105,11 @@ def _reallocated(
     )
 
 
+def _guess_of(problem: Problem, pieces: Pieces, prices: Floats) -> Guess:
+    moments = moments_of_pieces(problem, pieces)
+    return Guess(moments.centers(problem.spherical), prices, pieces, float(moments.errors.sum()))
+
+
 def _descended(
     problem: Problem,
     guess: Guess,
@@ -117,8 +122,11 @@ def _descended(
     if 4 * problem.k <= problem.n <= FEW_EACH * problem.k and problem.d > 2:
         found.loosen(LOOSE_STEPS)
     found.descend(gain, work, target, steps)
+    work = found.work + TRIAL_WORK
+    if not found.is_solved and target == np.inf:
+        return _guess_of(problem, found.pieces(), found.prices)._replace(work=work)
     pieces = found.pieces() if found.cost < target else None
-    return Guess(found.centers.points, found.prices, pieces, found.cost, found.work + TRIAL_WORK)
+    return Guess(found.centers.points, found.prices, pieces, found.cost, work)
 
 
 def _trial(
@@ -142,10 +150,6 @@ def _trial(
     return _descended(problem, Guess(centers, prices), TRIAL_GAIN, work, best.cost, TRIAL_STEPS)
 
 
-def _guess_of(problem: Problem, pieces: Pieces, prices: Floats) -> Guess:
-    return Guess(means_of(problem, pieces, problem.spherical), prices, pieces)
-
-
 def _by_trades(problem: Problem, best: Guess, work: float, seed: int, threads: int) -> Guess:
     def attempt(start: Guess, heat: float) -> Guess:
         assert start.pieces is not None
@@ -162,11 +166,12 @@ def _better_start(problem: Problem, guess: Guess, work: float) -> Guess:
     """The guess, or the rows halved."""
     if problem.k <= FEW_CLUSTERS:
         return guess
-    starts = guess, _guess_of(problem, halved(problem), np.zeros(problem.k))
+    halves = _guess_of(problem, halved(problem), np.zeros(problem.k))
     work = work / 8 + problem.listing_work
-    found = [_descended(problem, start, TRIAL_GAIN, work, steps=3) for start in starts]
-    best = min(found, key=lambda each: each.cost)
-    return best if best.cost < np.inf else guess
+    first = _descended(problem, halves, TRIAL_GAIN, work, steps=3)
+    # A guess whose prices are far harder to find is a poor one.
+    second = _descended(problem, guess, TRIAL_GAIN, min(work, first.work), steps=3)
+    return min(second, first, key=lambda each: each.cost)
 
 
 def _swapped(
@@ -194,7 +199,7 @@ def _swapped(
         barren = 0 if leader.cost < best.cost * (1 - TRIAL_GAIN) else barren + SIDE_BY_SIDE
         if leader.cost < best.cost:
             best, labels = leader, None
-    return best if best.cost < np.inf else guess
+    return best
 
 
 def _by_swaps(problem: Problem, guess: Guess, effort: LimitedEffort, seed: int) -> Guess:

@@ -41,6 +41,8 @@ STEPS_FOR_A_LIST = 10
 WORK_PER_CALL, SHARED_CELLS = 1e8, 1 << 20
 OVERRUN = 1.5  # times the most work, to finish an assignment that has begun
 MENDING_WORK = 2e6  # Python's share of a round
+DEAR_LISTINGS = 2e9
+LATE_GAIN = 1e-3  # once the work is spent, centres move only for this share of the cost
 PARTING = 1e-8  # of a typical cost: how far a price is set from a tie
 
 
@@ -74,7 +76,7 @@ class Problem:
     @property
     def listing_work(self) -> float:
         """In about nanoseconds, as all work here."""
-        for_a_centre = min(3 + self.d / 16, 1 + self.d / 200 + 60 / self.d)
+        for_a_centre = min(3 + self.d / 16, 0.5 + self.d / 400 + 60 / self.d)
         return float(1e5 + self.n * (self.k * for_a_centre + self.d))
 
 
@@ -276,16 +278,15 @@ class Assignment:
         rounding = 1e-14 * (np.abs(prices[own]) + np.abs(prices[other]))
         return prices, rows[gaps + nudges[other] - nudges[own] <= margin / 8 + rounding]
 
-    def _mend_lists(self, best: Labels) -> bool:
-        """List each row's best cluster in place of its dearest idle one. Whether any lacked it."""
+    def _mend_lists(self, best: Labels) -> int:
+        """List each row's best cluster in place of its dearest idle one. How many lacked it."""
         choices = self.choices
         parts = np.flatnonzero(~(choices.clusters == best[choices.rows, None]).any(axis=1))
-        clusters, priced = (
-            best[choices.rows[parts]],
-            choices.costs[parts] + self.prices[choices.clusters[parts]],
-        )
-        gaps = self.problem.values[choices.rows[parts]] - self.centers.points[clusters]
-        costs = np.einsum("ij,ij->i", gaps, gaps)
+        rows, count = choices.rows[parts], len(parts)
+        clusters, costs = best[rows], np.empty(count)
+        lacked = Choices(count, 1, rows, costs, clusters[:, None], costs[:, None], costs[:, None])
+        measure_parts(self.problem.points, lacked, self.centers.points, 0, count)
+        priced = choices.costs[parts] + self.prices[choices.clusters[parts]]
         slack = 1e-12 * (costs + np.abs(self.prices[clusters]))
         priced, least = np.where(choices.flows[parts] > 0, -np.inf, priced), priced.min(axis=1)
         is_better = costs + self.prices[clusters] + slack < least
@@ -297,17 +298,21 @@ class Assignment:
                 clusters[is_better],
                 costs[is_better],
             )
-        return bool(is_better.any())
+        return int(is_better.sum())
 
     def settle(self, gain: float, work: float) -> Settled:
         """Descend, and go on until the assignment is the best among all the clusters."""
         self.descend(gain, work)
-        while self.is_solved and self.width < self.problem.k and self.work < self.most_work:
+        problem, rounds = self.problem, 0
+        while self.is_solved and self.width < problem.k and self.work < self.most_work:
             self.tally[WORK] += MENDING_WORK
             self.known = self.pieces() if 2 * self.work > self.most_work else self.known
-            if not self._mend_lists(self._ranked(self.prices, 1)[:, 0]):
+            lacking, rounds = self._mend_lists(self._ranked(self.prices, 1)[:, 0]), rounds + 1
+            if lacking:
+                self.descend(gain if self.work < work else max(gain, LATE_GAIN), self.most_work)
+            # The last few can take a listing each, and cost less to pin.
+            if lacking <= (rounds * problem.listing_work > DEAR_LISTINGS) * problem.k / 16:
                 break
-            self.descend(gain, self.most_work)
         pieces = self.pieces()
         prices, doubtful = self._parting_prices(pieces)
         return Settled(pieces, self.centers.points, prices, doubtful, int(self.tally[STEPS]))

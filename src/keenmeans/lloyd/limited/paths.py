@@ -18,6 +18,7 @@ from .prices import Nodes
 SOLVED, OUT_OF_REACH, OUT_OF_ROOM, OUT_OF_WORK = range(4)
 WORK, MOST_WORK, REACH = range(3)  # in a tally; work is in about nanoseconds
 ARC_WORK, NODE_WORK, MOVE_WORK = 8, 40, 30
+CACHED_NODES = 1500  # with so many clusters, the cache's misses double the work
 LONG_RUN = 1 << 25  # work between looks for Ctrl-C
 
 
@@ -171,7 +172,7 @@ def push_within(
         if tally[WORK] > tally[MOST_WORK]:
             return OUT_OF_WORK
         sink, reached, work = shortest_path(choices, moves, nodes, source, tolerance / (2 * k + 2))
-        tally[WORK], idle = tally[WORK] + work + 8 * NODE_WORK, 0
+        tally[WORK], idle = tally[WORK] + work * (1 + k / CACHED_NODES) + 8 * NODE_WORK, 0
         if raise_prices(nodes, reached, nodes.distances[sink] if sink >= 0 else np.inf, reach):
             push_along(choices, moves, nodes, source, sink)
         elif reach < np.inf:

@@ -14,7 +14,7 @@ from ...native.vectors import Pointer, where
 from .moves import Choices
 
 MOST_ROUNDS, MOST_BARREN = 60, 8
-SAMPLED_PARTS = 256
+SAMPLED_PARTS, SAMPLED_EACH = 256, 24  # in all, and for each cluster
 QUICKER, SLOWER = 1.4, 0.5  # for the step of a price that keeps its direction, or turns back
 
 
@@ -30,6 +30,7 @@ class Nodes(NamedTuple):
     excess: Floats
     starts: Floats  # the prices at some earlier point
     best: Floats  # those that have come nearest
+    gaps: Floats  # how much dearer its parts' second choices typically are
     steps: Floats  # how far a price moves for an excess, with the sign of its last move
     distances: Floats  # the rest is for shortest paths
     parents: Indices
@@ -46,7 +47,7 @@ def new_nodes(bounds: Floats, prices: Floats) -> Nodes:
         *np.empty((3, k + 1), np.int64),
         *np.empty((2, k + 1), np.int32),
     )
-    return Nodes._make((k, *bounds, np.append(prices, 0.0), *np.zeros((6, k + 1)), *search))
+    return Nodes._make((k, *bounds, np.append(prices, 0.0), *np.zeros((7, k + 1)), *search))
 
 
 @inlined
@@ -137,6 +138,21 @@ def typical_gap(choices: Choices, prices: Pointer) -> float:
 
 
 @inlined
+def find_gaps(choices: Choices, nodes: Nodes) -> None:
+    """Each cluster has its own, as a step that suits sparse rows would scatter dense ones."""
+    counts, gap = nodes.best, typical_gap(choices, nodes.prices)
+    for j in range(nodes.k):
+        nodes.gaps[j], counts[j] = 0.0, 0.0
+    for part in range(0, choices.n, choices.n // (SAMPLED_EACH * nodes.k) + 1):
+        entry, own = cheapest_entry(choices, nodes.prices, part)
+        if own > 1e-9 * choices.costs[entry]:
+            nodes.gaps[choices.clusters[entry]] += math.log(own)
+            counts[choices.clusters[entry]] += 1
+    for j in range(nodes.k):
+        nodes.gaps[j] = math.exp(nodes.gaps[j] / counts[j]) if counts[j] else gap
+
+
+@inlined
 def adjust_price(nodes: Nodes, j: int, usual: float, grain: float, span: float) -> None:
     """By its excess over a `usual` load, but for the `grain` of one part, and within a `span`."""
     hub, excess, price = nodes.prices[nodes.k], nodes.excess[j], nodes.prices[j]
@@ -160,8 +176,8 @@ def leap(
 
     The loads must be those of the present prices. Returns the least excess, and the rounds taken.
     """
-    k, gap = nodes.k, typical_gap(choices, nodes.prices)
-    least, barren, rounds = np.inf, 0, 0
+    k, least, barren, rounds = nodes.k, np.inf, 0, 0
+    find_gaps(choices, nodes)
     while True:
         excess = set_quotas(nodes, total)
         barren = where(excess < 0.95 * least, 0, barren + 1)
@@ -170,13 +186,13 @@ def leap(
         for j in range(0 if rounds else k):
             nodes.starts[j], nodes.steps[j] = (
                 nodes.prices[j],
-                math.copysign(gap / 2, nodes.excess[j]),
+                math.copysign(nodes.gaps[j] / 2, nodes.excess[j]),
             )
         least = min(least, excess)
         if least <= enough or barren > MOST_BARREN or rounds == MOST_ROUNDS:
             break
         for j in range(k):
-            adjust_price(nodes, j, total / k, 0.5 * total / choices.n, span * gap)
+            adjust_price(nodes, j, total / k, 0.5 * total / choices.n, span * nodes.gaps[j])
         choose(choices, nodes, False)
         rounds += 1
     for j in range(k):

@@ -206,12 +206,14 @@ def moments_of_items(problem: Problem, items: Items, anchors: Floats) -> Moments
     return moments_from_sums(sums, anchors, 1.0)
 
 
-def means_of(problem: Problem, pieces: Pieces, spherical: bool) -> Floats:
-    items, anchors = (
-        Items(pieces.rows, pieces.amounts, pieces.labels),
-        np.zeros((problem.k, problem.d)),
+def moments_of_pieces(problem: Problem, pieces: Pieces) -> Moments:
+    weights, members = (
+        pieces.amounts * problem.points.densities[pieces.rows],
+        np.zeros(problem.k, int),
     )
-    return moments_of_items(problem, items, anchors).centers(spherical)
+    members[pieces.labels] = pieces.rows
+    anchors = problem.values[members].astype(np.float64)
+    return moments_of_items(problem, Items(pieces.rows, weights, pieces.labels), anchors)
 
 
 class Packing:
