@@ -116,7 +116,7 @@ def cluster_dataset(
         else start_from(centers_of(init, dataset.spec), dataset.spec, dataset.d, k)
     )
     model, labels = fit_dataset(dataset, k, start, labelled)
-    warn_about(model, k, dataset.options.limits)
+    warn_about(model, k)
     if isinstance(init, Clustering) and init.k == model.k and not getattr(model, "restarted", ()):
         model.names = init.names
     source, model = dataset.source, with_means(model, dataset.source, labels)
@@ -192,7 +192,7 @@ def classes_of(
             limits=limits and limits._replace(keeps_ties=True)
         )
         found, labels = fit_dataset(dataset, k, None, labelled)
-        warn_about(found, k, dataset.options.limits)
+        warn_about(found, k)
         model = cast(CutModel, found)
         edges = breaks_of(model, rounded)
     if rounded or digits:

@@ -183,6 +183,64 @@ def test_updates_keep_the_balance(balance):
         assert np.abs(fit.sizes - fit.sizes.mean()).max() <= max(slack, 0.9999)
 
 
+@pytest.mark.parametrize("limits", [{"max_size": 5}, {"balance": 0.5}])
+def test_an_update_after_equal_values_were_parted(limits, tmp_path):
+    later = km.cluster([1] * 6 + [5] * 3, 3, **limits).update([2, 2.1])
+    later.save(tmp_path / "model.json")
+    assert np.array_equal(km.load(tmp_path / "model.json").weights, later.sizes)
+
+
+def test_limits_stay_with_fewer_clusters_than_were_asked_for():
+    with pytest.warns(UserWarning, match="only 2 clusters"):
+        fit = km.cluster([1] * 6 + [5] * 3, 3, max_size=[6, 6, 6])
+    with pytest.raises(ValueError, match="there is room for 12 - 9 = 3 rows"):
+        fit.update([1] * 50)
+
+
+def test_a_cosine_update_adds_each_row_where_it_is_labelled():
+    for seed in range(130, 140):
+        chance = np.random.default_rng(seed)
+        fit = km.cluster(chance.normal(size=(30, 3)), 3, objective="cosine")
+        later = fit.update(chance.normal(size=(5, 3)))
+        assert np.allclose(later.weights, later.sizes)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_sql_follows_new_pins_and_parted_rows(dialect):
+    values = pd.DataFrame({"x": [14.0, 17, 12, 10]})
+    fit = km.cluster(values, 2, weights=[4, 3, 2, 1], balance=True)
+    fit = fit.update(values, weights=[1, 2, 3, 4])
+    assert np.array_equal(labels_in(dialect, fit, values), fit.labels)
+    rows = pd.DataFrame([[0.3, 1.6]] * 3 + [[1.2, 1.8]] * 3 + [[1, 1.2]] * 2, columns=["x", "y"])
+    fit = km.cluster(rows, 2, balance=True)
+    assert np.array_equal(labels_in(dialect, fit, rows), fit.predict(rows))
+
+
+@pytest.mark.parametrize("seed", range(5, 25))
+def test_weighted_limits_do_not_depend_on_the_row_order(seed):
+    chance = np.random.default_rng(seed)
+    rows, weights = chance.normal(size=(20, 2)), chance.integers(1, 8, 20) * [1, 0.1][seed % 2 - 1]
+    one, other = (km.cluster(rows[::s], 4, weights=weights[::s], balance=True) for s in (1, -1))
+    assert np.array_equal(one.labels, other.labels[::-1])
+
+
+def test_small_fast_fits_end_at_the_means():
+    rows = np.random.default_rng(28).normal(size=(200, 2))
+    fit = km.cluster(rows, 4, balance=True, effort="fast")
+    assert np.allclose(fit.centers, means_of(rows, fit.labels, np.ones(200)))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_choosing_k_under_limits():
+    values = np.random.default_rng(0).normal(size=60)
+    assert km.cluster(values, "auto", balance=True, weights=np.arange(60) % 3).k > 1
+    assert km.cluster(values, "auto", max_size=[10, 30, 30]).k == 3
+    with pytest.raises(ValueError, match="1 × 61 = 61 is more than the 60 rows"):
+        km.cluster(values, "auto", min_size=61)
+    with pytest.raises(ValueError, match="the lightest row weighs 2"):
+        km.cluster(values, 3, weights=np.full(60, 2), max_size=[1, 150, 150])
+
+
 def test_territories_are_described_in_kilometres(run):
     stops, demand = stops_with_big_accounts(0)
     fit = km.cluster(stops, 4, weights=demand, balance=True, objective="geographic")

@@ -57,6 +57,12 @@ def summed(parts: Sequence[Array]) -> Array:
     return whole
 
 
+def total_of(weights: Array) -> float:
+    """Their sum, with the same rounding in any order."""
+    with np.errstate(over="ignore"):
+        return float(np.sort(weights).sum())
+
+
 def tally_by(labels: Array, weights: Array | None, k: int = 0) -> Floats:
     """The sum of the weights, or the count, for each label."""
     return np.bincount(labels, weights, k).astype(np.float64, copy=False)

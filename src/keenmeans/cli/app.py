@@ -85,8 +85,12 @@ def root(
     """k-means for tables: the proven optimum on one column, a better answer sooner on several."""
 
 
-def _limits(balance: bool | float, min_size: str | None, max_size: str | None) -> dict[str, Any]:
-    limits: dict[str, Any] = {"balance": balance}
+def _limits(
+    balance: bool, within: float | None, min_size: str | None, max_size: str | None
+) -> dict[str, Any]:
+    if balance and within is not None:
+        raise ValueError("pass either --balance or --balance-within, not both")
+    limits: dict[str, Any] = {"balance": balance if within is None else within}
     for name, text in ("min_size", min_size), ("max_size", max_size):
         try:
             sizes = [float(size) for size in text.split(",")] if text else [None]
@@ -157,7 +161,7 @@ def cluster(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    limits = _limits(balance if balance_within is None else balance_within, min_size, max_size)
+    limits = _limits(balance, balance_within, min_size, max_size)
 
     def options(earlier: "Spec | None") -> "Options":
         rule = missing or ("impute" if earlier and earlier.missing == "impute" else "skip")
@@ -214,7 +218,7 @@ def breaks(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    limits = _limits(balance if balance_within is None else balance_within, min_size, max_size)
+    limits = _limits(balance, balance_within, min_size, max_size)
     options = read_options(scale=scale, log=log, missing="skip", threads=threads, **limits)
     picking = Picking(None if column is None else [column], weights=weights)
     outputs = Outputs(as_json, output, save, plot, report, names=names)

@@ -80,7 +80,9 @@ Balance = Annotated[
 ]
 BalanceWithin = Annotated[
     float | None,
-    Option(metavar="SHARE", min=0, help="Keep each within this share of the mean, such as 0.1."),
+    Option(
+        metavar="SHARE", min=0, max=1, help="Keep each within this share of the mean, such as 0.1."
+    ),
 ]
 _SIZE = "The {} rows, or weight, in a cluster: one number, or one for each."
 MinSize = Annotated[str | None, Option(metavar="N", help=_SIZE.format("fewest"))]

@@ -8,6 +8,7 @@ from ..present.text import printable
 
 def _flag(setting: Setting) -> str:
     flag = f"--{setting.option.replace('_', '-')}"
+    flag += "-within" * (setting.option == "balance" and setting.value is not True)
     value = ",".join(map(str, setting.value)) if isinstance(setting.value, list) else setting.value
     return flag if value is True else f"{flag} {value}"
 

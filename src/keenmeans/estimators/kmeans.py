@@ -150,7 +150,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             )
         if not (isinstance(self.init, str) or callable(self.init)):
             warn_of_restarts(model)
-        warn_of_missed_limits(model, options.limits)
+        warn_of_missed_limits(model)
         self.__dict__.pop("_batches", None)
         if not dataset.source.has_fixed_order:
             del self.labels_

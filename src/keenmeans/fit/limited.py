@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices, Labels, tally_by
+from ..base.arrays import Floats, Indices, Labels, tally_by, total_of
 from ..base.errors import InputError
 from ..data.opening import rows_of
 from ..exact.banded import banded_cuts
@@ -104,13 +104,16 @@ def fit_limited(
     counted = counted_weights(dataset)
     weighted = dataset.source.weighted
     assert limits is not None
-    if not (total := float(counted.sum())) < np.inf:
+    if not (total := total_of(counted)) < np.inf:
         raise InputError(limits.setting, " needs weights whose sum float64 can hold")
     if k > (rows := np.count_nonzero(counted)):
         raise ImpossibleLimitsError(
             f"k={k} is more than the {rows} rows that ", limits.setting, " can share out"
         )
     bounds = limits.bounds(k, total, float(counted.max()) if weighted else None)
+    if limits.most is not None and (lightest := counted[counted > 0].min()) > limits.most.min():
+        cause = f" cannot be met: no cluster is empty, and the lightest row weighs {lightest:,.10g}"
+        raise ImpossibleLimitsError(limits._replace(balance=None, least=None).setting, cause)
     model, labels = fit_unlimited(_hastened(dataset) if limits.is_equal and not start else dataset)
     held = np.append(model.weights, np.zeros(k - model.k))
     needed = bounds.copy()
@@ -129,7 +132,7 @@ def fit_limited(
             )
         model.optimal &= isinstance(model, CutModel) or not model.cost
         model.parted = _checksum_if_parted(model, labels, dataset)
-    return replace(model, size_limits=limits if model.k == k or limits.keeps_ties else None), labels
+    return replace(model, size_limits=limits.for_first(model.k)), labels
 
 
 def is_within(weights: Floats, bounds: Floats) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels, summed
+from ..base.arrays import Floats, Labels, summed, total_of
 from ..lloyd.limited.assignment import Settled
 from ..lloyd.limited.dealing import deal
 from ..lloyd.loop import ascending, solution_of
@@ -55,12 +55,15 @@ def _sharing_for(dataset: Dataset, limits: Limits, bounds: Floats, counted: Floa
     # No cluster may be empty, so each gets a little of the least row.
     little = np.minimum(counted[counted > 0].min() / 2, bounds[1])
     bounds = np.array([np.maximum(bounds[0], little), bounds[1]])
-    bounds[0] *= min(counted.sum() / bounds[0].sum(), 1)
+    bounds[0] *= min(total_of(counted) / bounds[0].sum(), 1)
     return Sharing(dataset.distinct, limits.setting, bounds, counted, work)
 
 
-def _of_rows(sharing: Sharing, found: Settled) -> Outcome:
-    """Without weights, the pieces are whole rows already."""
+def _of_rows(sharing: Sharing, found: Settled, nearness: float) -> Outcome:
+    """Without weights, the pieces are whole rows already.
+
+    The centres stay if they cost at most a share, `nearness`, more than the means.
+    """
     problem, (rows, labels, amounts) = sharing.problem, found.pieces
     weights = amounts * problem.points.densities[rows]
 
@@ -77,8 +80,9 @@ def _of_rows(sharing: Sharing, found: Settled) -> Outcome:
     moments, dealt = moments_about(found.centers), sharing.dealt(found)
     means = moments.centers(problem.spherical)
     saving = moments.weights @ np.square(means - found.centers).sum(axis=1)
-    if saving <= NEAR_MEANS * moments.errors.sum():
-        return Outcome(dealt, moments, found.centers, Pricing(found.prices, found.doubtful))
+    if saving <= nearness * moments.errors.sum():
+        doubtful = np.union1d(found.doubtful, rows[problem.n :])  # parted rows lie on a border
+        return Outcome(dealt, moments, found.centers, Pricing(found.prices, doubtful))
     pricing = sharing.pricing(means, found.prices, dealt, np.ones(len(dealt)))
     return Outcome(dealt, moments_about(means), means, pricing)
 
@@ -87,7 +91,7 @@ def _evened(sharing: Sharing, found: Settled, labels: Labels) -> Labels:
     """Rounding may miss by nearly the heaviest row, which lighter ones can often make up for."""
     counted = sharing.counted
     assert counted is not None
-    level = counted.sum() / sharing.k
+    level = total_of(counted) / sharing.k
     error = np.abs(sharing.loads(labels, counted) - level).max()
     slack = max(EVENNESS * level, float(np.median(counted[counted > 0])) / 2)
     if error <= slack:
@@ -113,7 +117,7 @@ def _with_light_rows_placed(
     labels, centers = outcome.labels, outcome.centers
     held, loads = sharing.loads(labels, light), sharing.loads(labels, weights - light)
     least, most = (held, held) if is_equal else stated - loads
-    bounds = np.array([np.clip(least, 0, held), np.clip(most, held, light.sum())])
+    bounds = np.array([np.clip(least, 0, held), np.clip(most, held, total_of(light))])
     found = sharing.resettled(centers, outcome.pricing.prices, labels, light, bounds)
     fresh = np.where(light > 0, deal(sharing.distinct, found.pieces, light), labels)
     before, after = (
@@ -127,7 +131,7 @@ def _with_light_rows_placed(
 
 def _of_weighted_rows(sharing: Sharing, found: Settled, weights: Floats, limits: Limits) -> Outcome:
     """Rows are made whole, the centres become their means, and the prices are found afresh."""
-    counted, k, stated = sharing.counted, sharing.k, limits.stated(sharing.k, weights.sum())
+    counted, k, stated = sharing.counted, sharing.k, limits.stated(sharing.k, total_of(weights))
     assert counted is not None
 
     def outcome_of(labels: Labels, prices: Floats, priced: Floats) -> Outcome:
@@ -146,7 +150,7 @@ def _of_weighted_rows(sharing: Sharing, found: Settled, weights: Floats, limits:
     best = outcome_of(sharing.labels_of(packing), found.prices, counted)
     # Where heavy rows have had to move, the light ones are no longer where any prices put them.
     for share in LIGHT_SHARES:
-        light = np.where(counted < share * counted.sum() / k, counted, 0.0)
+        light = np.where(counted < share * total_of(counted) / k, counted, 0.0)
         if min(len(best.pricing.doubtful), np.count_nonzero(light)) <= 2 * k + len(light) / 100:
             break
         placed = _with_light_rows_placed(sharing, best, light, weights, stated, limits.is_equal)
@@ -176,6 +180,7 @@ def fit_priced(
             "size limits need squared distances that float64 can hold; rescale the data"
         )
     sharing, gain = _sharing_for(dataset, limits, bounds, counted), effort.gain
+    is_small = distinct.n * (sharing.problem.d + 16) <= SETTLED_WORK
     if start:
         guess, gain = Guess(transform.to_points(start.centers), np.zeros(k)), FIXED_POINT
     else:
@@ -184,13 +189,14 @@ def fit_priced(
         fitted = transform.to_points(free.centers), free_labels[distinct.picks]
         anneals = anneals_under_limits(Facts(job))
         guess = search_under_limits(job, sharing.problem, fitted, effort, anneals)
-        if distinct.n * (sharing.problem.d + 16) <= SETTLED_WORK and options.effort != "fast":
-            gain = FIXED_POINT
+        gain = FIXED_POINT if is_small else gain
     found = sharing.settled(guess.centers, guess.prices, gain, guess.pieces)
     if dataset.source.weighted:
         labels, moments, centers, pricing = _of_weighted_rows(sharing, found, counted, limits)
     else:
-        labels, moments, centers, pricing = _of_rows(sharing, found)
+        labels, moments, centers, pricing = _of_rows(
+            sharing, found, FIXED_POINT if is_small else NEAR_MEANS
+        )
     is_uniform = (bounds == bounds[:, :1]).all()
     order = ascending(transform.undo(centers)) if is_uniform and not start else np.arange(k)
     labels = np.append(np.argsort(order), -1).astype(np.int32)[labels]

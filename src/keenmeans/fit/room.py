@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels, tally_by
+from ..base.arrays import Floats, Labels, tally_by, total_of
 from ..data.distinct import Distinct
 from ..lloyd.limited.whole_rows import moments_of_items
 from ..lloyd.moments import Moments
@@ -30,7 +30,9 @@ class Room:
         """`held` is the old rows' weight in each cluster, and the others describe the new rows."""
         self.old, self.limits, self.held, self.distinct = old, limits, held, distinct
         self.weights = np.ones(distinct.rows.n) if weights is None else weights
-        self.amount, prices = float(self.weights.sum()), prices_of(old)
+        self.amount, prices = total_of(self.weights), prices_of(old)
+        if not self.amount + total_of(held) < np.inf:
+            raise self._refusal("the weights have a sum that float64 cannot hold")
         self.prices = np.zeros(old.k) if prices is None else prices
         self.are_rows = np.array_equal(held, old.sizes) and bool(
             np.isin(self.weights, (0, 1)).all()
@@ -75,6 +77,8 @@ class Room:
         self.sharing = sharing = Sharing(
             self.distinct, self.limits.setting, self.bounds, counted, work
         )
+        if not np.abs(sharing.problem.values).max() < 1e140:
+            raise self._refusal("float64 cannot hold their squared distances")
         found = sharing.settled(self.old.points, self.prices, 1.0)
         packing = sharing.packing(
             found.centers, found.prices, sharing.dealt(found), self.weights, self.stated

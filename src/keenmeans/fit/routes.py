@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..base.errors import warn
-from ..model.limits import Limits
 from ..model.models import CentreModel, CutModel, Model
 from ..native.progress import progress_bar
 from .chunked import fit_chunks
@@ -66,8 +65,8 @@ def warn_of_restarts(model: Model) -> None:
         warn(f"{subject} left with no rows, and started afresh away from init")
 
 
-def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
-    if limits is None or model.size_limits is None:
+def warn_of_missed_limits(model: Model) -> None:
+    if (limits := model.size_limits) is None:
         return
     stated = limits.stated(model.k, model.weights.sum())
     are_rows = np.array_equal(model.weights, model.sizes) and not limits.keeps_ties
@@ -83,13 +82,13 @@ def warn_of_missed_limits(model: Model, limits: Limits | None) -> None:
         warn(f"the clusters hold {held}, which misses a size limit, as {cause}")
 
 
-def warn_about(model: Model, k: int, limits: Limits | None = None) -> None:
+def warn_about(model: Model, k: int) -> None:
     """Tell the user where the result is not what was asked for."""
     if model.k < k:
         warn(
             f"k={k} is more than the number of distinct rows, so there are only {model.k} clusters"
         )
     warn_of_restarts(model)
-    warn_of_missed_limits(model, limits)
+    warn_of_missed_limits(model)
     if not model.converged:
         warn(f"the iteration was stopped after {model.steps} steps, before it had converged")

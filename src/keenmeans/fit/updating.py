@@ -42,18 +42,23 @@ class Moved(NamedTuple):
     steps: int = 1
 
 
-def _joined_moments(old: Coreset, new: Moments, counts: Array, exponent: int) -> Moments:
+def _joined_moments(
+    old: Coreset, anchors: Floats, new: Moments, counts: Array, exponent: int
+) -> Moments:
     """The new rows' weights have been divided by 2 ** exponent."""
     gained = np.flatnonzero(counts).astype(np.int32)
     weights, errors = (np.ldexp(field[gained], exponent) for field in (new.weights, new.errors))
     clumps = joined([old, Coreset(0, new.centers(False)[gained], weights, weights, errors)])
     labels = np.append(np.arange(len(old.points), dtype=np.int32), gained)
-    return moments_of(clumps, labels, old.points)
+    return moments_of(clumps, labels, anchors)
 
 
 class UpdateStep(Step):
-    def __init__(self, old: Coreset, step: MemoryStep | ChunkedStep, exponent: int) -> None:
+    def __init__(
+        self, old: Coreset, anchors: Floats, step: MemoryStep | ChunkedStep, exponent: int
+    ) -> None:
         """`step` has the new rows, whose weights it divides by 2 ** exponent."""
+        self.anchors = anchors  # the old centres; on the sphere, clumps lie inside them
         self.old, self.step, self.exponent, self.transform = old, step, exponent, step.transform
 
     def assign(self, centers: Floats, order: Array) -> Array:
@@ -61,7 +66,9 @@ class UpdateStep(Step):
         return self.counts + 1
 
     def moments(self) -> Moments:
-        return _joined_moments(self.old, self.step.moments(), self.counts, self.exponent)
+        return _joined_moments(
+            self.old, self.anchors, self.step.moments(), self.counts, self.exponent
+        )
 
     def far_rows(self, centers: Floats) -> FarRows:
         raise NotImplementedError("no cluster is ever empty")
@@ -80,9 +87,9 @@ def _distinct(new: NewRows) -> tuple[Distinct, Floats | None] | None:
 def _move_freely(old: Model, clumps: Coreset, new: NewRows) -> Moved:
     if not new.source.in_memory:
         refuse("chunks", IMPUTING, old.spec.fill is not None and Setting("missing", "impute"))
-        step = UpdateStep(clumps, ChunkedStep(new.source, old.spec, 0), 0)
+        step = UpdateStep(clumps, old.points, ChunkedStep(new.source, old.spec, 0), 0)
     elif found := _distinct(new):
-        step = UpdateStep(clumps, step_for(found[0]), found[0].exponent)
+        step = UpdateStep(clumps, old.points, step_for(found[0]), found[0].exponent)
     else:
         return Moved(
             moments_of(clumps, np.arange(old.k, dtype=np.int32), old.points), np.zeros(old.k)
@@ -118,17 +125,18 @@ def _updated_within(old: Model, limits: Limits, clumps: Coreset, new: NewRows) -
             faded.narrow_scatter = faded.scatter * shares[:, None]
         return replace(faded, costs=old.costs * shares), new.labels()
     room = Room(old, limits, clumps.weights, *found)
-    if prices_of(old) is None:
+    has_parted_ties = isinstance(old, CutModel) and (old.highs[:-1] >= old.lows[1:]).any()
+    if prices_of(old) is None and not has_parted_ties:
         model, labels = _updated_freely(old, clumps, new)
         if room.allows(labels):
             return model, labels
     labels, moments = room.fill()
     counts = np.bincount(labels + 1, minlength=old.k + 1)[1:]
-    moments = _joined_moments(clumps, moments, counts, found[0].exponent)
+    moments = _joined_moments(clumps, old.points, moments, counts, found[0].exponent)
     model = room.remembering(_centres(old, Moved(moments, counts)), labels)
-    return model, np.where(
-        labels < 0, model.predict(new.source, new.threads), labels
-    ) if labels.min() < 0 else labels
+    if labels.min() < 0:
+        labels = np.where(labels < 0, model.predict(new.source, new.threads), labels)
+    return model, labels
 
 
 def _in_classes(old: CutModel, model: CentreModel, new: NewRows, moved: Array) -> CutModel:
@@ -185,7 +193,7 @@ def updated(
     if new.source.in_memory:
         model = with_surcharges(model, new.given, new.source.whole().weights, labels)
     _warn_of_faded(old, model)
-    warn_of_missed_limits(model, limits)
+    warn_of_missed_limits(model)
     if old.means is not None and (fresh := with_means(model, new.source, labels).means) is not None:
         share = np.clip(clumps.weights / model.weights, 0, 1)[:, None]
         has_moved = (model.points != old.points).any(axis=1, keepdims=True)

@@ -33,6 +33,11 @@ class Limits(NamedTuple):
     def is_equal(self) -> bool:
         return self.balance == 0
 
+    def for_first(self, k: int) -> "Limits":
+        """For a model that has fewer clusters than were asked for."""
+        least, most = (x[:k] if x is not None and x.ndim else x for x in (self.least, self.most))
+        return self._replace(least=least, most=most)
+
     def stated(self, k: int, total: float) -> Floats:
         """The (2, k) limits on weighted rows that must hold. Equal sizes are only aimed at."""
         given = (
@@ -61,10 +66,8 @@ class Limits(NamedTuple):
                 continue
             setting = _setting(name, given)
             if given.shape not in ((), (k,)):
-                raise ValueError(
-                    f"{name} must be one number, or one for each of the {k} clusters, not "
-                    f"{len(given)}"
-                )
+                cause = f" must be one number, or one for each of the {k} clusters"
+                raise ImpossibleLimitsError(setting, cause)
             if heaviest is None and ((given > 0) & (given < 1)).any():
                 raise InputError(
                     setting, " counts rows, and is no share; multiply it by their number"

@@ -18,7 +18,9 @@ class Pins:
 
     def joined(self, later: "Pins") -> "Pins":
         """Of two that are equal, the later counts."""
-        return Pins(np.vstack([later.points, self.points]), np.append(later.labels, self.labels))
+        kept = later.labels_for(self.points) < 0
+        points = np.vstack([later.points, self.points[kept]])
+        return Pins(points, np.append(later.labels, self.labels[kept]))
 
     def _keys(self, points: Array) -> Floats:
         """Places along a direction that no grid of points is aligned with."""

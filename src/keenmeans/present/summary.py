@@ -247,7 +247,11 @@ class Summary:
             columns += [("min", ends[: model.k + 1]), ("max", ends[model.k + 1 :])]
         costs = shown_values([*model.costs.tolist(), model.cost], "", True)
         columns += distance_columns(model) or [("cost", costs)]
-        for name, values in self._comparison.items():
+        comparison = dict(self._comparison)
+        if comparison and model.spec.objective.globe:
+            del comparison["mean_cost"]
+            comparison["new_rms_km"] = np.sqrt(comparison.pop("new_mean_cost"))
+        for name, values in comparison.items():
             texts = (
                 [f"{v:.1%}" for v in values]
                 if name == "new_share"

@@ -50,14 +50,16 @@ def _checked(dataset: Dataset, ks: Iterable[Any]) -> list[int]:
 
 def _fit_each(dataset: Dataset, wanted: list[int], judge: Judge | None = None) -> Judge:
     """A judge with the fits, up to the number of distinct rows, and within any limits."""
+    first_error = None
     for k in wanted:
         if judge and k > next(iter(judge.fits.values()))[0].sizes.sum():
             break
+        if first_error and k > dataset.source.header.values.shape[0]:
+            break
         try:
             model, labels = fit_dataset(dataset, k)
-        except ImpossibleLimitsError:
-            if not judge and k == wanted[-1]:
-                raise
+        except ImpossibleLimitsError as error:
+            first_error = first_error or error
             continue
         if model.k < k:
             if judge:
@@ -65,7 +67,9 @@ def _fit_each(dataset: Dataset, wanted: list[int], judge: Judge | None = None) -
             raise ValueError(f"every k in ks is above the number of distinct rows, {model.k}")
         judge = judge or Judge(dataset)
         judge.add(model, labels)
-    assert judge is not None
+    if judge is None:
+        assert first_error is not None
+        raise first_error
     return judge
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label
 from ..data.opening import rows_of
 from ..data.rows import DenseRows
+from ..data.sources import Piece
+from ..data.spec import Place
 from ..data.table import is_sparse
 from ..distance.assigner import Assigner
 from ..fit.dataset import Dataset
-from ..model.models import CutModel, Model
+from ..model.models import Model
 from ..transform import Transform
 
 MOST_SCORED = 10_000
@@ -143,9 +145,7 @@ class Sample(NamedTuple):
 def judged_labels(population: Population, model: Model, labels: Labels) -> Labels:
     """Those of the distinct rows."""
     if population.picks is None:
-        assert isinstance(model, CutModel)
-        places: Array = np.searchsorted(model.limits[:-1], population.values[:, 0])
-        return places.astype(np.int32)
+        return model.label(Piece(population.values, None, Place()))
     return labels.take(population.picks)
 
 

@@ -10,7 +10,7 @@ from ...data.distinct import Distinct
 from .pieces import Pieces
 
 MOST_VISITS = 100_000  # of clusters, in search of cycles; past them, rounding is left to be mended
-# For each input row, its weight in each cluster.
+# For each split row, its weight in each cluster.
 Straddlers: TypeAlias = dict[int, dict[int, float]]
 
 
@@ -105,7 +105,10 @@ def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
     """Equal rows go to their clusters in input order. `amounts` are the input rows'."""
     n, k = distinct.n, int(pieces.labels.max()) + 1
     labels = distinct.spread(pieces.labels[:n], np.arange(k, dtype=np.int32))[0]
-    splits = dict[int, dict[int, float]]()
+    splits, straddling = (
+        dict[int, dict[int, float]](),
+        list[int](),
+    )  # numbered free of the row order
     extra: dict[int, list[int]] = collections.defaultdict(list)
     for piece, shared in enumerate(pieces.rows[n:].tolist(), n):
         extra[shared].append(piece)
@@ -117,11 +120,14 @@ def deal(distinct: Distinct, pieces: Pieces, amounts: Floats | None) -> Labels:
         cuts = np.append(0, np.cumsum(pieces.amounts[own]) * (ends[-1] / pieces.amounts[own].sum()))
         cuts = np.rint(cuts) if amounts is None else cuts
         labels[rows] = clusters[np.searchsorted(cuts[1:-1], ends - sizes / 2)]
-        for i in np.searchsorted(ends, cuts[1:-1]).clip(max=len(rows) - 1):
+        for i in np.unique(np.searchsorted(ends, cuts[1:-1]).clip(max=len(rows) - 1)):
             parts = np.diff(np.clip(cuts, ends[i] - sizes[i], ends[i]))
             if np.count_nonzero(parts > 0) > 1:
-                splits[int(rows[i])] = {
+                splits[len(straddling)] = {
                     int(j): float(p) for j, p in zip(clusters, parts, strict=True) if p > 0
                 }
-    _settle(splits, labels)
+                straddling.append(int(rows[i]))
+    own_labels = labels[straddling]
+    _settle(splits, own_labels)
+    labels[straddling] = own_labels
     return labels
