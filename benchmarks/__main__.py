@@ -23,6 +23,7 @@ SUITES = [
     "interfaces",
     "startup",
     "command-line",
+    "storage",
     "chunked",
 ]
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.errors import warn
+from .data.sampling import describing_share
 from .data.sources import UNORDERED
 from .fit.dataset import Dataset
 from .fit.means import with_means
 from .fit.options import read_options
+from .fit.routes import fit_dataset
 from .model.models import Model
 from .objectives import SQUARED
 from .present.summary import goodness_of_fit
@@ -37,11 +39,18 @@ class Choice(Mapping[int, Clustering]):
     """
 
     def __init__(
-        self, fits: dict[int, tuple[Model, Array]], verdict: Verdict, dataset: Dataset
+        self,
+        fits: dict[int, tuple[Model, Array]],
+        verdict: Verdict,
+        dataset: Dataset,
+        whole: Dataset | None,
     ) -> None:
+        """The fits are of `dataset`, which may be a sample of the `whole`."""
+        self._whole = whole
         self._verdict, self._has_order = verdict, dataset.source.has_fixed_order
         _, self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
-        costs = [model.cost for model, _ in fits.values()]
+        factor = 1.0 if whole is None else 1 / describing_share(whole.source.rows, whole.d)
+        costs = [model.cost * factor for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, self.criterion: scores}
         if dataset.is_exact and dataset.spec.objective == SQUARED:
             self.scores["gvf"] = [goodness_of_fit(model) for model, _ in fits.values()]
@@ -53,10 +62,20 @@ class Choice(Mapping[int, Clustering]):
     def __getitem__(self, k: int) -> Clustering:
         if k not in self._fits:
             raise KeyError(f"k={k!r} was not tried; the choice has {list(self._fits)}")
+        if (whole := self._whole) is not None:
+            model, labels = fit_dataset(whole, k)
+            model, labels = (
+                with_means(model, whole.source, labels),
+                labels if whole.source.has_fixed_order else UNORDERED,
+            )
+            return Clustering(model, labels, self._verdict)
         model, labels = self._fits[k]
         return Clustering(
             model, labels.astype(np.int32) if self._has_order else UNORDERED, self._verdict
         )
+
+    def __contains__(self, k: object) -> bool:
+        return k in self._fits
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._fits)
@@ -102,10 +121,13 @@ def choose_among(
         raise ValueError(
             "init cannot be combined with choosing k, as it fixes the number of clusters"
         )
+    whole, dataset = None if dataset.source.in_memory else dataset, dataset.on_a_sample()
     fits, verdict = fit_automatically(dataset) if ks is None else fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)
-    choice = Choice(fits, verdict, dataset)
+    if whole and dataset.source.rows < whole.source.rows:
+        verdict.notes.append(f"The choice was made on a sample of {dataset.source.rows:,} rows.")
+    choice = Choice(fits, verdict, dataset, whole)
     (_, weights, _) = dataset.source.whole()
     options = dataset.options
     if stability:

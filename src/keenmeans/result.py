@@ -15,7 +15,7 @@ from .data.spec import Spec
 from .data.table import is_dask, is_sparse, pick_columns
 from .exact.classes import TABLE_ROWS, WEIGHT
 from .model.models import CutModel, Model, prices_of
-from .model.queries import NewRows
+from .model.queries import NewRows, count_labels
 from .model.storage import save_model
 
 if TYPE_CHECKING:
@@ -243,8 +243,15 @@ class Clustering:
         data, _ = collected(data, weights)  # so that every use sees the same rows
         rows = NewRows(self._model, data, None, weights)
         rows.prefer(self._labels)
-        weights = rows.source.whole().weights
-        return rows, Profile(self._model, columns_in(data, self._model), rows.labels(), weights)
+        if rows.source.in_memory:
+            columns, weights = columns_in(data, self._model), rows.source.whole().weights
+            return rows, Profile(self._model, columns, rows.labels(), weights)
+        some, frame = rows.some(), rows.source.frame_sample(rows.share)
+        if frame is not None:
+            some = NewRows(self._model, frame, None, some.source.whole().weights)
+        columns = columns_in(some.source.header if frame is None else frame, self._model)
+        sizes, weights = count_labels(self._model, rows.source), some.source.whole().weights
+        return some, Profile(self._model, columns, some.labels(), weights, sizes)
 
     def stability(
         self,

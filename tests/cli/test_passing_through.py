@@ -145,11 +145,8 @@ def test_json_keeps_what_its_lists_hold(run, target):
 
 
 def test_a_large_text_gets_the_types_that_suit_all_its_parts(run, monkeypatch):
-    for setting, value in (
-        ("blocks.LARGE_TEXT", 900),
-        ("blocks.BLOCK_CHARACTERS", 400),
-        ("text_input.SAMPLE_LINES", 20),
-    ):
+    monkeypatch.setenv("KEENMEANS_MEMORY", "20000")
+    for setting, value in (("blocks.BLOCK_CHARACTERS", 400), ("text_input.SAMPLE_LINES", 20)):
         monkeypatch.setattr(f"keenmeans.cli.tables.{setting}", value)
     given = "x,a,b,c\n" + "1.5,3,4,\n" * 300 + "2.5,3.5,four,5\n"
     assert not run("cluster in -k 2 -c x -o out.parquet", given=given).status

@@ -188,11 +188,12 @@ def test_ambiguous_dates(run):
     assert "day or the month" in run("cluster in -k 1", given="day\n01/02/2024\n03/04/2024\n").error
 
 
-@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize(("large", "memory"), [(False, "1e9"), (True, "1e9"), (True, "100")])
 @pytest.mark.parametrize("name", ["t.parquet", "t.jsonl", "t.npy", "parts", "o'dd [1].parquet"])
-def test_other_formats(run, name, large, monkeypatch):
+def test_other_formats(run, name, large, memory, monkeypatch):
+    monkeypatch.setenv("KEENMEANS_MEMORY", memory)
     monkeypatch.setattr(binary_input, "LARGE_CELLS", 1 if large else 10**6)
-    monkeypatch.setattr("keenmeans.cli.parts.PIECE_CELLS", 8)
+    monkeypatch.setattr("keenmeans.data.parts.PIECE_CELLS", 8)
     frame = pd.read_csv("clean.csv", dtype={"code": str})
     Path("parts").mkdir()
     for path, rows in (

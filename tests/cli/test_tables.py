@@ -174,17 +174,14 @@ def test_large_text_is_read_in_passes(run, name, monkeypatch):
         name, orient="records", lines=True
     )
     wanted = run(f"cluster {name} -k 2 --json -o whole.csv").fields
-    for setting, value in (
-        ("blocks.LARGE_TEXT", 20_000),
-        ("blocks.BLOCK_CHARACTERS", 9000),
-        ("text_input.SAMPLE_LINES", 20),
-    ):
+    monkeypatch.setenv("KEENMEANS_MEMORY", "300000")
+    for setting, value in (("blocks.BLOCK_CHARACTERS", 9000), ("text_input.SAMPLE_LINES", 20)):
         monkeypatch.setattr(f"keenmeans.cli.tables.{setting}", value)
     assert np.allclose(
         run(f"cluster {name} -k 2 --json -o parts.csv").fields["centers"], wanted["centers"]
     )
     assert Path("parts.csv").read_bytes() == Path("whole.csv").read_bytes()
-    assert "not chunked" in run(f"cluster {name} -k 2 --by y").error
+    assert "too large for that" in run(f"cluster {name} -k 2 --by y").error
 
 
 def test_limits_and_places(run):

@@ -12,7 +12,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import keenmeans as km
-from keenmeans.data import opening
 from keenmeans.data.dask_source import DaskSource
 from keenmeans.exact import passes
 from tests import cases_nd
@@ -161,18 +160,15 @@ def test_few_rows():
 
 @pytest.mark.parametrize(
     ("k", "options", "message"),
-    [
-        (2, {"objective": "absolute"}, "in memory"),
-        ("auto", {}, "in memory"),
-        (2, {"weights": [1, 2]}, "shape"),
-    ],
+    [(2, {"objective": "absolute"}, "in memory"), (2, {"weights": [1, 2]}, "shape")],
 )
 def test_what_cannot_work_is_refused(k, options, message):
     with pytest.raises(ValueError, match=message):
         km.cluster(da.arange(10, chunks=4), k, **options)
 
 
-def test_a_large_memmap_is_never_loaded(tmp_path):
+def test_a_large_memmap_is_never_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEENMEANS_MEMORY", "1e8")
     values = np.random.default_rng(0).standard_normal(20_000_000, np.float32)
     np.save(tmp_path / "values.npy", values)
     expected, mapped = km.breaks(values, 8), np.load(tmp_path / "values.npy", mmap_mode="r")
@@ -185,7 +181,7 @@ def test_a_large_memmap_is_never_loaded(tmp_path):
 
 
 def test_a_memmap_of_several_columns(tmp_path, blobs, monkeypatch):
-    monkeypatch.setattr(opening, "LARGE_FILE", 1000)
+    monkeypatch.setenv("KEENMEANS_MEMORY", "1e6")
     np.save(tmp_path / "rows.npy", blobs)
     fit = km.cluster(np.load(tmp_path / "rows.npy", mmap_mode="r"), 13)
     assert fit.cost <= 1.005 * km.cluster(blobs, 13).cost

@@ -93,7 +93,8 @@ def test_refusals_name_the_route(k, options):
 
     frame = pd.DataFrame({"x": noise(20), "y": noise(20) ** 2, "is_new": list("ab") * 10})
     options = {"columns": ["x", "y"]} | options
-    with pytest.raises(ValueError, match=refusals.ROUTES["chunks"]):
-        km.cluster(dd.from_pandas(frame, npartitions=2), k, **options)
+    if "objective" in options or "balance" in options:
+        with pytest.raises(ValueError, match=refusals.ROUTES["chunks"]):
+            km.cluster(dd.from_pandas(frame, npartitions=2), k, **options)
     with pytest.raises(ValueError, match=refusals.ROUTES["stream"]):
         km.Stream(k, **options).add(frame)

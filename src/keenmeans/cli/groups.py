@@ -48,7 +48,8 @@ class _Fitter:
         self.table, self.weights = picked.source.header, picked.source.whole().weights
         self.labels = np.full(picked.sheet.rows, -1, np.int32)
         is_imputed, values = options.missing == "impute", self.table.values
-        self.is_usable = ~picked.cells.aside if is_imputed else ~np.isnan(values).any(axis=1)
+        aside = np.zeros(len(values), bool) if self.table.aside is None else self.table.aside
+        self.is_usable = ~aside if is_imputed else ~np.isnan(values).any(axis=1)
         self.is_counted = self.is_usable & (True if self.weights is None else self.weights > 0)
         self.spec = spec = spec_for(self.table, options)
         self.is_plain = values.shape[1] == 1 and spec.objective == SQUARED and self.weights is None

@@ -2,25 +2,24 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from pyarrow import compute as pc
 
 from ..base.arrays import Array, exact_float, plain, rows_by_label
-from ..base.errors import warn
+from ..base.errors import Cell, InputError, warn
 from ..base.spellings import BLANKS, GAP_WORDS
-from ..data.columns import Column, table_of
+from ..data.columns import Column, table_of, with_all_levels
 from ..data.levels import Category
+from ..data.parts import Conversion, PartSource, drawn_rows, without_missing_weights
 from ..data.sources import ArraySource, Source
 from ..data.table import Kind, Table, Wanted
 from ..native.threads import parallel_map
-from .parts import PartSource, without_missing_weights
 from .settings import Picking
 from .tables.asides import set_rows_aside
-from .tables.cell_text import texts_of
+from .tables.cell_text import decoded, texts_of
 from .tables.cells import CellReader
 from .tables.kinds import as_found, as_kind, as_levels
 from .tables.labels import may_be_a_label, why_a_label
@@ -133,12 +132,7 @@ def _no_numbers(sheet: Sheet, left_out: dict[int, str]) -> ValueError:
 
 
 def pick(
-    sheet: Sheet,
-    reading: Reading,
-    picking: Picking,
-    scratch: Path,
-    threads: int,
-    wanted: Wanted | None = None,
+    sheet: Sheet, reading: Reading, picking: Picking, threads: int, wanted: Wanted | None = None
 ) -> Picked:
     """`wanted` has the kinds of a model's columns, in the order of those to pick."""
     cells, names = CellReader(sheet, reading, dict(enumerate(sheet.table.columns))), sheet.names
@@ -181,7 +175,7 @@ def pick(
     weights = [] if weight is None else [Column(names[weight], _weights(cells, weight))]
     holed = _holed(cells, [*found.values(), *weights])
     if sheet.is_large:
-        source: Source = _in_parts(cells, table, found, weight, wanted, scratch, threads, holed)
+        source: Source = _in_parts(cells, table, found, weight, wanted, threads, holed)
     else:
         source = _in_memory(cells, table, columns, weight, threads)
     is_guessed = picking.columns is None and len(found) > 1
@@ -220,7 +214,6 @@ def _in_parts(
     found: dict[int, Column],
     weight: int | None,
     wanted: Wanted,
-    scratch: Path,
     threads: int,
     holed: set[str],
 ) -> Source:
@@ -228,12 +221,32 @@ def _in_parts(
     sheet, kinds = first.sheet, dict[int, Kind | None]({i: own.kind for i, own in found.items()})
     columns, noted = [*found, *([] if weight is None else [weight])], list(sheet.notes)
 
-    def convert(table: Any, start: int) -> Array:
-        numbers = range(sheet.width) if sheet.is_typed_by_hand else columns
-        cells = CellReader(
-            sheet, first.reading, dict(zip(numbers, table.columns, strict=True)), start, first
-        )
+    numbers = range(sheet.width) if sheet.is_typed_by_hand else columns
+    asides = list[Array]()
+
+    def reader(table: Any, start: int) -> CellReader:
+        own = dict(zip(numbers, table.columns, strict=True))
+        cells = CellReader(sheet, first.reading, own, start, first)
         set_rows_aside(cells, _numeric(kinds, first))
+        return cells
+
+    def levels() -> Iterator[list[Kind]]:
+        start, widths = 0, [own.values.size // first.rows for own in found.values()]
+        for table in (x for part in sheet.parts for x in part.tables(to_read) if x.num_rows):
+            cells, start = reader(table, start), start + table.num_rows
+            own = (
+                as_levels(cells, i).kind if isinstance(kinds[i], Category) else "" for i in found
+            )
+            yield [kind for kind, width in zip(own, widths, strict=True) for _ in range(width)]
+
+    to_read = None if sheet.is_typed_by_hand else columns
+    if header.has_categories and not wanted.kinds:
+        header = with_all_levels(header, levels())
+        wanted = Wanted(header.columns, header.kinds)
+
+    def convert(table: Any, start: int) -> Array:
+        cells = reader(table, start)
+        asides.append(start + np.flatnonzero(cells.aside))
         part = table_of(read := _read(cells, kinds, 1), cells.rows, wanted, 1)
         holed.update(_holed(cells, read))
         values: Array = part.values
@@ -245,24 +258,35 @@ def _in_parts(
             raise ValueError(f"from {sheet.where(start, None)} on, the vectors have another length")
         return values if weight is None else np.column_stack([values, _weights(cells, weight)])
 
-    empty = header._replace(values=header.values[:0].astype(exact_float(header.values.dtype)))
-    source = PartSource(
-        sheet,
-        empty,
-        columns,
-        weight is not None,
-        convert,
-        scratch,
-        threads,
-        not (first.missing_numbers or first.reading.exclude_rows),
+    dtype = (
+        exact_float(header.values.dtype)
+        if sheet.kind == "parquet" and weight is None
+        else np.float64
     )
+    is_dear = sheet.kind != "parquet" or bool(first.reading.exclude_rows)
+    conversion = Conversion(to_read, convert, dtype, weight is not None, is_dear)
+    if sheet.kind == "npy" and not (first.missing_numbers or first.reading.exclude_rows):
+        stored = np.result_type(*{part.array().dtype for part in sheet.parts if part.array})
+        conversion = conversion._replace(convert=None, dtype=stored.newbyteorder("="))
+    empty = header._replace(values=header.values[:0].astype(conversion.dtype))
+    source = PartSource(sheet.parts, empty, conversion, threads)
     sheet.notes = noted + sorted(set(sheet.notes) - set(noted))[:5]
-    return source
+    if any(map(len, asides)):
+        aside = np.zeros(sheet.rows, bool)
+        aside[np.concatenate(asides)] = True
+        source.header = empty._replace(aside=aside)
+    try:
+        return source.loaded_if_it_fits()
+    except InputError as error:  # about a weight
+        raise error.respelt(Cell, lambda cell: sheet.where(cell.row, weight)) from None
 
 
-def described_columns(picked: Picked) -> list[Column]:
-    """Every column that a profile can show."""
+def described_columns(picked: Picked, share: float = 1.0) -> list[Column]:
+    """Every column that a profile can show. Of a large sheet, it has a share of the rows."""
     cells, columns = picked.cells, []
+    if picked.sheet.is_large:
+        drawn = dict(enumerate(drawn_rows(picked.sheet.parts, share).columns))
+        cells = CellReader(picked.sheet, cells.reading, drawn, 0, cells)
     kinds = dict(zip(picked.columns, picked.source.header.kinds, strict=False))
     for i, name in enumerate(picked.sheet.names):
         with contextlib.suppress(ValueError, TypeError):
@@ -284,7 +308,7 @@ def described_columns(picked: Picked) -> list[Column]:
 
 def groups_of(cells: CellReader, name: str) -> list[tuple[str, Array]]:
     """Each value of a column, in order of appearance, and its rows. Empty cells are a group too."""
-    texts = pc.utf8_trim(texts_of(cells.cells[cells.sheet.find(name)]), BLANKS)
+    texts = pc.utf8_trim(texts_of(decoded(cells.sheet.column(cells.sheet.find(name)))), BLANKS)
     levels = pc.unique(texts)
     codes = pc.index_in(texts, levels).to_numpy()
     rows, ends = rows_by_label(codes, len(levels)), [0, *np.cumsum(np.bincount(codes)).tolist()]

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..base.arrays import Floats
 from ..base.errors import Cell, InputError
 from ..base.extras import needing
 from ..base.files import replacing
+from ..data.capacity import fits_in_memory
 from ..data.columns import Column
+from ..data.sampling import describing_share, sampled
+from ..data.shards import LOADED_BYTES
 from ..data.sources import Source
-from ..data.table import Table, Wanted
+from ..data.table import Wanted
 from ..fit.options import Options
-from ..fit.refusals import DESCRIBING, refuse
-from ..model.queries import NewRows
+from ..fit.refusals import GROUPING, refuse
+from ..model.queries import NewRows, count_labels
 from ..present.profile import Profile
 from ..present.report import write_report
 from ..present.text import cluster_names, text_table
@@ -83,17 +84,13 @@ def opened(
 
         warnings.showwarning = show
         warnings.filterwarnings("ignore", "Glyph")
-        wholes = {
-            "--by": picking.by,
-            "--report": outputs.report,
-            "--profile": outputs.profile,
-            "--stability": outputs.stability,
-        }
-        for flag in (flag for flag, given in wholes.items() if given and sheet.is_large):
-            refuse("chunks", DESCRIBING, flag)
+        needs_every_column = outputs.report or outputs.profile
+        if sheet.cells and needs_every_column:
+            sheet.is_large &= not fits_in_memory(sheet.rows, sheet.cells / sheet.rows, LOADED_BYTES)
         if ending_of(outputs.table or "") == ".xlsx":
             check_fits_a_workbook(sheet.rows, sheet.width + 2)
-        picked = pick(sheet, reading, picking, Path(scratch), threads, wanted)
+        picked = pick(sheet, reading, picking, threads, wanted)
+        refuse("chunks", GROUPING, picking.by and not picked.source.in_memory and "--by")
         try:
             yield picked
         except InputError as error:
@@ -118,14 +115,19 @@ def save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
             draw().savefig(draft, format=path.suffix[1:].lower(), dpi=130)
 
 
-def _some_rows(source: Source, rows: int) -> Table:
-    """The rows, or an even sample if they are too many to load."""
-    step = rows * source.header.values.shape[1] // 2**22 + 1
-    if source.in_memory:
-        return source.header
-    return source.header._replace(
-        values=source.fold(lambda piece: piece.values[::step].copy(), np.concatenate)
-    )
+def _profiled(
+    picked: Picked, source: Source, fit: Clustering, threads: int, group: Group | None
+) -> tuple[NewRows, Profile]:
+    model, share, sizes = fit._model, 1.0, None
+    if group is None and picked.sheet.is_large:
+        share = describing_share(source.rows, picked.sheet.width)
+        sizes = count_labels(model, NewRows(model, source, threads).source)
+        source = sampled(source, share, threads)
+    new = NewRows(model, source, threads)
+    new.prefer(fit._labels)
+    labels = fit.labels if sizes is None and fit._labels is not None else new.labels()
+    columns = described_columns(picked, share) if group is None else group.columns
+    return new, Profile(model, columns, labels, source.whole().weights, sizes)
 
 
 def describe(
@@ -148,18 +150,11 @@ def describe(
 
         from ..present.plots import plot_fit
 
-        return plot_fit(model, _some_rows(source, picked.sheet.rows), None, edges, Figure)
+        return plot_fit(model, source, None, edges, Figure)
 
     save_picture(outputs.plot, draw)
-    if outputs.report or outputs.profile or outputs.stability:
-        new = NewRows(model, source, options.threads)
-        new.prefer(fit._labels)
-        weights = source.whole().weights
     if outputs.report or outputs.profile:
-        columns = described_columns(picked) if group is None else group.columns
-        profile = Profile(
-            model, columns, new.labels() if fit._labels is None else fit.labels, weights
-        )
+        new, profile = _profiled(picked, source, fit, options.threads, group)
         if outputs.profile:
             texts, fields["profile"] = [str(profile)], profile.to_dict()
         if outputs.report:
@@ -171,7 +166,7 @@ def describe(
             notes = notes + picked.sheet.warnings
             write_report(new, profile, fit._verdict, outputs.report, title, notes, options.seed)
     if outputs.stability:
-        scores = stability_of(model, source.header, weights, ROUNDS, options.seed, options.threads)
+        scores = stability_of(model, source, None, ROUNDS, options.seed, options.threads)
         shown = [("cluster", cluster_names(model)), ("stability", [f"{s:.2f}" for s in scores])]
         texts, fields["stability"] = [*texts, text_table(shown)], scores.tolist()
     return "".join(f"\n\n{text}" for text in texts), fields

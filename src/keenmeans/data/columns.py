@@ -1,6 +1,6 @@
 """Named columns of any kind, and the table that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from ..native.threads import parallel_map, spans
 from ..transform import UNSEEN
 from .levels import Category
 from .table import Kind, Table, Wanted
+
+MOST_LEVELS_READ = 1 << 20  # in data that is read in parts
 
 
 class Column(NamedTuple):
@@ -55,6 +57,23 @@ def as_fitted(column: Column, kind: Kind) -> Column:
     if isinstance(kind, Category) and isinstance(column.kind, Category):
         return Column(column.name, kind.recoded(column.values, column.kind.levels), kind)
     return column._replace(kind=kind) if np.isnan(column.values).all() else column
+
+
+def with_all_levels(header: Table, found: Iterable[Sequence[Kind]]) -> Table:
+    """A header whose categories have the levels of all the parts, whose kinds were `found`."""
+    kinds = list(header.kinds)
+    levels = {f: dict[Any, None]() for f, kind in enumerate(kinds) if isinstance(kind, Category)}
+    for part in found:
+        for f, seen in levels.items():
+            seen |= dict.fromkeys(getattr(part[f], "levels", ()))
+            if len(seen) > MOST_LEVELS_READ:
+                raise ValueError(
+                    f"column {(header.columns or ['data'])[f]!r} has over {MOST_LEVELS_READ:,} "
+                    "levels, so it is an identifier, not a category; leave it out"
+                )
+    for f, seen in levels.items():
+        kinds[f] = Category.of(seen, getattr(kinds[f], "is_ordered", False))
+    return header._replace(kinds=tuple(kinds))
 
 
 def _unseen_note(given: Column, fitted: Column) -> str:

@@ -4,7 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from operator import itemgetter, methodcaller
 from typing import Any
 
@@ -13,9 +13,11 @@ import dask.array
 import numpy as np
 
 from ..base.arrays import Labels
-from ..base.errors import InputError, warn
 from ..native.threads import Result
-from .reading import read_table
+from .columns import with_all_levels
+from .frames import levels_in
+from .reading import chunk_values, read_table
+from .sampling import lots
 from .sources import UNORDERED, Piece, Source
 from .spec import Place
 from .table import Table, Wanted, pick_columns
@@ -34,14 +36,12 @@ def _on_piece(
     chunk: Any,
     weights: Any = None,
 ) -> Result:
-    table = read_table(chunk, wanted)
-    for note in table.unseen:
-        warn(note)
-    values = table.values
-    if values.shape[1] != d and not np.isnan(values).all():
-        raise InputError(place.row(0), f" starts a chunk with {values.shape[1]} columns, not {d}")
-    values = values if values.shape[1] == d else np.full((len(values), d), np.nan)
+    values = chunk_values(chunk, wanted, d, place)
     return function(Piece(values, read_weights(weights, len(values), place), place))
+
+
+def _drawn_rows(share: float, chunk: Any, first: int) -> Any:
+    return chunk.iloc[lots(Place(first), len(chunk)) < share]
 
 
 def _merge(merge: Callable[[Sequence[Result]], Result], *parts: Result) -> Result:
@@ -127,7 +127,8 @@ class DaskSource(Source):
     def __init__(self, data: Any, weights: Any, wanted: Wanted) -> None:
         if data.ndim not in (1, 2):
             raise ValueError(f"data must have shape (n,) or (n, d), not {data.shape}")
-        if hasattr(data, "chunks"):
+        self.frame = None if hasattr(data, "chunks") else data
+        if self.frame is None:
             if data.ndim == 2 and math.isnan(data.shape[1]):
                 raise ValueError(
                     "the number of columns is unknown; call data.compute_chunk_sizes() first"
@@ -141,6 +142,12 @@ class DaskSource(Source):
             self.header = _header(data, wanted)
         # Dask fuses partitions as it sees fit, so only the chunks themselves tell their number.
         chunks, self.wanted, self.weighted = _chunks(data), wanted, weights is not None
+        if wanted.kinds is None and self.header.has_categories:
+            found = dask.compute(
+                *(dask.delayed(partial(levels_in, self.header))(x) for x in chunks)
+            )
+            self.header = with_all_levels(self.header, found)
+            self.wanted = Wanted(self.header.columns, self.header.kinds)
         self.counts = _row_counts(data, chunks)
         shuffles = _shuffles(chunks)
         self.has_fixed_order = not shuffles
@@ -154,6 +161,19 @@ class DaskSource(Source):
             if shuffles or _shuffles(own):
                 raise ValueError(UNORDERED)
             self.arguments = list(zip(chunks, own, strict=True))
+
+    @cached_property
+    def rows(self) -> int:
+        is_known = not math.isnan(sum(self.counts))
+        return int(sum(self.counts if is_known else _lengths([own[0] for own in self.arguments])))
+
+    def frame_sample(self, share: float) -> Any:
+        if self.frame is None or (self.weighted and not self.has_fixed_order):
+            return None
+        counts = _lengths(chunks := _chunks(self.frame))
+        starts = np.cumsum([0, *counts[:-1]]).tolist()
+        draw = dask.delayed(partial(_drawn_rows, share))
+        return sys.modules["pandas"].concat(dask.compute(*map(draw, chunks, starts)))
 
     def _weight_chunks(self, chunks: list[Any], weights: Any) -> list[Any]:
         if not dask.is_dask_collection(weights):
@@ -187,7 +207,10 @@ class DaskSource(Source):
         return [shared(place, *chunk) for place, chunk in zip(places, self.arguments, strict=True)]
 
     def fold(
-        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+        self,
+        visit: Callable[[Piece], Result],
+        merge: Callable[[Sequence[Result]], Result],
+        is_bulky: bool = False,
     ) -> Result:
         level, combine = self._tasks(visit), dask.delayed(partial(_merge, merge))
         while True:

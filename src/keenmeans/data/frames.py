@@ -14,7 +14,7 @@ from ..base.errors import warn
 from .columns import Column, category_of, column_of, table_of
 from .levels import FEWEST_WORDS, Category
 from .reals import real_array
-from .table import Table, Wanted, pick_columns
+from .table import Kind, Table, Wanted, pick_columns
 
 MOST_RERUNS = 12
 _OTHER_NUMBERS = nw.Boolean, nw.Datetime, nw.Date, nw.Duration
@@ -208,6 +208,18 @@ def read_frame(frame: Any, wanted: Wanted, threads: int) -> Table:
         read(frame.get_column(labels[i]), name) for i, name in zip(picked, names, strict=True)
     ]
     return table_of(columns, len(frame), wanted, threads)
+
+
+def levels_in(header: Table, data: Any) -> list[Kind]:
+    """The header's kinds, each category with the levels that these rows have."""
+    frame, kinds = as_frame(data), list(header.kinds)
+    every = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
+    names = [str(series.name) for series in every]
+    for f, kind in enumerate(kinds):
+        if isinstance(kind, Category):
+            place = pick_columns(names, header.columns[f : f + 1])[0] if header.columns else 0
+            kinds[f] = read_category(_familiar(every[place]), "").kind
+    return kinds
 
 
 def every_column(frame: Any, wanted: Wanted) -> list[Column]:

@@ -4,19 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from ..native.cores import available_cores
 from ..transform import Transform
+from .capacity import fits_in_memory
 from .reading import read_table
 from .rows import DenseRows, Rows
+from .shards import Shards, names_files
 from .sources import UNORDERED, ArraySource, Source
 from .sparse_rows import SparseRows, dense_rows
 from .table import Table, Wanted, is_dask, is_sparse
 from .weights import check_alignment, read_weights, row_weights
 
-LARGE_FILE = 1 << 26  # bytes; a smaller mapped file is treated as an array
-
 
 def is_large_file(data: Any) -> bool:
-    return isinstance(data, np.memmap) and data.nbytes > LARGE_FILE and data.dtype.kind in "biuf"
+    """Whether it is mapped, and too large to take whole. Any other is read in place."""
+    if not (isinstance(data, np.memmap) and data.size and data.ndim and data.dtype.kind in "biuf"):
+        return False
+    return not fits_in_memory(len(data), data.size / len(data), data.itemsize)
 
 
 def is_lazy(data: Any) -> bool:
@@ -33,7 +37,12 @@ def is_lazy(data: Any) -> bool:
 
 
 def collected(data: Any, weights: Any = None) -> tuple[Any, bool]:
-    """The data with any query run, and whether its rows come in this order every time."""
+    """The data with any query run, and whether its rows come in this order every time.
+
+    Files are loaded, if they fit.
+    """
+    if names_files(data) and (loaded := Shards(data).loaded(None, available_cores())) is not None:
+        return loaded, True
     if not is_lazy(data):
         return data, True
     from .frames import run_again
@@ -57,6 +66,10 @@ def open_data(
 ) -> Source:
     if isinstance(data, Source):
         return data
+    if type(data) is not np.ndarray and names_files(data):
+        shards, wanted = Shards(data), wanted or Wanted()
+        if (data := shards.loaded(wanted.names, threads)) is None:
+            return shards.source(weights, wanted, threads)
     if is_dask(data):
         from .dask_source import DaskSource, flattened
 

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..base.arrays import Array
+from ..base.errors import InputError, warn
 from ..base.times import as_seconds, kind_of
 from .reals import from_long_list, real_array
 from .sparse_rows import canonical
+from .spec import Place
 from .table import Table, Wanted, is_sparse
 
 
@@ -36,3 +39,14 @@ def read_table(
     if kind:
         return Table(as_seconds(table), values.ndim == 1, None, (kind,) * table.shape[1])
     return Table(table, values.ndim == 1)
+
+
+def chunk_values(chunk: Any, wanted: Wanted, d: int, place: Place) -> Array:
+    """Some rows of a table whose header has d columns."""
+    table = read_table(chunk, wanted)
+    for note in table.unseen:
+        warn(note)
+    values: Array = table.values
+    if values.shape[1] != d and not np.isnan(values).all():
+        raise InputError(place.row(0), f" starts a chunk with {values.shape[1]} columns, not {d}")
+    return values if values.shape[1] == d else np.full((len(values), d), np.nan)

@@ -9,6 +9,7 @@ import numpy as np
 from ..base.arrays import CHUNK_CELLS, Array, Labels, exact_float, frozen, plain
 from ..native.threads import Result, parallel_map, spans
 from ..transform import Transform, unit_rows
+from .halves import widened
 from .spec import Place, Spec, find_missing
 
 MOST_HELD = 1 << 21  # cells
@@ -83,8 +84,8 @@ class DenseRows(Rows):
         if self.ready is not None:
             return frozen(chunk)
         if self.transform.is_identity:
-            return plain(chunk, self.dtype)
-        return frozen(self.transform.apply(chunk))
+            return plain(widened(chunk), self.dtype)
+        return frozen(self.transform.apply(widened(chunk)))
 
     def find_missing(self, spec: Spec, place: Place) -> Array | None:
         parts = spans(self.n, 4 * CHUNK_CELLS // self.d)

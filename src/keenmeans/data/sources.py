@@ -4,7 +4,7 @@ import copy
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,25 @@ class Source(ABC):
     in_memory = False
     has_fixed_order = True  # whether the user's data gives its rows in this order every time
 
+    @property
+    @abstractmethod
+    def rows(self) -> int:
+        """How many there are, the missing too."""
+
+    def converted(self, convert: Callable[[Table], Table]) -> "Source":
+        """The same rows in another form."""
+        return ConvertedSource(self, convert)
+
+    def frame_sample(self, share: float) -> Any:
+        """A dataframe with every column of the rows that `sampled` draws, if it has more."""
+        return None
+
+    def summed_up(
+        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+    ) -> Result:
+        """`fold`, but with rows in memory as one piece, so that their order need not tell."""
+        return visit(self.whole()) if self.in_memory else self.fold(visit, merge)
+
     def whole(self) -> Piece:
         """All the rows at once."""
         advice = "for Dask, use predict, or apply it to each chunk with map_blocks"
@@ -76,13 +95,62 @@ class Source(ABC):
 
     @abstractmethod
     def fold(
-        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+        self,
+        visit: Callable[[Piece], Result],
+        merge: Callable[[Sequence[Result]], Result],
+        is_bulky: bool = False,
     ) -> Result:
-        """Visit every piece and merge the results, in an order that depends on the pieces alone."""
+        """Visit every piece and merge the results, in an order that depends on the pieces alone.
+
+        Few results are held at once if each `is_bulky`.
+        """
 
     @abstractmethod
     def label(self, function: Callable[[Piece], Labels]) -> Any:
         """One label for each row."""
+
+
+def _on_converted(
+    function: Callable[[Piece], Result],
+    convert: Callable[[Table], Table],
+    header: Table,
+    piece: Piece,
+) -> Result:
+    first, n = piece.place.first_row, len(piece.values)
+    aside = None if header.aside is None else header.aside[first : first + n]
+    return function(
+        piece._replace(values=convert(header._replace(values=piece.values, aside=aside)).values)
+    )
+
+
+class ConvertedSource(Source):
+    """Another's pieces, each converted as it is read."""
+
+    def __init__(self, given: Source, convert: Callable[[Table], Table]) -> None:
+        self.given, self.convert = given, convert
+        self.weighted, self.has_fixed_order = given.weighted, given.has_fixed_order
+        self.empty = given.header._replace(values=given.header.values[:0], unseen=())
+        self.header = convert(self.empty._replace(aside=None))._replace(aside=given.header.aside)
+
+    @property
+    def rows(self) -> int:
+        return self.given.rows
+
+    def frame_sample(self, share: float) -> Any:
+        return self.given.frame_sample(share)
+
+    def fold(
+        self,
+        visit: Callable[[Piece], Result],
+        merge: Callable[[Sequence[Result]], Result],
+        is_bulky: bool = False,
+    ) -> Result:
+        return self.given.fold(
+            partial(_on_converted, visit, self.convert, self.empty), merge, is_bulky
+        )
+
+    def label(self, function: Callable[[Piece], Labels]) -> Any:
+        return self.given.label(partial(_on_converted, function, self.convert, self.empty))
 
 
 class LocalSource(Source):
@@ -99,19 +167,27 @@ class LocalSource(Source):
     def read(self, span: slice) -> Piece:
         """The rows of one of `spans`."""
 
+    @property
+    def rows(self) -> int:
+        return int(self.spans[-1].stop)
+
     def fold(
-        self, visit: Callable[[Piece], Result], merge: Callable[[Sequence[Result]], Result]
+        self,
+        visit: Callable[[Piece], Result],
+        merge: Callable[[Sequence[Result]], Result],
+        is_bulky: bool = False,
     ) -> Result:
         merged: list[Result] = []
-        for batch in spans(len(self.spans), 16):
+        for batch in spans(len(self.spans), self.threads if is_bulky else 16):
             found = parallel_map(
                 lambda span: visit(self.read(span)), self.spans[batch], self.threads
             )
-            merged = [merge(merged + found)]
+            for group in [[each] for each in found] if is_bulky else [found]:
+                merged = [merge(merged + group)]
         return merged[0]
 
     def label(self, function: Callable[[Piece], Labels]) -> Labels:
-        n = self.spans[-1].stop
+        n = self.rows
         if len(self.spans) == 1 and n <= MOST_LABELS_IN_MEMORY:
             return function(self.read(self.spans[0]))
         if n <= MOST_LABELS_IN_MEMORY:
@@ -141,10 +217,11 @@ class ArraySource(LocalSource):
         n, d = self.header.values.shape
         return spans(n, min(PIECE_CELLS, max(-(-n * d // 16), 1 << 19)) // d) or [slice(0, 0)]
 
-    def holding(self, table: Table) -> "ArraySource":
-        """The same rows in another form."""
+    def converted(self, convert: Callable[[Table], Table]) -> Source:
+        if not self.in_memory:
+            return super().converted(convert)
         source = copy.copy(self)
-        source.header = table
+        source.header = convert(self.header)
         return source
 
     def whole(self) -> Piece:

@@ -12,6 +12,7 @@ from ..base.places import check_longitude_first
 from ..base.times import in_words
 from ..objectives import DIVERGENCE_RANGE, SQUARED, Objective
 from ..transform import UNSEEN, Transform
+from .halves import are_finite
 from .levels import Category
 from .table import Kind, Table, Wanted, is_sparse
 
@@ -132,7 +133,7 @@ def check_values(
                 locate(at), f" is {'missing (NaN)' if value != value else value}", *rule
             )
 
-    objective, holed = spec.objective, values.dtype.kind == "f" and not np.isfinite(values).all()
+    objective, holed = spec.objective, values.dtype.kind == "f" and not are_finite(values)
     if holed:
         refuse(np.isinf(values), "; values must be finite")
     if holed and spec.missing not in ("skip", "impute"):

@@ -31,6 +31,9 @@ class Assigner:
         self.lines: Lines | None = None
         self.most_ranked = min(MOST_RANKED, self.k) if self.d <= MOST_FEATURES else 0  # by bytes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Assigner, (self.centers,)
+
     @cached_property
     def panels(self) -> Floats:
         return panels_of(self.centers)

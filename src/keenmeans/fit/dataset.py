@@ -1,11 +1,12 @@
 """Data and options, checked once, that can be fitted with any k."""
 
-from functools import cached_property
+import copy
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import plain
+from ..base.arrays import Array, plain
 from ..base.errors import InputError, Setting, nothing_to_cluster, warn
 from ..base.places import check_longitude_first
 from ..base.times import DURATION, TIME, in_words
@@ -13,7 +14,8 @@ from ..data.distinct import Distinct, distinct_rows
 from ..data.levels import is_nominal
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
-from ..data.sources import ArraySource
+from ..data.sampling import describing_share, sampled, usable_rows
+from ..data.sources import ArraySource, Piece
 from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
 from ..data.table import Table, Wanted, is_sparse
@@ -25,7 +27,7 @@ from ..search.job import Lead
 from .encoding import column_means, logged_columns, settle_levels, standardising
 from .offsets import with_offsets
 from .options import Options, Start
-from .refusals import check_kinds, check_options
+from .refusals import check_options
 
 MOST_ROWS = 2**31 - 1
 
@@ -102,6 +104,13 @@ def start_from(centers: Any, spec: Spec, d: int, k: int) -> Start:
     return Start(plain(values))
 
 
+def _check_all_but(aside: Array, spec: Spec, piece: Piece) -> None:
+    own = aside[piece.place.first_row :][: len(piece.values)]
+    if not own.all():
+        stand_in = piece.values[np.argmin(own)]
+        find_missing(np.where(own[:, None], stand_in, piece.values), spec, piece.place)
+
+
 class Dataset:
     def __init__(
         self,
@@ -114,7 +123,6 @@ class Dataset:
         """An `earlier` model lends its columns, their levels and the offsets of their logs."""
         wanted = wanted_by(options, earlier)
         self.source = source = open_data(data, weights, options.threads, wanted, any_shape)
-        options = options if source.in_memory else without_lent_imputing(options, earlier)
         self.options, header = options, source.header
         n, self.d = header.values.shape
         if not self.d or (source.in_memory and not n):
@@ -132,36 +140,40 @@ class Dataset:
         self.given = header.values  # before any cell is filled in
         if not source.in_memory:
             check_options("chunks", options)
-            check_kinds("chunks", header)
-        elif header.has_categories:
+        if header.has_categories:
             self._settle_levels(earlier if earlier and earlier.has_categories else None)
         self.spec = self.spec._replace(transform=with_offsets(self.spec, self.source, earlier))
-        if isinstance(self.source, ArraySource) and source.in_memory:
-            self._complete(self.source)
+        self._complete()
 
     def _settle_levels(self, earlier: Spec | None) -> None:
-        assert isinstance(self.source, ArraySource)
-        table, spec = self.source.header, self.spec
-        table, shares = (
-            (table, earlier.transform.shares)
-            if earlier
-            else settle_levels(table, self.source.weights)
+        self.source, shares = (
+            (self.source, earlier.transform.shares) if earlier else settle_levels(self.source)
         )
-        transform = spec.transform._replace(shares=shares)
-        self.spec = spec._replace(transform=transform, kinds=table.kinds, flat=False)
-        self.source = self.source.holding(table)
+        transform = self.spec.transform._replace(shares=shares)
+        self.spec = self.spec._replace(
+            transform=transform, kinds=self.source.header.kinds, flat=False
+        )
 
-    def _complete(self, source: ArraySource) -> None:
-        table, spec = source.header, self.spec
+    def _complete(self) -> None:
+        table, spec = self.source.header, self.spec
         if spec.missing == "impute":
-            spec = spec._replace(fill=column_means(table, source.weights, spec))
+            spec = spec._replace(fill=column_means(self.source, spec))
         elif table.aside is not None and spec.missing == "raise":  # but not for those rows
-            stand_in = table.values[np.argmin(table.aside)]
-            find_missing(np.where(table.aside[:, None], stand_in, table.values), spec, Place())
+            self.source.summed_up(partial(_check_all_but, table.aside, spec), lambda _: None)
             spec = spec._replace(missing="skip")
         if spec.fill is not None or spec.has_categories:
-            source = source.holding(spec.completed(table))
-        self.source, self.spec = source, spec
+            self.source = self.source.converted(spec.completed)
+        self.spec = spec
+
+    def on_a_sample(self) -> "Dataset":
+        """Itself if it is in memory, and otherwise enough of its rows to describe it."""
+        if self.source.in_memory:
+            return self
+        some, share = copy.copy(self), describing_share(self.source.rows, self.d)
+        some.source = sampled(
+            self.source, share, self.options.threads, partial(usable_rows, self.spec)
+        )
+        return some
 
     @property
     def is_exact(self) -> bool:

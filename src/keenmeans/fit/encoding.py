@@ -1,16 +1,19 @@
 """What a fit learns of its columns before it starts: their levels, their means and their log."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Array, Floats
+from ..base.arrays import Array, Floats, tally_by
 from ..base.errors import InputError, Setting
 from ..base.times import DURATION
 from ..data.levels import Category, is_nominal, level_key
+from ..data.sources import Piece, Source
 from ..data.spec import Spec
-from ..data.table import Table, is_sparse, pick_columns
+from ..data.table import Kind, Table, is_sparse, pick_columns
 from ..exact.sorting import distinct_values
 from ..lloyd.moments import Moments
 from ..transform import AVERAGE, Transform
@@ -19,79 +22,115 @@ MOST_LEVELS = 100  # that get a feature; the rest are too rare to move a centre
 IDENTIFYING = 0.9  # levels for each row, from which a column of many only names its rows
 
 
-def _shares(codes: Array, weights: Floats | None, count: int) -> Floats:
-    present = codes >= 0
-    masses = np.bincount(
-        codes[present].astype(np.intp), None if weights is None else weights[present], count
-    )
-    return masses / (masses.sum() or 1.0)
+def _names_rows(counts: Array) -> bool:
+    return bool(counts.sum() > 20 and np.count_nonzero(counts) > IDENTIFYING * counts.sum())
 
 
 def is_identifier(codes: Array) -> bool:
-    present = codes[codes >= 0]
-    return len(present) > 20 and len(np.unique(present)) > IDENTIFYING * len(present)
+    return _names_rows(np.unique(codes[codes >= 0], return_counts=True)[1])
 
 
-def _settled(
-    category: Category, codes: Array, weights: Floats | None, name: str
-) -> tuple[Category, Floats | None]:
+def _level_tallies(kinds: tuple[Kind, ...], piece: Piece) -> list[Floats]:
+    """For each column, its levels' rows and their weights."""
+    tallies = []
+    for codes, kind in zip(piece.values.T, kinds, strict=True):
+        count = len(kind.levels) if isinstance(kind, Category) else 0
+        present = np.flatnonzero(codes >= 0) if count else np.empty(0, int)
+        own = (
+            codes[present].astype(np.intp),
+            None if piece.weights is None else piece.weights[present],
+        )
+        tallies.append(np.array([tally_by(own[0], None, count), tally_by(*own, count)]))
+    return tallies
+
+
+def _merged_tallies(parts: Sequence[list[Floats]]) -> list[Floats]:
+    return [np.sum(own, axis=0) for own in zip(*parts, strict=True)]
+
+
+def _settled(category: Category, tallies: Floats, name: str) -> tuple[Category, Floats | None]:
     """With only its commonest levels, and their shares. An ordered one keeps all, and has none."""
-    levels, shares = category.levels, _shares(codes, weights, len(category.levels))
+    levels, counts, shares = category.levels, tallies[0], tallies[1] / (tallies[1].sum() or 1.0)
     if not shares.any():
         raise ValueError(f"column {name!r} has no values: all are missing")
     if category.is_ordered:
         return replace(category, middle=float((shares * np.arange(len(levels))).sum())), None
-    if is_identifier(codes):
+    if _names_rows(counts):
         raise ValueError(
-            f"column {name!r} has {len(levels):,} levels in {len(codes):,} rows, so it is an "
+            f"column {name!r} has {len(levels):,} levels in {counts.sum():,.0f} rows, so it is an "
             "identifier, not a category; leave it out"
         )
     by_share, count = np.argsort(-shares, kind="stable"), min(MOST_LEVELS, np.count_nonzero(shares))
     kept, rare = np.sort(by_share[:count]), np.sort(by_share[count:])
-    rare = rare[np.isin(rare, codes)]
-    common = Category(
-        tuple(levels[i] for i in kept), rare=tuple(level_key(levels[i]) for i in rare)
-    )
-    return common, shares[kept]
+    keys = tuple(level_key(levels[i]) for i in rare if counts[i])
+    return Category(tuple(levels[i] for i in kept), rare=keys), shares[kept]
 
 
-def settle_levels(table: Table, weights: Floats | None) -> tuple[Table, tuple[Floats | None, ...]]:
-    """The table with the levels that a model keeps, and the shares that its `Transform` has."""
-    values, kinds = table.values.copy(), list(table.kinds)
+def _recoded(kinds: tuple[Kind, ...], table: Table) -> Table:
+    values = table.values.copy()
+    for f, (given, kept) in enumerate(zip(table.kinds, kinds, strict=True)):
+        if isinstance(given, Category) and isinstance(kept, Category):
+            values[:, f] = kept.recoded(values[:, f], given.levels)
+    return table._replace(values=values, kinds=kinds)
+
+
+def settle_levels(source: Source) -> tuple[Source, tuple[Floats | None, ...]]:
+    """The rows with the levels that a model keeps, and the shares that its `Transform` has."""
+    kinds, names = list(source.header.kinds), source.header.columns or ["data"]
+    tallies = source.summed_up(partial(_level_tallies, tuple(kinds)), _merged_tallies)
     shares: list[Floats | None] = [None] * len(kinds)
-    for f, kind in enumerate(table.kinds):
+    for f, kind in enumerate(kinds):
         if isinstance(kind, Category):
-            kept, shares[f] = _settled(kind, values[:, f], weights, (table.columns or ["data"])[f])
-            values[:, f], kinds[f] = kept.recoded(values[:, f], kind.levels), kept
+            kinds[f], shares[f] = _settled(kind, tallies[f], names[f])
     has_features = any(own is not None for own in shares)
-    return table._replace(values=values, kinds=tuple(kinds)), tuple(shares) * has_features
+    return source.converted(partial(_recoded, tuple(kinds))), tuple(shares) * has_features
 
 
-def column_means(table: Table, weights: Floats | None, spec: Spec) -> Floats:
-    """What missing cells get: the mean after any log, in the column's own units.
+def _column_facts(spec: Spec, piece: Piece) -> Floats:
+    """Each column's weight, mean after any log, and range.
 
     They are summed by value, so the order of the rows does not tell.
     """
-    if is_sparse(table.values):
-        raise InputError(Setting("missing", "impute"), " needs dense data")
-    cells, shares = spec.filled(table.values), None if weights is None else weights / weights.max()
-    means = np.full(cells.shape[1], float(AVERAGE))
-    for f, column in enumerate(spec.described(len(means))):
-        if is_nominal(column.kind):
-            continue
-        offset = column.offset
-        kept = np.isfinite(cells[:, f]) & (
-            cells[:, f] > -(offset or np.inf)
-        )  # the fit refuses others
-        values, masses = distinct_values(
-            cells[kept, f].astype(np.float64), None if shares is None else shares[kept]
+    cells, weights = spec.filled(piece.values), piece.weights
+    heaviest = 1.0 if weights is None else float(weights.max(initial=0)) or 1.0
+    facts = np.repeat([[0.0], [0.0], [np.inf], [-np.inf]], cells.shape[1], axis=1)
+    for f, (_, kind, _, offset, _) in enumerate(spec.described(cells.shape[1])):
+        # The fit refuses any other values.
+        kept = (
+            np.isfinite(cells[:, f]) & (cells[:, f] > -(offset or np.inf)) & (not is_nominal(kind))
         )
-        if not len(values):
-            name = repr(table.columns[f]) if table.columns else f
-            raise ValueError(f"column {name} has no values to impute from: all are missing")
-        mean = ((np.log1p(values / offset) if offset else values) * (masses / masses.sum())).sum()
-        means[f] = np.clip(np.expm1(mean) * offset if offset else mean, values[0], values[-1])
-    return means
+        shares = None if weights is None else weights[kept] / heaviest
+        values, masses = distinct_values(cells[kept, f].astype(np.float64), shares)
+        if len(values):
+            mean = (
+                (np.log1p(values / offset) if offset else values) * (masses / masses.sum())
+            ).sum()
+            facts[:, f] = float(masses.sum()) * heaviest, mean, values[0], values[-1]
+    return facts
+
+
+def _merged_facts(parts: Sequence[Floats]) -> Floats:
+    masses, means, lows, highs = np.stack(parts, axis=1)
+    mean = (means * (masses / np.maximum(masses.sum(axis=0), 5e-324))).sum(axis=0)
+    return np.array([masses.sum(axis=0), mean, lows.min(axis=0), highs.max(axis=0)])
+
+
+def column_means(source: Source, spec: Spec) -> Floats:
+    """What missing cells get: the mean after any log, in the column's own units."""
+    if is_sparse(source.header.values):
+        raise InputError(Setting("missing", "impute"), " needs dense data")
+    masses, means, lows, highs = source.summed_up(partial(_column_facts, spec), _merged_facts)
+    for f, (name, kind, _, offset, _) in enumerate(spec.described(len(means))):
+        if is_nominal(kind):
+            means[f] = AVERAGE
+        elif masses[f]:
+            means[f] = np.clip(
+                np.expm1(means[f]) * offset if offset else means[f], lows[f], highs[f]
+            )
+        else:
+            column = repr(name) if spec.columns else f
+            raise ValueError(f"column {column} has no values to impute from: all are missing")
+    return np.array(means)
 
 
 def logged_columns(table: Table, log: bool | tuple[str, ...]) -> bool | tuple[int, ...]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..data.capacity import summary_bytes
 from ..distance.cloud import WIDE
 from ..distance.rounding import MOST_FEATURES
 from ..search.facts import Facts
@@ -20,6 +21,7 @@ VERY_WIDE = 48  # columns, from which bytes are quicker than swaps even on group
 FLAT_DIMENSIONS = 4.5  # from which swaps have little to find, and a summary says little
 FEWEST_FLAT, FEWEST_FLAT_EACH = 30_000, 32  # rows; floats are annealed without Hartigan's rule
 FEWEST_PRICED_EACH = 8  # rows
+CLUMP_BYTES = 1000  # for a cell, in all the pieces that wait to be merged, and their copies
 MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
 MOST_SMALL_ROWS, MOST_SMALL_K, MOST_SMALL_CELLS = 6000, 64, 1 << 18
 
@@ -46,6 +48,11 @@ def plan_solver(dataset: Dataset, has_start: bool) -> Route:
         return Route("exact in memory" if in_memory else "exact by passes", "there is one column")
     reason = "init gives the centres to start from" if has_start else "there are several features"
     return Route("centres in memory" if in_memory else "centres by passes", reason)
+
+
+def condenses_chunks(clumps: int, d: int) -> bool:
+    """Whether so many clumps are to stand for each piece, and not a sample for all the rows."""
+    return d < WIDE and CLUMP_BYTES * (d + 1) * clumps <= summary_bytes()
 
 
 def _flatness(facts: Facts) -> str:

@@ -8,7 +8,7 @@ from .options import Options
 
 # What each route for data that is never in one place says of itself.
 ROUTES = {
-    "chunks": "not chunked or mapped from a large file",
+    "chunks": "but it is Dask's, or too large for that",
     "stream": "so a stream cannot take it",
 }
 
@@ -19,15 +19,15 @@ IMPUTING = '`missing="impute"`'
 CATEGORIES = "categories"
 CHOOSING_K = "choosing k"
 DRAWING = "drawing `KMeans`' starting centres"
-DESCRIBING = "`--by`, profiles, stability and reports"
+GROUPING = "`--by`"
 REFUSALS = {
     COSTS: ("chunks", "stream"),
     LIMITS: ("chunks", "stream"),
-    IMPUTING: ("chunks", "stream"),
-    CATEGORIES: ("chunks", "stream"),
-    CHOOSING_K: ("chunks", "stream"),
+    IMPUTING: ("stream",),
+    CATEGORIES: ("stream",),
+    CHOOSING_K: ("stream",),
     DRAWING: ("chunks",),
-    DESCRIBING: ("chunks",),
+    GROUPING: ("chunks",),
 }
 
 

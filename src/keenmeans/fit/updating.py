@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, summed
-from ..base.errors import InputError, Setting, warn
+from ..base.arrays import Array, Floats
+from ..base.errors import InputError, warn
 from ..data.distinct import Distinct, distinct_rows
-from ..data.sources import UNORDERED, Piece
+from ..data.sources import UNORDERED
 from ..lloyd.chunked import ChunkedStep
 from ..lloyd.in_memory import MemoryStep
 from ..lloyd.loop import FarRows, Step, Stopping, iterate, solution_of
 from ..lloyd.moments import Moments
 from ..model.limits import Limits
 from ..model.models import CentreModel, CutModel, Model, prices_of
-from ..model.queries import NewRows
+from ..model.queries import NewRows, count_labels
 from ..search.coreset import Coreset, joined
 from .chunked import ROUNDING
 from .clumps import as_classes, clumps_of, moments_of
 from .column import measure_classes, merge_measures
 from .dataset import step_for
 from .means import with_means
-from .refusals import IMPUTING, LIMITS, refuse
+from .refusals import LIMITS, refuse
 from .room import Room
 from .routes import warn_of_missed_limits
 from .several import MOST_STEPS, centre_model
@@ -86,7 +86,6 @@ def _distinct(new: NewRows) -> tuple[Distinct, Floats | None] | None:
 
 def _move_freely(old: Model, clumps: Coreset, new: NewRows) -> Moved:
     if not new.source.in_memory:
-        refuse("chunks", IMPUTING, old.spec.fill is not None and Setting("missing", "impute"))
         step = UpdateStep(clumps, old.points, ChunkedStep(new.source, old.spec, 0), 0)
     elif found := _distinct(new):
         step = UpdateStep(clumps, old.points, step_for(found[0]), found[0].exponent)
@@ -188,7 +187,7 @@ def updated(
     if isinstance(labels, np.ndarray):
         sizes = old.sizes + np.bincount(labels + 1, minlength=k + 1)[1:]
     else:
-        sizes = old.sizes + new.source.fold(partial(_count, model=model), summed)
+        sizes = old.sizes + count_labels(model, new.source)
     model = replace(model, sizes=sizes, names=old.names, means=None, size_limits=limits)
     if new.source.in_memory:
         model = with_surcharges(model, new.given, new.source.whole().weights, labels)
@@ -199,7 +198,3 @@ def updated(
         has_moved = (model.points != old.points).any(axis=1, keepdims=True)
         model.means = np.where(has_moved, share * old.means + (1 - share) * fresh, old.means)
     return model, labels if new.source.has_fixed_order else UNORDERED
-
-
-def _count(piece: Piece, model: Model) -> Indices:
-    return np.bincount(model.label(piece) + 1, minlength=model.k + 1)[1:]

@@ -22,11 +22,11 @@ def _labelled(
         yield rows, np.ones(rows.n) if weights is None else weights, placed(assigner.nearest(rows))
 
 
-def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> tuple[Floats, Indices]:
+def _total(piece: Piece, spec: Spec, assigner: Assigner, exponent: int) -> tuple[Floats, Indices]:
     """The `add_moments` about the centres. Then each one's rows, and those that have weight."""
-    k, d = centers.shape
+    (k, d), centers = assigner.centers.shape, assigner.centers
     sums, counts = new_sums(k, d), np.zeros((2, k), np.int64)
-    for rows, weights, labels in _labelled(piece, spec, Assigner(centers)):
+    for rows, weights, labels in _labelled(piece, spec, assigner):
         weights = np.ldexp(weights, -exponent)
         weighty = np.flatnonzero(weights).astype(np.int32)
         counts += np.bincount(labels, minlength=k), np.bincount(labels[weighty], minlength=k)
@@ -36,7 +36,7 @@ def _total(piece: Piece, spec: Spec, centers: Floats, exponent: int) -> tuple[Fl
 
 def _add_totals(parts: Sequence[tuple[Floats, Indices]]) -> tuple[Floats, Indices]:
     sums, counts = zip(*parts, strict=True)
-    return np.add.reduce(sums), np.add.reduce(counts)
+    return sum(sums[1:], sums[0]), sum(counts[1:], counts[0])
 
 
 def _furthest(parts: Sequence[FarRows], count: int) -> FarRows:
@@ -64,8 +64,13 @@ class ChunkedStep(Step):
         self.transform = spec.transform
 
     def assign(self, centers: Floats, order: Array) -> Array:
-        visit = partial(_total, spec=self.spec, centers=centers[order], exponent=self.exponent)
-        (sums, (sizes, counts)), numbers = self.source.fold(visit, _add_totals), np.argsort(order)
+        visit = partial(
+            _total, spec=self.spec, assigner=Assigner(centers[order]), exponent=self.exponent
+        )
+        (sums, (sizes, counts)), numbers = (
+            self.source.fold(visit, _add_totals, True),
+            np.argsort(order),
+        )
         if not np.isfinite(sums).all():
             raise ValueError(
                 "chunked data must have squared distances that float64 can hold; rescale it"
@@ -80,5 +85,5 @@ class ChunkedStep(Step):
 
     def far_rows(self, centers: Floats) -> FarRows:
         visit = partial(_far_rows, spec=self.spec, centers=centers[self.order])
-        found: FarRows = self.source.fold(visit, partial(_furthest, count=len(centers)))
+        found: FarRows = self.source.fold(visit, partial(_furthest, count=len(centers)), True)
         return found._replace(labels=self.order[found.labels])

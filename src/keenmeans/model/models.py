@@ -72,11 +72,8 @@ class Model(ABC):
         """Check a piece's rows and label them, the missing with -1."""
 
     def predict(self, source: Source, threads: int) -> Any:
-        """Rows in memory have been completed."""
-        return source.label(self.label if source.in_memory else self._label_filled)
-
-    def _label_filled(self, piece: Piece) -> Labels:
-        return self.label(piece._replace(values=self.spec.filled(piece.values)))
+        """The rows have been completed."""
+        return source.label(self.label)
 
     def predict_few(self, values: Array, top: int | None, measured: bool) -> Any:
         """What `predict` gives for a few rows, by a short cut, or None if that takes more care."""

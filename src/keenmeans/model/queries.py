@@ -1,18 +1,29 @@
 """New rows measured against a model."""
 
 import zlib
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels
+from ..base.arrays import Array, Floats, Indices, Labels, summed
 from ..data.opening import open_data, rows_of
 from ..data.rows import Rows
-from ..data.sources import ArraySource
+from ..data.sampling import describing_share, sampled
+from ..data.sources import Piece, Source
 from ..data.spec import Place, check_columns
 from ..data.table import Table
 from ..native.cores import thread_count, threads_for
 from .models import Model
+
+
+def _count(model: Model, piece: Piece) -> Indices:
+    return np.bincount(model.label(piece) + 1, minlength=model.k + 1)[1:]
+
+
+def count_labels(model: Model, source: Source) -> Indices:
+    """How many of the completed rows each cluster gets."""
+    return source.fold(partial(_count, model), summed)
 
 
 class NewRows:
@@ -25,13 +36,24 @@ class NewRows:
         self.source = source = open_data(data, weights, self.threads, spec.wanted)
         check_columns(source.header, spec, model.d, "the model was fitted on")
         self.given = source.header.values  # before any cell is filled in
-        if isinstance(source, ArraySource) and source.in_memory:
-            self.source = source.holding(spec.completed(source.header))
+        if spec.fill is not None or spec.has_categories:
+            self.source = source.converted(spec.completed)
         self._known: Labels | None = None
 
     @property
     def rows(self) -> Rows:
         return rows_of(self.source.whole().values, self.model.spec.transform, self.threads)
+
+    @property
+    def share(self) -> float:
+        """Of the rows, that `some` has."""
+        return 1.0 if self.source.in_memory else describing_share(self.source.rows, self.model.d)
+
+    def some(self) -> "NewRows":
+        """All of them if they are in memory, and otherwise a sample."""
+        if self.source.in_memory:
+            return self
+        return NewRows(self.model, sampled(self.source, self.share, self.threads), self.threads)
 
     def prefer(self, fitted: Any) -> None:
         """Take the fit's own labels if these are its rows, where limits parted equal ones."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..base.checks import positive_integer
 
-CGROUPS = Path("/sys/fs/cgroup")
+CGROUPS, MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def _quota_in(folder: Path) -> float:
@@ -26,17 +26,22 @@ def _quota_in(folder: Path) -> float:
     return math.inf
 
 
-@functools.cache
-def cgroup_quota(memberships: Path = Path("/proc/self/cgroup")) -> float:
-    """The cores' worth of time that Linux grants this control group and those above it."""
-    folders = [CGROUPS, CGROUPS / "cpu"]
+def cgroup_folders(controller: str, memberships: Path = MEMBERSHIPS) -> list[Path]:
+    """Those of this process's control group and the ones above it, in either version."""
+    folders = [CGROUPS, CGROUPS / controller]
     with contextlib.suppress(OSError, ValueError):
         for line in memberships.read_text().splitlines():
             _, controllers, name = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):
+            if not controllers or controller in controllers.split(","):
                 group = Path(name.lstrip("/"))
                 folders += [folders[bool(controllers)] / each for each in (group, *group.parents)]
-    return min(map(_quota_in, folders))
+    return folders
+
+
+@functools.cache
+def cgroup_quota(memberships: Path = MEMBERSHIPS) -> float:
+    """The cores' worth of time that Linux grants."""
+    return min(map(_quota_in, cgroup_folders("cpu", memberships)))
 
 
 @functools.lru_cache(maxsize=1)

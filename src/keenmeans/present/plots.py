@@ -228,7 +228,7 @@ def plot_fit(
     new_figure: Any = pyplot.figure,
 ) -> Figure:
     """`edges` are the k + 1 breaks of one column that a legend shows."""
-    rows, names, spec = NewRows(model, data, None), feature_names(model), model.spec
+    rows, names, spec = NewRows(model, data, None).some(), feature_names(model), model.spec
     values, every = rows.rows.values, rows.labels()
     if not (placed := every >= 0).any():
         raise ValueError("there is nothing to plot: the data is empty or every row is missing")

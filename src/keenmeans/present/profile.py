@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Labels, rows_by_label
+from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label
 from ..data.columns import Column
 from ..data.levels import Category, is_nominal
 from ..data.reading import read_table
-from ..data.table import is_sparse
+from ..data.table import Table, is_sparse
 from ..fit.encoding import is_identifier
 from ..model.models import Model
 from .text import (
@@ -141,8 +141,14 @@ class Profile:
     """Print it, show it in a notebook, or export it with `to_dict`."""
 
     def __init__(
-        self, model: Model, columns: list[Column], labels: Labels, weights: Floats | None
+        self,
+        model: Model,
+        columns: list[Column],
+        labels: Labels,
+        weights: Floats | None,
+        sizes: Indices | None = None,
     ) -> None:
+        """If the rows are a sample, `sizes` are the clusters' in the whole."""
         weights = (
             np.ones(len(labels)) if weights is None else weights / (weights.max(initial=0) or 1)
         )
@@ -153,7 +159,9 @@ class Profile:
             )
         self.model, self.lines, self.identifiers = model, list[Statistic](), list[str]()
         self.sizes = np.bincount(labels[labels >= 0], minlength=model.k)
-        self.skipped = int(np.count_nonzero(labels < 0))
+        self.skipped, self.sampled = int(np.count_nonzero(labels < 0)), 0
+        if sizes is not None and sizes.sum() > self.sizes.sum():
+            self.sizes, self.sampled, self.skipped = sizes, int(self.sizes.sum()), 0
         self.used = set(model.spec.names(model.d))
         for name, values, kind in columns:
             if is_nominal(kind) and is_identifier(values):
@@ -189,10 +197,16 @@ class Profile:
             *zip(names, map(list, zip(*rows, strict=True)), strict=True),
         ]
 
+    @property
+    def sampling_note(self) -> list[str]:
+        note = f"All but the numbers of rows is from a sample of {self.sampled:,}."
+        return [note] * bool(self.sampled)
+
     def _notes(self) -> list[str]:
         notes = ["* played no part in the clustering."] * any(
             line.column not in self.used for line in self.lines
         )
+        notes += self.sampling_note
         return notes + [f"Left out as identifiers: {', '.join(self.identifiers)}."] * bool(
             self.identifiers
         )
@@ -208,8 +222,10 @@ def columns_in(data: Any, model: Model) -> list[Column]:
     """All of a dataframe's, or else those of the model."""
     from ..data.frames import as_frame, every_column
 
-    if (frame := as_frame(data)) is not None and (
-        columns := every_column(frame, model.spec.wanted)
+    if (
+        not isinstance(data, Table)
+        and (frame := as_frame(data)) is not None
+        and (columns := every_column(frame, model.spec.wanted))
     ):
         return columns
     table = read_table(data, model.spec.wanted)

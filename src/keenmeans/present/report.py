@@ -225,6 +225,7 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         f"Rows skipped for missing values: {profile.skipped:,}." * bool(profile.skipped),
         f"Left out of the profile as identifiers: {', '.join(profile.identifiers)}."
         * bool(profile.identifiers),
+        *profile.sampling_note,
         *outlier_hints(model),
         *notes,
     ]
@@ -251,7 +252,9 @@ def write_report(
         model.weights
         if weights is None and np.array_equal(profile.sizes, model.sizes)
         else tally_by(new.labels() + 1, weights, model.k + 1)[1:]
+        * (profile.sizes.sum() / (profile.sampled or profile.sizes.sum()))
     )
+    masses = profile.sizes.astype(float) if profile.sampled and weights is None else masses
     style = importlib.resources.files(__package__).joinpath("report.css").read_text("utf-8")
     parts = [
         (

@@ -9,7 +9,6 @@ from ..base.arrays import Array
 from ..base.checks import positive_integer
 from ..fit.dataset import Dataset
 from ..fit.limited import counted_weights
-from ..fit.refusals import CHOOSING_K, refuse
 from ..fit.routes import fit_dataset
 from ..model.limits import ImpossibleLimitsError
 from ..model.models import Model
@@ -35,8 +34,6 @@ def _feasible_ks(dataset: Dataset) -> range:
 
 
 def _checked(dataset: Dataset, ks: Iterable[Any]) -> list[int]:
-    if not dataset.source.in_memory:
-        refuse("chunks", CHOOSING_K, "choosing k", "choose it on a sample, then fit all the rows")
     ks = _feasible_ks(dataset) if ks is DEFAULT_KS else ks
     if isinstance(ks, range) and len(ks) > MOST_KS:
         raise ValueError(f"ks has {len(ks):,} values; at most {MOST_KS:,} can be tried")

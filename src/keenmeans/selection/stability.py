@@ -59,7 +59,7 @@ def stability_of(
     """Each cluster's mean best Jaccard overlap with a cluster of a refit, among the rows drawn."""
     rounds, k = positive_integer("rounds", rounds), model.k
     options = on_points(read_options(model.spec.objective.name, seed=seed, threads=threads))
-    points, masses, repeats, labels = sampled_points(NewRows(model, data, threads, weights))
+    points, masses, repeats, labels = sampled_points(NewRows(model, data, threads, weights).some())
 
     def overlaps(number: int) -> Floats:
         report_progress("resampling", number / rounds)

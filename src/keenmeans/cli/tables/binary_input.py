@@ -1,137 +1,42 @@
-"""Opening Parquet and .npy files. None is kept open, as a folder may have thousands."""
+"""Parquet and .npy files as sheets."""
 
-import contextlib
-import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import dataset, fs, parquet
 
-from ...base.arrays import Array, exact_float
+from ...base.arrays import exact_float
+from ...data.files import mapped, npy_shapes
+from ...data.parquet_files import parquet_files
+from ...data.parts import BATCH_CELLS, Part
 from ...native.threads import spans
-from .sheet import LARGE_CELLS, Part, Sheet, check_width
+from .sheet import Sheet, check_width
 
-BATCH_CELLS_READ = 1 << 21
-_WHOLE_OR_NULL = re.compile(r"-?(0|[1-9]\d{0,17})|__HIVE_DEFAULT_PARTITION__")
-_MICROSECONDS = dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
-
-
-@contextlib.contextmanager
-def _refusing(path: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(
-            f"{path} cannot be read as Parquet: {str(error).splitlines()[0][:120]}"
-        ) from None
-
-
-def _merged(schemas: list[Any]) -> Any:
-    """Every column, in a type that holds all its values."""
-    fields = dict[str, Any]()
-    for schema in dict.fromkeys(schemas):
-        for own in schema:
-            if schema.get_field_index(own.name) < 0:
-                raise pa.ArrowInvalid(f"several columns are named {own.name!r}")
-            if (known := fields.setdefault(own.name, own)) != own:
-                pair = [
-                    pa.schema(
-                        [x.with_type(x.type.value_type) if pa.types.is_dictionary(x.type) else x]
-                    )
-                    for x in (known, own)
-                ]
-                fields[own.name] = pa.unify_schemas(pair, promote_options="permissive").field(0)
-    is_alike = all(schema.names == schemas[0].names for schema in schemas)
-    return pa.schema(
-        [x if is_alike else x.with_nullable(True) for x in fields.values()], schemas[0].metadata
-    )
-
-
-def _folder_columns(paths: list[Path], root: Path, schemas: list[Any]) -> Any:
-    """Those of folders named key=value that a file lacks. They are numbers if nothing is lost."""
-    types = dict[str, Any]()
-    for path, schema in zip(paths, schemas, strict=True):
-        for folder in path.relative_to(root).parts[:-1]:
-            key, is_key, value = map(unquote, folder.partition("="))
-            if is_key and key not in schema.names and types.get(key) != pa.string():
-                types[key] = pa.int64() if _WHOLE_OR_NULL.fullmatch(value) else pa.string()
-    return pa.schema(types)
-
-
-def _format_for(files: list[str]) -> Any:
-    """Old INT96 times are read as nanoseconds, unless one would wrap around, as after 2262."""
-    first = parquet.read_metadata(files[0]).schema
-    if names := [own.path.split(".")[0] for own in first if own.physical_type == "INT96"]:
-        try:
-            fine = dataset.dataset(files[0], format="parquet").schema
-            for batch in dataset.dataset(files, format=_MICROSECONDS).to_batches(list({*names})):
-                batch.cast(pa.schema(map(fine.field, batch.schema.names)))
-        except pa.ArrowInvalid:
-            return _MICROSECONDS
-        return dataset.ParquetFileFormat()
-    return _MICROSECONDS
-
-
-def _read_group(group: Any, schema: Any, rows: int, columns: list[int] | None) -> Iterator[Any]:
-    names = None if columns is None else [schema.names[i] for i in columns]
-    with _refusing(group.path):
-        for batch in group.to_batches(
-            schema, names, batch_size=rows, batch_readahead=0, use_threads=False
-        ):
-            yield pa.table(batch)
+LARGE_CELLS = 1 << 24  # from which it pays to read only the columns in use
 
 
 def open_parquet(paths: list[Path], root: Path) -> Sheet:
-    files, schemas = [path.absolute().as_posix() for path in paths], []
-    with _refusing(files[0]):
-        form = _format_for(files)
-    for file in files:
-        with _refusing(file):
-            schemas.append(form.inspect(file, fs.LocalFileSystem()))
-    with _refusing(root):
-        folders = _folder_columns(paths, root, schemas)
-        schema = _merged(schemas)
-        added = [own for own in folders if own.name not in schema.names]
-        schema = pa.schema([*schema, *added], schema.metadata)
-        whole = dataset.dataset(
-            files,
-            schema,
-            form,
-            partitioning=dataset.HivePartitioning(pa.schema(map(schema.field, folders.names))),
-            partition_base_dir=root.absolute().as_posix(),
-        )
-        parts, cells = [], 0
-        for group in (
-            group for file in whole.get_fragments() for group in file.split_by_row_group()
-        ):
-            facts = group.row_groups[0].metadata
-            size = sum(facts.column(f).num_values for f in range(facts.num_columns))
-            batch = max(BATCH_CELLS_READ * facts.num_rows // max(size, 1), 1)
-            parts.append(Part(facts.num_rows, partial(_read_group, group, schema, batch)))
-            cells += size
-    stored = (schema.pandas_metadata or {}).get("index_columns", ())
-    index = [i for i, name in enumerate(schema.names) if name in stored]
-    return Sheet("parquet", schema.names, parts, cells > LARGE_CELLS, len(schema), index=index)
-
-
-def _mapped(path: Path, as_raster: bool) -> Array:
-    values = np.asarray(np.load(path, mmap_mode="r"))
-    if values.dtype.kind not in "biuf" or not (as_raster or values.ndim in (1, 2)):
-        found = f"{values.dtype} of shape {values.shape}"
-        raise ValueError(f"{path} must hold real numbers in one or two dimensions, not {found}")
-    return values.reshape(-1, 1) if as_raster or values.ndim == 1 else values
+    found = parquet_files(paths, root)
+    names, cells = found.schema.names, sum(found.cells.values())
+    return Sheet(
+        "parquet",
+        names,
+        found.parts,
+        cells > LARGE_CELLS,
+        len(names),
+        index=found.index_columns,
+        cells=cells,
+    )
 
 
 def _npy_tables(
     path: Path, as_raster: bool, dtype: Any, columns: list[int] | None
 ) -> Iterator[Any]:
-    values = _mapped(path, as_raster)
-    for span in spans(len(values), BATCH_CELLS_READ // values.shape[1]):
+    values = mapped(path, as_raster)
+    for span in spans(len(values), BATCH_CELLS // values.shape[1]):
         turned = np.array(
             values[span].T if columns is None else values[span].T[columns], dtype, order="C"
         )
@@ -139,24 +44,14 @@ def _npy_tables(
 
 
 def open_npy(paths: list[Path], as_raster: bool) -> Sheet:
-    shapes, dtypes = zip(
-        *((values.shape, values.dtype) for values in (_mapped(path, as_raster) for path in paths)),
-        strict=True,
+    counts, width, dtype = npy_shapes(paths, as_raster)
+    dtype, cells = (
+        dtype if dtype.kind in "iu" else np.dtype(exact_float(dtype)),
+        sum(counts) * width,
     )
-    width, dtype = shapes[0][1], np.result_type(*set(dtypes))
-    dtype = dtype.newbyteorder("=") if dtype.kind in "iu" else np.dtype(exact_float(dtype))
     check_width(width)
-    for path, shape in zip(paths, shapes, strict=True):
-        if shape[1] != width or not width:
-            raise ValueError(
-                f"{path} has {shape[1]} columns" + ", unlike the files before it" * bool(width)
-            )
     parts = [
-        Part(
-            shape[0],
-            partial(_npy_tables, path, as_raster, dtype),
-            partial(_mapped, path, as_raster),
-        )
-        for path, shape in zip(paths, shapes, strict=True)
+        Part(n, partial(_npy_tables, path, as_raster, dtype), partial(mapped, path, as_raster))
+        for path, n in zip(paths, counts, strict=True)
     ]
-    return Sheet("npy", None, parts, sum(part.rows for part in parts) * width > LARGE_CELLS, width)
+    return Sheet("npy", None, parts, cells > LARGE_CELLS, width, cells=cells)

@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ...data.capacity import fits_in_memory
+
 BLOCK_CHARACTERS = 1 << 22
-LARGE_TEXT = 200 << 20  # bytes
+LOADED_BYTES = 8  # that each byte of text comes to take, once it is read into cells
 
 
 class TextBlock(NamedTuple):
@@ -45,6 +47,7 @@ def blocks_of(
 ) -> tuple[list[TextBlock], bool]:
     """The blocks, and whether they are large. An `original` file ends with the same bytes."""
     texts, places, pending, size = list[bytes](), list[tuple[int, int, int]](), head.encode(), 0
+    is_large = False
     with copy.open("wb") as spill:
         while (more := rest.read(BLOCK_CHARACTERS).encode()) or pending:
             pending += more
@@ -59,10 +62,11 @@ def blocks_of(
                 texts.append(text)
                 size = size + end
                 lines_before = lines_before + (text.count(b"\n") or text.count(b"\r"))
-            if size > LARGE_TEXT:
+            is_large = len(places) > 1 and not fits_in_memory(1, size, LOADED_BYTES)
+            if is_large:
                 spill.writelines(() if original else texts)
                 texts.clear()
-    if size <= LARGE_TEXT:
+    if not is_large:
         return [
             TextBlock(place[0], partial(bytes, text))
             for place, text in zip(places, texts, strict=True)

@@ -2,56 +2,20 @@
 
 import contextlib
 import gzip
-import re
 import shutil
 import sys
 import zlib
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-from pyarrow import dataset
-
+from ...data.files import NPY, PARQUET, files_in, magic_of
 from .binary_input import open_npy, open_parquet
 from .reading_options import Reading
 from .sheet import Sheet
 from .text_input import open_text
 from .workbooks import open_workbook
 
-_WORKBOOKS, _PARQUET, _NPY = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), b"PAR1", b"\x93NUMPY"
-_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
-
-
-def _magic(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(6)
-
-
-def _files_in(folder: Path) -> tuple[list[Path], list[str]]:
-    """The Parquet files below a folder, or else the .npy files, and a note on any others.
-
-    Arrow lists them, and passes over names that start with . or _. Numbers go in natural order.
-    """
-    listed = dataset.dataset(folder, pa.schema([]), "parquet").files
-    places = {folder, *(place for file in listed for place in Path(file).absolute().parents)}
-    for name, sign in _LOGS.items():
-        if any(any(place.glob(sign)) for place in places):
-            raise ValueError(
-                f"{folder} has files of a {name} table, whose folders also hold rows that were "
-                "removed; export the table to Parquet"
-            )
-    if broken := next((path for path in folder.rglob("[!._]*") if not path.exists()), None):
-        raise ValueError(f"{broken} is a link to nothing")
-    every = sorted(
-        map(Path, listed), key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p))
-    )
-    for endings, magic in ((".parquet", ".pq"), _PARQUET), ((".npy",), _NPY):
-        paths = [x for x in every if x.suffix.lower() in endings or _magic(x).startswith(magic)]
-        if paths:
-            others = sorted(path.name for path in set(every) - set(paths))
-            note = f"Passed over {len(others):,} files of other formats: {', '.join(others[:5])}."
-            return paths, [note] * bool(others)
-    raise ValueError(f"the folder {str(folder)!r} has no .parquet or .npy files")
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 def _open(scratch: Path, reading: Reading, as_raster: bool, threads: int) -> Sheet:
@@ -64,7 +28,7 @@ def _open(scratch: Path, reading: Reading, as_raster: bool, threads: int) -> She
             shutil.copyfileobj(stream, copy)
     if not path.is_dir():
         return _open_files([path], path, scratch, reading, as_raster, threads)
-    paths, notes = _files_in(path)
+    paths, notes = files_in(path)
     sheet = _open_files(paths, path, scratch, reading, as_raster, threads)
     sheet.notes += notes
     return sheet
@@ -73,21 +37,21 @@ def _open(scratch: Path, reading: Reading, as_raster: bool, threads: int) -> She
 def _open_files(
     paths: list[Path], path: Path, scratch: Path, reading: Reading, as_raster: bool, threads: int
 ) -> Sheet:
-    magic = _magic(paths[0])
+    magic = magic_of(paths[0])
     if magic.startswith(_WORKBOOKS):
         return open_workbook(path, reading)
     if reading.sheet is not None and not reading.path.lower().endswith(".xlsx.gz"):
         raise ValueError(f"--sheet is for workbooks, and {reading.path} is none")
-    if magic.startswith(_PARQUET) or (
-        path.is_dir() and paths[0].suffix.lower() != ".npy" and magic != _NPY
+    if magic.startswith(PARQUET) or (
+        path.is_dir() and paths[0].suffix.lower() != ".npy" and magic != NPY
     ):
         return open_parquet(paths, path)
-    if magic == _NPY:
+    if magic == NPY:
         return open_npy(paths, as_raster)
     opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else open
     try:
         with opener(paths[0], "rb") as packed:
-            if packed.read(6).startswith((*_WORKBOOKS, _PARQUET, _NPY)):
+            if packed.read(6).startswith((*_WORKBOOKS, PARQUET, NPY)):
                 packed.seek(0)
                 with (unpacked := scratch / "unpacked").open("wb") as copy:
                     shutil.copyfileobj(packed, copy)

@@ -9,8 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...data.parts import Part
 from .blocks import TextBlock
-from .sheet import Part, Sheet, check_width, held
+from .sheet import Sheet, check_width, held
 
 _BETWEEN = re.compile(r"[\s,]*")
 

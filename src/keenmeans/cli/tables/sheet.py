@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ...base.arrays import Array
+from ...data.parts import Part
 from ...data.table import whole_name
 
 MOST_COLUMNS = 20_000
-LARGE_CELLS = 1 << 24
 
 
 def check_width(width: int) -> None:
@@ -37,12 +36,6 @@ class TextStyle(NamedTuple):
     is_quoted: bool = True  # or else a quotation mark is a character like any other
 
 
-class Part(NamedTuple):
-    rows: int
-    tables: Callable[[list[int] | None], Iterable[Any]]  # of some columns or all, in batches
-    array: Callable[[], Array] | None = None  # all of it, if it is plain numbers already
-
-
 def only(table: Any, columns: list[int] | None) -> list[Any]:
     return [table if columns is None else table.select(columns)]
 
@@ -56,7 +49,7 @@ class Sheet:
     kind: str  # "text", "xlsx", "json", "parquet" or "npy"
     header: list[str] | None
     parts: list[Part]
-    is_large: bool  # too large to load, so that `table` is only its start
+    is_large: bool  # so that it is read part by part, and `table` is only its start
     width: int
     style: TextStyle = field(default_factory=TextStyle)
     line_of: Callable[[int], int] | None = None
@@ -65,6 +58,7 @@ class Sheet:
     dotted: Collection[int] = ()  # columns in which numbers were written as text by us
     originals: Callable[[], Iterable[Any]] | None = None  # each row's cells or JSON, as they were
     header_lines: list[list[str]] = field(default_factory=list)  # as they were written
+    cells: int = 0  # in a binary format, counting those within lists
 
     def __post_init__(self) -> None:
         self.rows = sum(part.rows for part in self.parts)
@@ -98,6 +92,11 @@ class Sheet:
         table = pa.concat_tables(self.tables())
         self.parts = [held(table)]
         return table
+
+    def column(self, i: int) -> Any:
+        """All its rows."""
+        tables = (table for part in self.parts for table in part.tables([i]))
+        return pa.concat_tables(tables, promote_options="permissive").column(0)
 
     def where(self, row: int, column: int | None) -> str:
         """A row's or a cell's place, for a message."""

@@ -15,6 +15,7 @@ from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
 from ...base.spellings import BLANKS
+from ...data.parts import Part
 from ...native.threads import parallel_map
 from .blocks import TextBlock, blocks_of
 from .json_input import open_json
@@ -22,7 +23,7 @@ from .layout import Layout, find_layout, layout_notes
 from .reading_options import Reading
 from .records import Record, records, uses_quotes
 from .separators import NO_SEPARATOR, find_separator
-from .sheet import Part, Sheet, TextStyle, check_width, held, only
+from .sheet import Sheet, TextStyle, check_width, held, only
 from .spellings import is_missing, is_number, names_a_source, starts_a_note
 
 SAMPLE_LINES, SAMPLE_CHARACTERS = 1000, 1 << 18
