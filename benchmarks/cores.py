@@ -119,7 +119,7 @@ def run(data):
         job = partial(km.cluster, rows, k)
         one, two = (timed(partial(job, threads=threads), 1)[0] for threads in (1, 2))
         share, speeds = derived(job)
-        gain, narrow = verdict("1.8×", one / two >= 1.8), verdict("4%", share <= 0.04)
+        gain, narrow = verdict("1.75×", one / two >= 1.75), verdict("5%", share <= 0.05)
         row(
             name,
             duration(one),

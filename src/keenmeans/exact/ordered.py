@@ -147,14 +147,16 @@ def shrink_weights(weights: Floats, exponent: int) -> Floats:
     return np.maximum(np.ldexp(weights, -exponent), (weights > 0) * 5e-324) if exponent else weights
 
 
-def solve_unsorted(objective: Objective, values: Floats, weights: Floats | None, k: int) -> Floats:
+def solve_unsorted(
+    objective: Objective, values: Floats, weights: Floats | None, k: int, threads: int = 1
+) -> Floats:
     """The class table of finite values. It has fewer than k columns if they have too few."""
     exponent = 0
     if weights is not None:
         lightest = weights.min(where=weights > 0, initial=np.inf)
         exponent = weight_exponent(weights.max(), lightest, len(weights))
         weights = shrink_weights(weights, exponent)
-    values, weights = distinct_values(values, weights)
+    values, weights = distinct_values(values, weights, threads)
     cuts = optimal_cuts(objective, values, weights, k)
     table = tabulate(objective, values, weights, cuts)
     if exponent:

@@ -1,11 +1,16 @@
 """A column's distinct values, in order."""
 
+from functools import partial
+
 import numpy as np
 
-from ..base.arrays import Floats, Indices, plain
+from ..base.arrays import Array, Floats, Indices, plain
 from ..native.jit import inlined, kernel
+from ..native.threads import parallel_map
 from ..native.vectors import pointer, prefetch, reinterpret
 from .kernels import merge_sorted
+
+SHARED_FROM = 1 << 18  # values
 
 
 @kernel
@@ -40,24 +45,36 @@ def gather_by_keys(values: Floats, weights: Floats, keys: Indices, mask: int, ou
     return True
 
 
-def _sorted_by_keys(values: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
+def _sorted_by_keys(values: Floats, weights: Floats, threads: int) -> tuple[Floats, Floats] | None:
     """NumPy sorts numbers several times as fast as it finds their order."""
     n, bits = len(values), len(values).bit_length()
     ends = np.array([values.min() or -0.0, values.max() or 0.0]).view(np.int64)
     low, high = (ends ^ (ends >> 63 & 0x7FFFFFFFFFFFFFFF)).tolist()
     keys, pairs = np.empty(n, np.int64), np.empty((2, n))
     pack_keys(values, low, max((high - low).bit_length() + bits - 62, 0), bits, keys)
-    keys.sort()
+    sort_in_place(keys, threads)
     return (
         (pairs[0], pairs[1]) if gather_by_keys(values, weights, keys, 2**bits - 1, pairs) else None
     )
 
 
-def distinct_values(values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+def sort_in_place(values: Array, threads: int) -> None:
+    """The halves about the median sort side by side."""
+    if threads < 2 or len(values) < SHARED_FROM:
+        return values.sort()
+    values.partition(middle := len(values) // 2)
+    halves = values[:middle], values[middle:]
+    parallel_map(partial(sort_in_place, threads=(threads + 1) // 2), halves, threads)
+
+
+def distinct_values(
+    values: Floats, weights: Floats | None, threads: int = 1
+) -> tuple[Floats, Floats]:
     """The distinct values of positive weight, ascending, and their total weights."""
     if weights is None:
-        values, weights = np.sort(values), np.empty(0)
-    elif len(values) > 1000 and (pairs := _sorted_by_keys(plain(values), plain(weights))):
+        values, weights = values.copy(), np.empty(0)
+        sort_in_place(values, threads)
+    elif len(values) > 1000 and (pairs := _sorted_by_keys(plain(values), plain(weights), threads)):
         values, weights = pairs
     else:
         order = np.argsort(values)

@@ -135,7 +135,7 @@ def _by_sorting(source: Source, spec: Spec, k: int) -> Classes:
         raise nothing_to_cluster(len(rows))
     values = rows[:, 0].astype(np.float64, copy=False)
     values = spec.transform.apply(values) if spec.transform.log else values
-    table = solve_unsorted(spec.objective, values, weights, k)
+    table = solve_unsorted(spec.objective, values, weights, k, getattr(source, "threads", 1))
     return table, table[WEIGHT] if weights is None else None
 
 

@@ -4,12 +4,15 @@ It leaves fixed points of Lloyd's iteration (Telgarsky and Vattani, "Hartigan's 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..base.arrays import Floats, Labels
+import numpy as np
+
+from ..base.arrays import Array, Floats, Labels
 from ..distance.cloud import Cloud, Clusters, distance_to
 from ..native.jit import inlined, inner, kernel
-from ..native.vectors import pointer, pointers, prefetch
+from ..native.threads import each_span
+from ..native.vectors import LANES, bitmask, load, lowest_bit, pointer, pointers, prefetch, take
 from .hamerly import Bounds
 from .sums import move_row, update_center
 
@@ -63,17 +66,52 @@ def transfer(
     return update_center(cloud, clusters, own), update_center(cloud, clusters, other)
 
 
+class Borderline(NamedTuple):
+    """Rows near a border, in arrays with LANES spare entries."""
+
+    rows: Labels
+    nearest: Labels
+    runners_up: Labels
+    due: Floats  # how far those two centres must have travelled before the row is looked at again
+
+
 @kernel
 def list_borderline(
-    cloud: Cloud, clusters: Clusters, bounds: Bounds, floor: float, first: int, rows: Labels
+    cloud: Cloud,
+    clusters: Clusters,
+    bounds: Bounds,
+    labels: Labels,
+    floor: float,
+    first: int,
+    listed: Borderline,
 ) -> int:
-    """List those near a border, of one row fewer than `rows` has room for. Returns how many."""
-    found, effective_masses, count = pointers(bounds), pointer(clusters.effective_masses), 0
-    for row in range(first, first + len(rows) - 1):
-        weight, pointer(rows)[count] = pointer(cloud.weights)[row], row
-        lighter = min(effective_masses[found.nearest[row]], effective_masses[found.runners_up[row]])
+    """List those of one row fewer than there is room for, with their margins. Returns how many."""
+    points, groups, found, near, count = (
+        pointers(cloud),
+        pointers(clusters),
+        pointers(bounds),
+        pointers(listed),
+        0,
+    )
+    for row in range(first, first + len(listed.rows) - 1):
+        weight, near.rows[count] = points.weights[row], row
+        lighter = min(
+            groups.effective_masses[found.nearest[row]],
+            groups.effective_masses[found.runners_up[row]],
+        )
         reach = 1.5 * found.near[row] * weight  # a heavy row pulls a centre a long way towards it
         count += (found.slack[row] - floor) * max(lighter - weight, 0.0) <= reach
+    for i in range(count):
+        row = near.rows[i]
+        prefetch(points.points + near.rows[min(i + 8, count - 1)] * cloud.d)
+        own, near.nearest[i], near.runners_up[i] = (
+            pointer(labels)[row],
+            found.nearest[row],
+            found.runners_up[row],
+        )
+        near.due[i] = transfer_margin(
+            points, groups, row, own, near.nearest[i] + near.runners_up[i] - own
+        )
     return count
 
 
@@ -81,10 +119,9 @@ def list_borderline(
 def sweep_borderline(
     cloud: Cloud,
     clusters: Clusters,
-    bounds: Bounds,
+    distances: Array,
     labels: Labels,
-    rows: Labels,
-    due: Floats,
+    listed: Borderline,
     travelled: Floats,
 ) -> float:
     """Hartigan's single-row moves, between the two nearest centres of the rows near a border.
@@ -93,29 +130,55 @@ def sweep_borderline(
     moves are mostly sideways to it, so only a share counts; the next update catches any miss.
     Returns about how much the moves saved.
     """
-    points, groups = pointers(cloud), pointers(clusters)
-    found, label = pointers(bounds), pointer(labels)
-    listed, deadline, travel = pointer(rows), pointer(due), pointer(travelled)
-    count, share = len(rows), min(1.0, 2 / math.sqrt(cloud.d))
+    points, groups, near = pointers(cloud), pointers(clusters), pointers(listed)
+    label, travel, share = pointer(labels), pointer(travelled), min(1.0, 2 / math.sqrt(cloud.d))
     moves, saved, work = 0, 0.0, 0
     for _ in range(MOST_SWEEPS):
         before = moves
-        for i in range(count):
-            row = listed[i]
-            prefetch(points.points + listed[min(i + 8, count - 1)] * cloud.d)
-            own = label[row]
-            other = found.nearest[row] + found.runners_up[row] - own
-            if travel[own] + travel[other] <= deadline[i]:
-                continue
-            work += cloud.d + 32
-            margin = transfer_margin(points, groups, row, own, other)
-            if margin < 0:
-                own_move, other_move = transfer(points, groups, row, own, other)
-                travel[own] += share * math.sqrt(own_move)
-                travel[other] += share * math.sqrt(other_move)
-                label[row] = other
-                moves, saved = moves + 1, saved - 2 * points.weights[row] * margin * found.near[row]
-            deadline[i] = travel[own] + travel[other] + abs(margin)
+        for start in range(0, len(listed.rows) - LANES, LANES):
+            ones, others = load(near.nearest + start, LANES), load(near.runners_up + start, LANES)
+            lanes = bitmask(
+                take(travel, ones) + take(travel, others) > load(near.due + start, LANES)
+            )
+            while lanes:
+                i, lanes = start + lowest_bit(lanes), lanes & (lanes - 1)
+                row, work = near.rows[i], work + cloud.d + 32
+                own = label[row]
+                other = near.nearest[i] + near.runners_up[i] - own
+                margin = transfer_margin(points, groups, row, own, other)
+                if margin < 0:
+                    own_move, other_move = transfer(points, groups, row, own, other)
+                    travel[own] += share * math.sqrt(own_move)
+                    travel[other] += share * math.sqrt(other_move)
+                    label[row] = other
+                    moves, saved = (
+                        moves + 1,
+                        saved - 2 * points.weights[row] * margin * pointer(distances)[row],
+                    )
+                near.due[i] = travel[own] + travel[other] + abs(margin)
         if moves == before or work > WORK_PER_SWEEPS:
             break
     return saved
+
+
+def sweep_near_borders(
+    cloud: Cloud, clusters: Clusters, bounds: Bounds, labels: Labels, floor: float, threads: int
+) -> float:
+    """Of the rows whose slack is about `floor` or less. Returns the saving.
+
+    Their margins are found side by side, and only those that moves use up are found again in order.
+    """
+
+    def near(span: slice) -> list[Array]:
+        size = span.stop - span.start + 1
+        listed = Borderline._make((*np.empty((3, size), np.int32), np.empty(size)))
+        count = list_borderline(cloud, clusters, bounds, labels, floor, span.start, listed)
+        return [field[:count] for field in listed]
+
+    spare = [*np.zeros((3, LANES), np.int32), np.full(LANES, np.inf)]
+    listed = Borderline._make(
+        map(np.concatenate, zip(*each_span(near, cloud.n, threads), spare, strict=True))
+    )
+    return sweep_borderline(
+        cloud, clusters, bounds.near, labels, listed, np.zeros(len(clusters.masses))
+    )

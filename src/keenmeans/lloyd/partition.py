@@ -13,7 +13,7 @@ from ..native.progress import report_progress
 from ..native.threads import each_span
 from ..native.vectors import Pointer, bitmask, load, pointer, pointers
 from .hamerly import Bounds, Hamerly
-from .hartigan import list_borderline, sweep_borderline
+from .hartigan import sweep_near_borders
 from .loop import spare_rows
 from .sums import Members, clusters_of, lloyd_step
 
@@ -97,14 +97,8 @@ class Partition:
         sample = np.sort(bounds.slack[:: cloud.n // 256 + 1])
         border = min(max(BORDER_ROWS * self.k / cloud.n, 0.03), 0.1)
         floor = max(float(sample[int(border * len(sample))]), 0.0)
-
-        def borderline(span: slice) -> Labels:
-            rows = np.empty(span.stop - span.start + 1, np.int32)
-            return rows[: list_borderline(cloud, self.clusters, bounds, floor, span.start, rows)]
-
-        rows = np.concatenate(each_span(borderline, cloud.n, self.hamerly.threads))
-        scratch = np.full(len(rows), -1.0), np.zeros(self.k)
-        return sweep_borderline(cloud, self.clusters, bounds, self.labels, rows, *scratch), floor
+        threads = self.hamerly.threads
+        return sweep_near_borders(cloud, self.clusters, bounds, self.labels, floor, threads), floor
 
     def polish(self, rounds: int) -> bool:
         """Alternate Hartigan's moves and Lloyd's step until nothing moves.
