@@ -10,7 +10,10 @@ from sklearn.cluster import MiniBatchKMeans
 
 import keenmeans as km
 
+from .contextual import vectors
 from .measuring import RACE, cost_of_centers, heading, peak_megabytes, race_row, row, timed, verdict
+
+LONG = 1 << 17  # rows
 
 
 def batches(rows, size):
@@ -38,6 +41,9 @@ def jobs(data):
         datasets.make_blobs(200_000, 64, centers=100, cluster_std=8.0, random_state=2)[0],
         64,
     )
+    yield "5,000,000 values", rng.lognormal(size=(5 * 10**6, 1)), 12
+    if (tokens := vectors(data, "tokens", 400_000)) is not None:
+        yield "400,000 tokens", tokens, 64
     yield "a photograph", datasets.load_sample_images().images[0].reshape(-1, 3).astype(float), 16
     for name, k in (("birch1", 100), ("mnist_test", 10), ("letter", 26)) if data else ():
         yield name, np.load(data / "nd" / f"{name}.npz")["X"].astype(float), k
@@ -63,7 +69,9 @@ def run(data):
             f"{cost_of_centers(rows, each) / whole.cost - 1:.2%}"
             for each in (centers, in_order, found)
         )
-        race_row(f"{name}, k = {k}", "MiniBatchKMeans", ours, theirs, 2, *gaps)
+        race_row(
+            f"{name}, k = {k}", "MiniBatchKMeans", ours, theirs, 2 if len(rows) > LONG else 1, *gaps
+        )
     heading("`partial_fit`: batches of 256", *RACE)
     for name, rows, k in itertools.islice(jobs(None), 3):
         ours, theirs = (

@@ -18,12 +18,17 @@ from .options import Options, Start
 from .several import centre_model, solve
 
 
-def moments_of(coreset: Coreset, labels: Labels, anchors: Floats) -> Moments:
+def moments_of_means(coreset: Coreset, labels: Labels, anchors: Floats) -> Moments:
+    """Without the errors within the clumps."""
     sums, rows = new_sums(*anchors.shape), np.arange(len(labels), dtype=np.int32)
     add_moments(
         plain(coreset.points), rows, coreset.weights.copy(), labels, anchors.copy(), 1.0, sums
     )
-    moments = moments_from_sums(sums, anchors, 1.0)
+    return moments_from_sums(sums, anchors, 1.0)
+
+
+def moments_of(coreset: Coreset, labels: Labels, anchors: Floats) -> Moments:
+    moments = moments_of_means(coreset, labels, anchors)
     return moments._replace(
         errors=moments.errors + sums_by_label(coreset.errors, labels, len(anchors))
     )

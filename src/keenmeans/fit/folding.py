@@ -18,7 +18,8 @@ from ..lloyd.loop import Solution, ascending
 from ..model.models import CentreModel, Model
 from ..search.coreset import Coreset, coreset_of, joined, merge_coresets, rescaled
 from ..transform import Transform
-from .clumps import moments_of, scaling_of
+from .clumps import moments_of_means, scaling_of
+from .column_folding import folded_column
 from .dataset import Dataset
 from .options import Options, Start, on_points
 from .routes import fit_freely
@@ -36,8 +37,9 @@ class Sizes(NamedTuple):
 
 def sizes_for(k: int, d: int) -> Sizes:
     if d == 1:  # each distinct value keeps a clump for as long as may be
-        return Sizes(4 * (clumps := max(100 * k, 1 << 16)), clumps, 2 * clumps)
-    return Sizes(max(300 * k, min(1 << 17, (1 << 22) // d)), max(16 * k, 256), max(100 * k, 4096))
+        return Sizes(4 * (clumps := max(100 * k, 1 << 16)), 0, 2 * clumps)
+    waiting = max(300 * k, min(1 << 17, (1 << 22) // d))
+    return Sizes(waiting, max(16 * k, 256, 2048 // d), max(100 * k, 4096, (1 << 15) // d))
 
 
 class Digest(NamedTuple):
@@ -76,11 +78,16 @@ def _is_like(rows: Rows, clumps: Coreset) -> bool:
 def _followed(guide: Floats, clumps: Coreset) -> Floats:
     """One step of Lloyd's iteration."""
     labels = Assigner(guide).nearest(DenseRows(clumps.points, Transform(), 1))
-    return moments_of(clumps, labels, guide).centers(False)
+    return moments_of_means(clumps, labels, guide).centers(False)
 
 
 def _first_guide(rows: Rows, weights: Floats | None, k: int, options: Options) -> Floats:
     return solve(distinct_rows(rows, weights), k, None, options._replace(effort="fast"))[0].centers
+
+
+def _remembered(clumps: Coreset, half_life: float | None) -> Coreset:
+    kept = clumps.weights > (FORGOTTEN * clumps.weights.max(initial=0) if half_life else 0)
+    return clumps if kept.all() else Coreset(clumps.rows, *(field[kept] for field in clumps[1:]))
 
 
 def fold_rows(
@@ -100,19 +107,20 @@ def fold_rows(
         fading = 2 ** (-len(weights) / half_life)
         clumps = clumps._replace(weights=clumps.weights * fading, errors=clumps.errors * fading)
     clumps = joined([clumps, other]) if other else clumps
-    if options.scale and d > 1 and (weights.any() or clumps.weights.any()):
+    if d == 1:
+        clumps = folded_column(_remembered(clumps, half_life), points[:, 0], weights, sizes.most)
+        return Digest(_remembered(clumps, half_life))
+    if options.scale and (weights.any() or clumps.weights.any()):
         scaling = _rough_scaling(points, weights, clumps)
         guide = None if _is_reshaped(clumps, scaling) else guide
     rows = DenseRows(points, scaling, threads).held()
     given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)
-    if guide is None and d > 1 and np.count_nonzero(weights) > sizes.fresh:
+    if guide is None and np.count_nonzero(weights) > sizes.fresh:
         guide = _first_guide(rows, given, k, options)
     clumps = rescaled(clumps, scaling, True)
-    size = sizes.fresh if d == 1 or _is_like(rows, clumps) else 4 * sizes.fresh
-    whole = joined([clumps, coreset_of(rows, given, size, seed, guide)])
-    kept = whole.weights > (FORGOTTEN * whole.weights.max(initial=0) if half_life else 0)
-    whole = whole if kept.all() else Coreset(whole.rows, *(field[kept] for field in whole[1:]))
+    size = sizes.fresh if _is_like(rows, clumps) else 4 * sizes.fresh
+    whole = _remembered(joined([clumps, coreset_of(rows, given, size, seed, guide)]), half_life)
     if len(whole.points) > sizes.most:
         whole = merge_coresets([whole], sizes.most // 2, seed, threads, guide)
     guide = None if guide is None else scaling.undo(_followed(guide, whole))

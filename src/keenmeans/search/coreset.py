@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Floats, Labels, summed, tally_by
+from ..base.arrays import Floats, Labels, rows_by_label, summed, tally_by
 from ..data.distinct import Distinct, distinct_rows, unmerged_rows
 from ..data.rows import DenseRows, Rows
 from ..distance.cloud import Cloud, cloud_of_centers
@@ -136,9 +136,10 @@ def merge_coresets(
 
 def sums_by_label(values: Floats, labels: Labels, k: int) -> Floats:
     """The sums of the rows that have each label. Those with -1 are left out."""
-    d = values.shape[1]
-    places = (labels.astype(np.intp)[:, None] + 1) * d + np.arange(d)
-    return tally_by(places.ravel(), values.ravel(), (k + 1) * d)[d:].reshape(k, d)
+    order, sums = rows_by_label(labels, k), np.zeros((k + 1, values.shape[1]))
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-2))
+    sums[labels[order[starts]]] = np.add.reduceat(values[order], starts)
+    return sums[:k]
 
 
 def directed(coreset: Coreset) -> tuple[Floats, Floats]:
