@@ -203,3 +203,30 @@ def test_a_round_legend_is_saved_and_drawn(run):
     assert run(command, given="x\n1\n2\n3\n80\n90\n").fields["breaks"] == [0, 50, 100]
     assert km.load("m.json").predict([49, 50, 51]).tolist() == [0, 0, 1]
     assert "50 to 100" in Path("p.svg").read_text()
+
+
+@pytest.mark.parametrize("effort", ["default", "fast"])
+def test_many_small_groups_are_fitted_as_each_would_be_alone(effort, run):
+    chance = np.random.default_rng(0)
+    groups = chance.permutation(np.repeat(np.arange(150), [600, *chance.integers(1, 40, 149)]))
+    rows = chance.normal(size=(len(groups), 2)) * 10.0 ** (groups % 5 - 2)[:, None]
+    rows[groups % 7 == 0] = rows[groups % 7 == 0].round()
+    rows[groups % 11 == 0] += 1e9
+    rows[::50, 0] = np.nan
+    table = pd.DataFrame({"g": groups, "a": rows[:, 0], "b": rows[:, 1]})
+    table.to_parquet("t.parquet")
+    command = f"cluster t.parquet -k 3 --by g --effort {effort} -o labels.npy"
+    found, labels, gaps = run(f"{command} --json").fields["groups"], np.load("labels.npy"), []
+    for fields in found:
+        own = (groups == int(fields["group"])) & (labels >= 0)
+        assert np.array_equal(
+            km.cluster(rows[own], fields["k"], init=fields["centers"]).labels, labels[own]
+        )
+        assert fields["centers"] == sorted(fields["centers"])
+        assert fields["sizes"] == np.bincount(labels[own]).tolist()
+        cost = km.cluster(rows[own], fields["k"], effort=effort).cost
+        gaps.append(fields["cost"] / cost if cost else 1 + fields["cost"])
+    assert np.count_nonzero(np.abs(np.array(gaps) - 1) > 1e-6) <= 3
+    assert np.array_equal(labels < 0, np.isnan(rows[:, 0]))
+    assert not run(f"{command} --threads 1").status
+    assert np.array_equal(np.load("labels.npy"), labels)

@@ -14,6 +14,7 @@ from ..base.arrays import Array
 from ..base.errors import Cell, InputError
 from ..data.sources import ArraySource, Source
 from ..fit.dataset import Dataset, spec_for
+from ..fit.many import MOST_ROWS, Fits, fit_many, suits_many
 from ..fit.options import Options
 from ..fit.small_column import solve_small
 from ..native.progress import progress_bar, report_progress
@@ -28,6 +29,7 @@ from .tables.writing import write_labelled
 
 MOST_GROUPS = 100_000
 MOST_GROUPS_SHOWN = 50
+FEWEST_AT_ONCE = 100  # groups
 MOST_GROUPS_WITH_FILES = 1000
 _FILES = "model", "plot", "report"
 
@@ -52,8 +54,29 @@ class _Fitter:
         self.is_usable = ~aside if is_imputed else ~np.isnan(values).any(axis=1)
         self.is_counted = self.is_usable & (True if self.weights is None else self.weights > 0)
         self.spec = spec = spec_for(self.table, options)
-        self.is_plain = values.shape[1] == 1 and spec.objective == SQUARED and self.weights is None
+        self.is_plain = spec.objective == SQUARED and self.weights is None
         self.is_plain &= not (init or options.limits or options.scale or options.log or spec.kinds)
+
+        self.many: Fits | None = None
+        self.places = dict[int, int]()  # of the groups that `many` has fitted
+
+    def fit_small_ones(self, groups: list[Array]) -> None:
+        """All at once, if they need nothing special."""
+        values, options, k = self.table.values, self.options, self.k or 0
+        is_ready = self.is_plain and options.missing == "skip" and len(groups) >= FEWEST_AT_ONCE
+        if not (is_ready and suits_many(values.shape[1], k, options)):
+            return
+        sizes = np.array([len(rows) for rows in groups])
+        rows, numbers = np.concatenate(groups), np.repeat(np.arange(len(groups)), sizes)
+        kept = self.is_usable[rows] & ((sizes >= k) & (sizes <= MOST_ROWS))[numbers]
+        if kept.any() and np.isfinite(some := values[rows[kept]]).all():
+            numbers, tables = np.unique(numbers[kept], return_inverse=True)
+            self.many = fit_many(some, tables, k, options)
+            is_fitted = self.many.is_fitted
+            self.labels[rows[kept]] = np.where(is_fitted[tables], self.many.labels, -1)
+            self.places = dict(
+                zip(numbers[is_fitted].tolist(), np.flatnonzero(is_fitted).tolist(), strict=True)
+            )
 
     def _source(self, rows: Array) -> Source:
         table, aside = self.table, self.table.aside
@@ -64,13 +87,17 @@ class _Fitter:
             own, None if self.weights is None else self.weights[rows], self.options.threads
         )
 
-    def fit(self, title: str, rows: Array) -> tuple[Clustering, Source] | None:
+    def fit(self, number: int, title: str, rows: Array) -> tuple[Clustering, Source] | None:
         """The fit, and the rows as it has them."""
+        if self.many is not None and number in self.places:
+            model = self.many.model(self.places[number], self.spec)
+            return Clustering(model, self.labels[rows]), self._source(rows)
         if not self.is_counted[rows].any():
             return None
         k = self.k and min(self.k, int(np.count_nonzero(self.is_usable[rows])))
         source = self._source(rows)
-        if self.is_plain and k and (solved := solve_small(self.table.values[rows, 0], k)):
+        is_column = self.is_plain and self.table.values.shape[1] == 1
+        if is_column and k and (solved := solve_small(self.table.values[rows, 0], k)):
             fit = Clustering(replace(Clustering(*solved)._model, spec=self.spec), solved[1])
         else:
             try:
@@ -126,20 +153,25 @@ def cluster_groups(
     own_outputs = _own_outputs(outputs, [name for name, _ in groups])
     for own in own_outputs if own_outputs[0] is not outputs else ():
         check_outputs(picked.cells.reading, own, init_path)
-    threads = 1 if sheet.rows < 2000 * len(groups) else options.threads
-    fitter = _Fitter(picked, k, options._replace(threads=threads, progress=False), init)
+    fitter = _Fitter(picked, k, options._replace(progress=False), init)
+    fitter.fit_small_ones([rows for _, rows in groups])
+    if sheet.rows < 2000 * len(groups):
+        fitter.options = fitter.options._replace(threads=1)
     heading, names = (
         sheet.names[sheet.find(by)],
         names_in(outputs, k or 2) or list((init and init.names) or ()),
     )
     is_described = any([outputs.plot, outputs.report, outputs.profile, outputs.stability])
     columns = described_columns(picked) if outputs.report or outputs.profile else []
+    needs_each = is_described or outputs.as_json or outputs.model
     texts, fields, fits = [], [], []
     with progress_bar(None):
         for number, (name, rows) in enumerate(groups):
+            if number >= MOST_GROUPS_SHOWN and number in fitter.places and not needs_each:
+                continue
             report_progress("clustering groups", number / len(groups))
             title, own = f"{heading} = {name or '(empty)'}", own_outputs[number]
-            if (fitted := fitter.fit(title, rows)) is None:
+            if (fitted := fitter.fit(number, title, rows)) is None:
                 texts += [f"{printable(title)}: no complete rows"] * (number < MOST_GROUPS_SHOWN)
                 continue
             fit, text, more = _named(fitted[0], names, k), "", dict[str, Any]()

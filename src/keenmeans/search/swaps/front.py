@@ -6,30 +6,35 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...base.arrays import Array
+from ...base.arrays import Array, Indices, Labels
 from ...distance.cloud import DOT_RESOLUTION, Cloud, cloud_of_centers
 from ...distance.copies import Copy, least_resolved, working_copies
 from ...lloyd.partition import Partition
 from ...lloyd.sums import clusters_of
 from ...native.progress import report_progress
-from ..efforts import allowance_for, summary_size
+from ...native.threads import parallel_map, spans
+from ..efforts import Effort, allowance_for, summary_size
 from ..job import Job, Lead
 from .divide import divide
-from .race import AGREEMENT, PROVEN, UNPOLISHED, Rules, Standings, race
+from .race import AGREEMENT, ENDING, PROVEN, UNPOLISHED, Rules, Standings, race, race_each
 from .regroup import regroup
 from .shared import shared_chain
 
 WORK_PER_CALL = 10**10  # a fraction of a second, so that Ctrl-C is heard
 MOST_OFFSET, LIGHTEST_PROVEN = 1e6, 1e-6  # over the rows' spread; of the heaviest row
 HASTY_STEPS, MOST_POLISHING_STEPS = 2, 300
+TABLES_PER_CALL = 200
 
 
-def _rules(job: Job, cloud: Cloud) -> Rules:
-    (n, d), (_, k, effort, seed) = cloud[:2], job
+def _rules_for(n: int, d: int, k: int, effort: Effort, seed: int) -> Rules:
     clumps, (chains, legs) = summary_size(n, d, k, effort), zip(*effort.stages, strict=True)
     stages = np.array(chains, np.int64), np.array(list(itertools.accumulate(legs)), np.int64)
     allowance = allowance_for(n, clumps, d, k, effort)
     return Rules(k, seed, clumps, allowance, WORK_PER_CALL, 0.0, 0, *stages)
+
+
+def _rules(job: Job, cloud: Cloud) -> Rules:
+    return _rules_for(cloud.n, cloud.d, job.k, job.effort, job.seed)
 
 
 def _summarised(job: Job, copy: Copy) -> tuple[Cloud, Rules]:
@@ -103,6 +108,31 @@ def in_one_call(job: Job, copy: Copy) -> Lead | None:
         return None
     is_proven = standings.ending[0] == PROVEN and _has_true_means(copy)
     return Lead(standings.labels, float(is_hasty), None, copy, None, is_proven)
+
+
+def in_one_call_each(
+    cloud: Cloud,
+    spans_of_rows: Indices,
+    k: int,
+    effort: Effort,
+    seed: int,
+    labels: Labels,
+    threads: int,
+) -> Array:
+    """Label some small tables within a cloud. Returns which of them end at a proven fixed point."""
+    sizes = spans_of_rows[:, 1] - spans_of_rows[:, 0]
+    order, works = np.argsort(-sizes, kind="stable"), np.zeros(sizes.max(initial=0) + 1, np.int64)
+    for n in np.unique(sizes).tolist():
+        works[n] = allowance_for(n, n, cloud.d, k, effort).work
+    tables = np.column_stack([spans_of_rows, works[sizes], np.zeros_like(sizes)])[order]
+    rules = _rules_for(k, cloud.d, k, effort, seed)._replace(polishing_steps=MOST_POLISHING_STEPS)
+    parallel_map(
+        lambda part: race_each(cloud, rules, tables[part], labels),
+        spans(len(tables), TABLES_PER_CALL),
+        threads,
+    )
+    is_proven: Array = tables[np.argsort(order), ENDING] == PROVEN
+    return is_proven
 
 
 def by_race(job: Job, copy: Copy) -> Lead | None:

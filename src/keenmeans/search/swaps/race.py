@@ -46,6 +46,8 @@ WORK_FOR_THREADS = 60_000  # clumps times clusters and padded columns
 AGREEMENT = 1e-5  # chains whose costs are so close have found the same optimum
 NEW, RUNNING, PAUSED, OVER = range(4)
 UNPOLISHED, POLISHED, PROVEN = range(3)
+FIRST, STOP, WORK, ENDING = range(4)
+_NO_TABLES = np.zeros((0, 4), np.int64)
 
 
 class Rules(NamedTuple):
@@ -184,13 +186,17 @@ def publish(cloud: Cloud, whole: Region, k: int, errors: Pointer, standings: Sta
             standings.labels[row] = whole.labels[row]
 
 
-@kernel
-def run_race(
-    given: Cloud, stated: Rules, kept: Standings, errors: Floats, memory: Floats, counters: Indices
+@inner
+def run_one_race(
+    cloud: Cloud,
+    rules: Rules,
+    stages: int,
+    standings: Standings,
+    errors: Pointer,
+    memory: Floats,
+    counters: Pointer,
 ) -> int:
-    """Run the race until it is over or paused. Each thread of a relay calls it, `with_room`."""
-    cloud, rules, standings = pointers(given), pointers(stated), pointers(kept)
-    seat, k, chains, work = take_seat(pointer(counters)), rules.k, len(kept.ranks), 0
+    seat, k, chains, work = take_seat(counters), rules.k, rules.chains[0], 0
     arena = open_arena(memory, seat.spare)
     track = carve_track(arena, cloud, k, rules.clumps)
     arena.taken[0] = track.first_lane + chains * track.lane_words
@@ -213,7 +219,7 @@ def run_race(
                     standings.costs[0] = polish(
                         cloud, arena, track.final, chain.whole.clusters, rules
                     )
-                    publish(cloud, track.final, k, pointer(errors), standings)
+                    publish(cloud, track.final, k, errors, standings)
                 return needed
             if place < rules.chains[stage]:
                 seed, legs, most = (
@@ -231,20 +237,104 @@ def run_race(
                 )
         while take_task(seat, 1):
             if standings.state[0] == RUNNING:
-                standings.state[0] = judge_stage(standings, rules, len(stated.chains))
+                standings.state[0] = judge_stage(standings, rules, stages)
+
+
+@inlined
+def start_afresh(standings: Standings, chains: int, memory: Floats, counters: Indices) -> None:
+    standings.state[0] = standings.stage[0] = standings.ending[0] = 0
+    for number in range(chains):
+        standings.ranks[number], standings.costs[number], standings.is_resting[number] = (
+            number,
+            0.0,
+            0,
+        )
+    for i in range(len(memory)):
+        pointer(memory)[i] = 0.0
+    for i in range(len(counters)):
+        pointer(counters)[i] = 0
+
+
+@kernel
+def run_race(
+    given: Cloud,
+    stated: Rules,
+    kept: Standings,
+    errors: Floats,
+    tables: Indices,
+    memory: Floats,
+    counters: Indices,
+) -> int:
+    """Run the race until it is over or paused. Each thread of a relay calls it, `with_room`.
+
+    With `tables`, one thread runs a race for each. Their rows have the FIRST row and the STOP in
+    the cloud, the allowed WORK, and a place for the ENDING.
+    """
+    cloud, rules, standings, needed = pointers(given), pointers(stated), pointers(kept), 0
+    for i in range(max(len(tables), 1)):
+        own, own_rules, found = cloud, rules, standings
+        if len(tables):
+            at, n, d = tables[i, FIRST], tables[i, STOP] - tables[i, FIRST], cloud.d
+            own = Cloud(
+                n,
+                d,
+                cloud.points + at * d,
+                cloud.norms + at,
+                cloud.weights + at,
+                cloud.by_dot,
+                cloud.spherical,
+            )
+            k, seed, _, allowance, most, least, steps, chains, legs = rules
+            own_rules = Rules(
+                k,
+                seed,
+                n,
+                Allowance(tables[i, WORK], allowance.patience),
+                most,
+                least,
+                steps,
+                chains,
+                legs,
+            )
+            state, stage, ranks, costs, is_resting, centers, ending, labels = standings
+            found = Standings(state, stage, ranks, costs, is_resting, centers, ending, labels + at)
+            start_afresh(found, len(kept.ranks), memory, counters)
+        words = run_one_race(
+            own, own_rules, len(stated.chains), found, pointer(errors), memory, pointer(counters)
+        )
+        needed = max(needed, words)
+        if len(tables):
+            tables[i, ENDING] = found.ending[0]
+    return needed
+
+
+def _new_standings(cloud: Cloud, rules: Rules, labels: Labels) -> Standings:
+    chains = int(rules.chains[0])
+    state, stage, ending = np.zeros((3, 1), np.int64)
+    ranks, centers = (
+        np.arange(chains, dtype=np.int64),
+        np.empty((chains, rules.k, cloud.d), cloud.norms.dtype),
+    )
+    return Standings(
+        state, stage, ranks, np.zeros(chains), np.zeros(chains, np.int64), centers, ending, labels
+    )
 
 
 def race(cloud: Cloud, rules: Rules, threads: int) -> Standings:
     (n, d), k, chains = cloud[:2], rules.k, int(rules.chains[0])
-    state, stage, ending = np.zeros((3, 1), np.int64)
-    ranks, centers = np.arange(chains, dtype=np.int64), np.empty((chains, k, d), cloud.norms.dtype)
-    tallies = np.zeros(chains), np.zeros(chains, np.int64)
-    standings = Standings(state, stage, ranks, *tallies, centers, ending, np.empty(n, np.int32))
+    standings = _new_standings(cloud, rules, np.empty(n, np.int32))
     threads = min(threads, chains) if rules.clumps * k * (d + 24) > WORK_FOR_THREADS else 1
-    run = partial(run_race, cloud, rules, standings, error_bounds(cloud))
+    run = partial(run_race, cloud, rules, standings, error_bounds(cloud), _NO_TABLES)
     likely_words = (d + 24) * (n + chains * (2 * rules.clumps + 8 * k + 1000))
     memory = np.zeros(likely_words)
-    while state[0] != OVER:
-        report_progress("searching", 0.1 + 0.6 * stage[0] / len(rules.chains))
+    while standings.state[0] != OVER:
+        report_progress("searching", 0.1 + 0.6 * standings.stage[0] / len(rules.chains))
         memory = with_room(lambda memory: relay(partial(run, memory), threads)[0], memory)
     return standings
+
+
+def race_each(cloud: Cloud, rules: Rules, tables: Indices, labels: Labels) -> None:
+    """On one thread, for `tables` as `run_race` takes them. The largest is to come first."""
+    run = partial(run_race, cloud, rules, _new_standings(cloud, rules, labels), error_bounds(cloud))
+    words = relay(partial(run, tables[:1], np.zeros(0)), 1)[0]
+    with_room(lambda memory: relay(partial(run, tables, memory), 1)[0], np.zeros(words))
