@@ -3,7 +3,7 @@
 from ..native.memory import memory_limit
 
 WHOLE_SHARE = 0.5  # of the memory: for rows that are taken whole, with their working copy
-SUMMARY_SHARE = 0.2  # for what stands for rows that are not
+SUMMARY_SHARE = 0.4  # for what stands for rows that are not
 COPY_BYTES, ROW_BYTES = 4, 100  # that a fit adds for each cell, and for each row
 
 
@@ -20,5 +20,5 @@ def summary_bytes() -> float:
 
 
 def most_sampled(d: int, itemsize: int) -> int:
-    """Rows. While a sample is put together, there are two of it."""
-    return int(summary_bytes() / _row_bytes(d, 2 * itemsize))
+    """Rows. While a sample is put together, there are two of it, and no working copy."""
+    return int(summary_bytes() / _row_bytes(d, max(itemsize, 2 * itemsize - COPY_BYTES)))

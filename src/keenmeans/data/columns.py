@@ -7,7 +7,9 @@ import numpy as np
 
 from ..base.arrays import Array, exact_float
 from ..base.times import as_seconds, kind_of
+from ..native.jit import kernel
 from ..native.threads import parallel_map, spans
+from ..native.vectors import pointer
 from ..transform import UNSEEN
 from .levels import Category
 from .table import Kind, Table, Wanted
@@ -35,6 +37,14 @@ def category_of(
     return Column(name, category.recoded(places, values), category)
 
 
+@kernel
+def turn_block(columns: Array, rows: Array) -> None:
+    d, n = columns.shape
+    for i in range(n):
+        for f in range(d):
+            pointer(rows)[i * d + f] = pointer(columns)[f * n + i]
+
+
 def side_by_side(columns: list[Array], n: int, threads: int) -> Array:
     """Row-major, as the kernels read it, and filled by blocks that stay in the cache."""
     if len(columns) == 1:
@@ -45,7 +55,7 @@ def side_by_side(columns: list[Array], n: int, threads: int) -> Array:
     values = np.empty((n, len(columns)), dtype)
 
     def fill(span: slice) -> None:
-        values[span] = np.array([column[span] for column in columns], dtype).T
+        turn_block(np.array([column[span] for column in columns], dtype), values[span])
 
     parts = spans(n, max(256, (1 << 16) // max(len(columns), 1)))
     parallel_map(fill, parts, threads if values.size > 1 << 18 else 1)

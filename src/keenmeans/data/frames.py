@@ -11,7 +11,7 @@ import numpy as np
 
 from ..base.arrays import Array
 from ..base.errors import warn
-from .columns import Column, category_of, column_of, table_of
+from .columns import Column, category_of, column_of, side_by_side, table_of
 from .levels import FEWEST_WORDS, Category
 from .reals import real_array
 from .table import Kind, Table, Wanted, pick_columns
@@ -160,18 +160,26 @@ def read_values(series: Any, label: str) -> Array:
     raise TypeError(f"{label} holds {dtype} values, such as {example}, not numbers; {advice}")
 
 
-def _as_floats(frame: Any, picked: list[int]) -> Array | None:
-    """Columns of pandas that all have one float type, at once: one by one, each takes 0.1 ms."""
-    if not frame.implementation.is_pandas():
+def as_floats(data: Any, picked: list[int], threads: int) -> Array | None:
+    """Columns of pandas or Polars that all have one float type. Through narwhals, each would take
+    0.1 ms.
+    """
+    library, is_all = type(data).__module__.partition(".")[0], picked == list(range(data.shape[1]))
+    if library == "polars":
+        every, polars = data.get_columns(), sys.modules["polars"]
+        if {every[i].dtype for i in picked} not in ({polars.Float32}, {polars.Float64}):
+            return None
+        return side_by_side([every[i].to_numpy() for i in picked], len(data), threads)
+    if library != "pandas":
         return None
-    data = frame.to_native()
-    data = data if picked == list(range(data.shape[1])) else data.iloc[:, picked]
+    data = data if is_all else data.iloc[:, picked]
     kinds = set(data.dtypes.to_numpy().tolist())
     if len(kinds) > 1 or not isinstance(kind := kinds.pop(), np.dtype) or kind.char not in "fd":
         return None
-    if len(data) > 10_000 and data.iloc[:2].to_numpy().strides[1] > kind.itemsize:
-        return None  # long columns are better turned by `side_by_side`
-    return np.ascontiguousarray(data.to_numpy())
+    values: Array = data.to_numpy()
+    if values.flags.c_contiguous or len(values) <= 10_000:
+        return np.ascontiguousarray(values)
+    return side_by_side(list(values.T), len(values), threads)
 
 
 def _as_asked(name: str, asked: Collection[str]) -> str:
@@ -202,7 +210,11 @@ def read_frame(frame: Any, wanted: Wanted, threads: int) -> Table:
     every = list(map(str, labels))
     picked = pick_columns(every, wanted.names, "named" if wanted.kinds is None else "fitted")
     names = [_as_asked(every[i], asked) for i in picked]
-    if len(picked) > 1 and not fitted and (floats := _as_floats(frame, picked)) is not None:
+    if (
+        len(picked) > 1
+        and not fitted
+        and (floats := as_floats(frame.to_native(), picked, threads)) is not None
+    ):
         return Table(floats, False, tuple(names))
     columns = [
         read(frame.get_column(labels[i]), name) for i, name in zip(picked, names, strict=True)

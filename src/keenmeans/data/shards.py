@@ -25,10 +25,13 @@ LOADED_BYTES = 16  # for a cell of Parquet: in Arrow's table, and in the array m
 
 
 def names_files(data: Any) -> bool:
-    """A list of other text is data, which is refused for being text."""
-    if type(data) in (list, tuple) and data and isinstance(data[0], str):
-        return data[0].lower().endswith(ENDINGS) or (os.sep in data[0] and os.path.exists(data[0]))
-    return isinstance(data[0] if type(data) in (list, tuple) and data else data, str | os.PathLike)
+    """Any other text is data, which is refused for being text."""
+    first = data[0] if type(data) in (list, tuple) and data else data
+    if not isinstance(first, str):
+        return isinstance(first, os.PathLike)
+    return (
+        first.lower().endswith(ENDINGS) or os.path.exists(first) or (first is data and "/" in first)
+    )
 
 
 class Shards:

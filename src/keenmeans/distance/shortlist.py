@@ -24,6 +24,7 @@ from ..native.lanes import (
     on_cache_line,
 )
 from ..native.vectors import (
+    LANES,
     Pointer,
     bitmask,
     fma,
@@ -143,11 +144,14 @@ def ceiling_of(ceilings: Pointer, top: int) -> float:
     lanes = load(ceilings, SWEEP)
     if top == 1:
         return float(least_lane(lanes))
-    ceiling = np.inf
-    for i in range(SWEEP):
-        enough = count_bits(bitmask(lanes <= ceilings[i])) >= top
-        ceiling = min(ceiling, where(enough, float(ceilings[i]), np.inf))
-    return ceiling
+    ceiling, undecided = np.inf, bitmask(lanes < np.inf)
+    while undecided:  # a quickselect, on the bits of the lanes
+        pivot = ceilings[lowest_bit(undecided)]
+        within = bitmask(lanes <= pivot)
+        enough = count_bits(within) >= top
+        ceiling = where(enough, float(pivot), ceiling)
+        undecided &= where(enough, bitmask(lanes < pivot), ~within)
+    return float(ceiling)
 
 
 @inlined
@@ -217,16 +221,24 @@ def rank_listed(
     top: int,
     squares: Pointer,
 ) -> bool:
-    """Sort the nearest top + 1 to the front. False if rounding might have changed their order."""
+    """Sort the nearest top + 1 to the front. False if rounding might have changed their order.
+
+    `squares` has room for twice MOST_LISTED, and more.
+    """
+    least, names = squares + (MOST_LISTED + LANES), as_quads(squares + (MOST_LISTED + 64))
     for i in range(count):
-        j, at = listed[i], min(i, top + 1)
-        found = squared_distance(cells, centers + j * d, d)
-        while at and found < squares[at - 1]:
-            squares[at], listed[at], at = squares[at - 1], listed[at - 1], at - 1
-        squares[at], listed[at] = found, j
-    sure = squares[top - 1] < 1e290
+        squares[i], names[i] = squared_distance(cells, centers + listed[i] * d, d), listed[i]
+    store(squares + count, spread(np.inf, iota(LANES)))
+    for i in range(top + 1):
+        least[i] = np.nan  # which stays where two tie
+    for i in range(count):  # counting has no branches to mispredict
+        place = 0
+        for at in range(0, count, LANES):
+            place += count_bits(bitmask(load(squares + at, LANES) < squares[i]))
+        least[min(place, top + 1)], listed[min(place, top + 1)] = squares[i], names[i]
+    sure = least[top - 1] < 1e290
     for i in range(1, min(count, top + 1)):
-        sure &= squares[i - 1] + 1e-290 < squares[i] * (1 - TIED)
+        sure &= least[i - 1] + 1e-290 < least[i] * (1 - TIED)
     return bool(sure)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import validation
 
 from ..data.reals import unmasked
+from ..native.cores import available_cores
 
 _PLAIN = int, float, str, bool, type(None)
 _FLOAT_TYPES = np.dtype(np.float64), np.dtype(np.float32)
@@ -22,11 +23,22 @@ def check_parameters(estimator: Any, names: Iterable[str]) -> None:
             _ACCEPTED[type(estimator)] = values
 
 
+def _fitted_floats(X: Any, names: Any) -> Any:
+    """The values of a dataframe of floats that has just the fitted columns."""
+    if names is None or type(X).__name__ != "DataFrame" or list(X.columns) != names.tolist():
+        return None
+    from ..data.frames import as_floats
+
+    return as_floats(X, list(range(len(names))), available_cores()) if len(X) else None
+
+
 def checked_rows(estimator: Any, X: Any, reset: bool, **options: Any) -> Any:
     """`validate_data`, but for values that are not finite, which the fit reports."""
     fields = vars(estimator)
     if not reset and "n_features_in_" not in fields:
         validation.check_is_fitted(estimator)
+    if not reset and (values := _fitted_floats(X, fields.get("feature_names_in_"))) is not None:
+        return values
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOAT_TYPES
     if (
         not is_plain

@@ -77,7 +77,7 @@ class Room:
         self.sharing = sharing = Sharing(
             self.distinct, self.limits.setting, self.bounds, counted, work
         )
-        if not np.abs(sharing.problem.values).max() < 1e140:
+        if not float(np.abs(sharing.problem.values).max()) < 1e140:
             raise self._refusal("float64 cannot hold their squared distances")
         found = sharing.settled(self.old.points, self.prices, 1.0)
         packing = sharing.packing(
