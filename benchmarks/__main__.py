@@ -14,6 +14,7 @@ SUITES = [
     "thresholds",
     "vectors",
     "large-k",
+    "codebooks",
     "embeddings",
     "serving",
     "cores",

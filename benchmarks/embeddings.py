@@ -45,20 +45,6 @@ def race(job, rows, k, effort, name, peer, target):
     race_row(f"{effort}, {job}, k = {k:,}", name, ours, theirs, target, f"{ratio:.4f}")
 
 
-def product_quantiser(rows):
-    import faiss
-
-    parts = np.split(rows, rows.shape[1] // 8, axis=1)
-    quantiser, fast = faiss.ProductQuantizer(rows.shape[1], len(parts), 8), peers.keenmeans("fast")
-    fast(parts[0], 256, 0)
-    ours, (books,) = over_seeds(lambda seed: [fast(part, 256, seed) for part in parts], [0])
-    theirs, _ = over_seeds(lambda seed: quantiser.train(rows), [0])
-    found = faiss.vector_to_array(quantiser.centroids).reshape(len(parts), 256, 8)
-    own, other = (sum(map(cost_of_centers, parts, each)) for each in (books, found))
-    job = f"fast, {len(parts)} sub-spaces of MiniLM, k = 256"
-    race_row(job, "ProductQuantizer", ours, theirs, 2, f"{own / other:.4f}")
-
-
 def share_scanned(rows, queries, truth, centers):
     """The share of the rows that an inverted index scans for a recall@10 of 0.8."""
     import faiss
@@ -95,7 +81,6 @@ def run(data):
         for k, contest in itertools.product((256, 1024, 8192), TRAINING):
             race(name, embeddings(name), k, *contest, 2)
     rows = embeddings("MiniLM")
-    product_quantiser(rows)
     race("MiniLM", rows, 65_536, *TRAINING[1], 1)
     peak = peak_megabytes(partial(peers.keenmeans("fast"), rows, 65_536, 0)) * 1e6 / rows.nbytes
     print(f"\nAt k = 65,536 the peak is {peak:.2f}× the data; {verdict('3×', peak <= 3)}.")

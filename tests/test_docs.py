@@ -45,6 +45,7 @@ def test_pages(page, capsys):
         "quantization",
         "choice",
         "stream",
+        "codebooks",
         "estimators.kmeans",
         "estimators.discretizer",
     ],

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import breaks, cluster, load
     from .choice import Choice, choose_k
+    from .codebooks import Codebook, codebook
     from .estimators.discretizer import KMeansDiscretizer as KMeansDiscretizer
     from .estimators.kmeans import KMeans as KMeans
     from .present.profile import Profile
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "Choice": "choice",
     "Clustering": "result",
+    "Codebook": "codebooks",
     "KMeans": "estimators.kmeans",
     "KMeansDiscretizer": "estimators.discretizer",
     "Profile": "present.profile",
@@ -30,6 +32,7 @@ _MODULES = {
     "breaks": "api",
     "choose_k": "choice",
     "cluster": "api",
+    "codebook": "codebooks",
     "dequantize": "quantization",
     "load": "api",
     "quantize": "quantization",
@@ -39,12 +42,14 @@ _MODULES = {
 __all__ = [
     "Choice",
     "Clustering",
+    "Codebook",
     "Profile",
     "Stream",
     "Summary",
     "breaks",
     "choose_k",
     "cluster",
+    "codebook",
     "dequantize",
     "load",
     "quantize",

@@ -12,6 +12,9 @@ from .base.checks import positive_integer
 from .base.errors import InputError
 from .base.times import as_times
 from .choice import choose_among
+from .codebooks import Codebook
+from .data.opening import collected
+from .data.shards import names_files
 from .data.sources import UNORDERED
 from .data.weights import check_alignment, raster_weights
 from .fit.dataset import Dataset, start_from
@@ -21,7 +24,8 @@ from .fit.options import read_options
 from .fit.routes import fit_dataset, warn_about
 from .fit.small_column import solve_small
 from .fit.unseen import with_surcharges
-from .model.fields import MODEL_FORMAT, STREAM_FORMAT, read_fields
+from .model.books import read_book
+from .model.fields import BOOK_FORMAT, MODEL_FORMAT, STREAM_FORMAT, read_fields
 from .model.models import CutModel
 from .model.storage import read_model
 from .native.cores import threads_for
@@ -45,6 +49,7 @@ def cluster(
     balance: bool | float = False,
     min_size: Any = None,
     max_size: Any = None,
+    approximate: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
@@ -65,6 +70,8 @@ def cluster(
     columns: those of a dataframe to use. Any that are text, categorical or Boolean are categories.
     balance, min_size, max_size: equal sizes, or with balance=0.1 sizes within a tenth of the mean,
         or limits for all clusters or each. They count weight.
+    approximate: for thousands of clusters of wide rows: a row may miss its nearest centre, which
+        makes the fit and `predict` far quicker.
     seed: the result depends on it, but never on the number of threads.
     threads: how many to use; by default, as many as the process's limits allow.
     progress: whether to show a bar; by default, on long work in a terminal or notebook.
@@ -77,7 +84,7 @@ def cluster(
         type(k) is int
         and weights is init is threads is progress is scale is log is None
         and columns is min_size is max_size is None
-        and balance is False
+        and balance is approximate is False
         and (objective, effort, missing, seed) == (None, "default", None, 0)
         and (solved := solve_small(data, k))
     ):
@@ -98,6 +105,7 @@ def cluster(
         balance,
         min_size,
         max_size,
+        approximate,
     )
     wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
     return cluster_dataset(Dataset(data, weights, options, earlier=earlier), wanted, init)
@@ -166,6 +174,7 @@ def breaks(
     options = read_options(
         scale=scale, log=log, missing="skip", threads=threads_for(values, threads), **sizes
     )
+    values = collected(values)[0] if np.ndim(weights) > 1 and names_files(values) else values
     check_alignment(values, weights)
     dataset = Dataset(values, raster_weights(weights, values), options, any_shape=True)
     if dataset.d > 1:
@@ -201,9 +210,10 @@ def classes_of(
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote: a `Clustering`, which has no labels, or a `Stream`."""
+    """Read what `save` wrote: a `Clustering` without labels, a `Stream` or a `Codebook`."""
     readers = {
         MODEL_FORMAT: lambda fields: Clustering(read_model(fields), None),
         STREAM_FORMAT: read_stream,
+        BOOK_FORMAT: lambda fields: Codebook(read_book(fields), None),
     }
     return read_fields(path, readers)

@@ -7,7 +7,6 @@ import numpy as np
 
 from .base.arrays import Array
 from .base.errors import warn
-from .data.sampling import describing_share
 from .data.sources import UNORDERED
 from .fit.dataset import Dataset
 from .fit.means import with_means
@@ -49,8 +48,7 @@ class Choice(Mapping[int, Clustering]):
         self._whole = whole
         self._verdict, self._has_order = verdict, dataset.source.has_fixed_order
         _, self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
-        factor = 1.0 if whole is None else 1 / describing_share(whole.source.rows, whole.d)
-        costs = [model.cost * factor for model, _ in fits.values()]
+        costs = [model.cost / dataset.share for model, _ in fits.values()]
         self.scores: dict[str, list[Any]] = {"k": list(fits), "cost": costs, self.criterion: scores}
         if dataset.is_exact and dataset.spec.objective == SQUARED:
             self.scores["gvf"] = [goodness_of_fit(model) for model, _ in fits.values()]
@@ -125,7 +123,7 @@ def choose_among(
     fits, verdict = fit_automatically(dataset) if ks is None else fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)
-    if whole and dataset.source.rows < whole.source.rows:
+    if dataset.share < 1:
         verdict.notes.append(f"The choice was made on a sample of {dataset.source.rows:,} rows.")
     choice = Choice(fits, verdict, dataset, whole)
     (_, weights, _) = dataset.source.whole()

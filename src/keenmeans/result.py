@@ -11,6 +11,7 @@ from .base.arrays import Array, Floats, Indices, Labels, frozen, rows_by_label
 from .base.checks import positive_integer
 from .base.times import as_times
 from .data.opening import collected
+from .data.shards import names_files
 from .data.spec import Spec
 from .data.table import is_dask, is_sparse, pick_columns
 from .exact.classes import TABLE_ROWS, WEIGHT
@@ -202,7 +203,9 @@ class Clustering:
         from .data.frames import as_frame, rows_at
 
         data, has_fixed_order = collected(data)
-        frame = None if isinstance(data, np.ndarray) or is_dask(data) else as_frame(data)
+        if is_dask(data) or names_files(data):
+            raise TypeError("groups needs data in memory; select its rows by fit.labels == j")
+        frame = None if isinstance(data, np.ndarray) else as_frame(data)
         data = data if frame is None else frame.to_native()
         is_labelled = has_fixed_order and getattr(self._labels, "shape", (0,)) != (0,)
         labels = self._labels if is_labelled else self.predict(data)

@@ -14,6 +14,7 @@ from .base.errors import nothing_to_cluster
 from .data.opening import collected, gathered, open_data
 from .data.reading import read_table
 from .data.rows import DenseRows
+from .data.shards import names_files
 from .data.sources import ArraySource
 from .data.sparse_rows import dense_rows
 from .data.spec import Place, Spec, check_columns, find_missing
@@ -63,6 +64,7 @@ class Stream:
             raise ValueError(f"half_life must be a positive number of rows, not {half_life!r}")
         self.half_life = None if half_life is None else float(half_life)
         check_options("stream", chosen)
+        self._options = chosen._replace(approximate=False)  # as it labels no rows
         self._spec: Spec | None = None
         self._start: Start | None = None
         self._d = 0
@@ -317,7 +319,7 @@ class Stream:
 
 
 def _whole_batch(batch: Any, weights: Any, wanted: Wanted) -> tuple[Table, Floats | None]:
-    if is_dask(batch):
+    if is_dask(batch) or names_files(batch):
         return gathered(open_data(batch, weights, 1, wanted))
     batch, _ = collected(batch, weights)
     check_alignment(batch, weights)

@@ -123,6 +123,7 @@ def test_a_sample_describes_what_is_too_large(run, monkeypatch):
 @pytest.mark.parametrize("name", ["parts", "t.csv"])
 def test_the_command_line_takes_them_too(name, memory, run, monkeypatch):
     table = customers().assign(**{f"unused{i}": 1.5 for i in range(20)})
+    table.loc[6, "age"] = 1e6  # in the row that is left out
     as_folder(table), table.to_csv("t.csv", index=False)
     command = (
         f"cluster {name} -k 3 -c spend,visits,plan --scale --missing impute --exclude-rows 7 "
@@ -173,3 +174,43 @@ def test_passes_keep_within_the_budget_on_any_threads(tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < 0.4 * rows.nbytes
     assert np.array_equal(fit.centers, wanted.centers)
+
+
+@pytest.mark.parametrize("d", [2, 32])
+def test_passes_where_few_rows_count(d, tmp_path, monkeypatch):
+    chance = np.random.default_rng(0)
+    rows = chance.normal(size=(50_000, d)) + 20 * chance.normal(size=(5, d))[np.arange(50_000) % 5]
+    weights = 1.0 * (chance.random(50_000) < 0.001)
+    np.save(path := tmp_path / "rows.npy", rows)
+    monkeypatch.setenv("KEENMEANS_MEMORY", "1e6")
+    wanted = km.cluster(rows, 5, weights=weights).cost
+    assert km.cluster(path, 5, weights=weights).cost == pytest.approx(wanted)
+    assert km.choose_k(path, [5], weights=weights).scores["cost"] == [pytest.approx(wanted)]
+
+
+def test_columns_that_start_with_nulls(run, monkeypatch):
+    columns = {"a": np.arange(300.0) % 7, "t": [None] * 100 + ["x", "y"] * 100}
+    columns["v"] = [None] * 100 + [[1.0, 2.0], [5.0, 6.0]] * 100
+    pd.DataFrame(columns).to_parquet("t.parquet", row_group_size=80)
+    monkeypatch.setattr("keenmeans.cli.tables.binary_input.LARGE_CELLS", 1)
+    monkeypatch.setenv("KEENMEANS_MEMORY", "5000")
+    assert run("cluster t.parquet -k 2 -c a,t --json").fields["skipped"] == 100
+    assert km.cluster("t.parquet", 2, columns="v", missing="skip").sizes.tolist() == [100, 100]
+    assert km.Stream(2, columns="a").add("t.parquet").rows == 300
+    with pytest.raises(TypeError, match="groups needs data in memory"):
+        km.cluster("t.parquet", 2, columns="a").groups("t.parquet")
+
+
+def test_breaks_of_shards_of_any_shape(run, monkeypatch):
+    raster = np.random.default_rng(0).random((2, 300, 3))
+    np.save("a.npy", raster[0]), np.save("b.npy", raster[1])
+    monkeypatch.setenv("KEENMEANS_MEMORY", "5000")
+    assert np.array_equal(km.breaks(["a.npy", "b.npy"], 3), km.breaks(raster, 3))
+    assert np.array_equal(*(km.breaks(x, 3, weights=raster[1]) for x in ("a.npy", raster[0])))
+
+
+@pytest.mark.parametrize("weight", [1e-170, 1, 1e90])
+@pytest.mark.parametrize("unit", [1e-120, 1, 1e90])
+def test_a_long_stream_of_one_column_at_any_scale(unit, weight):
+    stream = km.Stream(2).add(np.arange(33e4) * unit, np.full(330_000, weight))
+    assert stream.fit().sizes == pytest.approx([165_000] * 2, abs=50)

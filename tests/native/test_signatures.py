@@ -89,6 +89,13 @@ def test_several_columns(n, d, zeros, k, stray, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+def test_codebooks(dtype):
+    rows = (1 + 99 * np.random.default_rng(0).random((6000, 3)) @ np.eye(3, 64)).astype(dtype)
+    book = km.codebook(rows[:200], 8, parts=2, levels=2, unique=True)
+    book.decode(book.encode(rows)), km.codebook(rows[:99, :4], 4, parts=2).encode(rows[:1, :4])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 def test_other_storages_and_options(dtype):
     chance = np.random.default_rng(0)
     rows = (1 + 99 * chance.random((400, 3000))).astype(dtype)

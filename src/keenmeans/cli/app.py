@@ -127,6 +127,9 @@ def cluster(
     balance_within: BalanceWithin = None,
     min_size: MinSize = None,
     max_size: MaxSize = None,
+    approximate: Annotated[
+        bool, Option("--approximate", help="With thousands of clusters, let rows miss the nearest.")
+    ] = False,
     init: Annotated[
         Path | None,
         Option(
@@ -166,7 +169,7 @@ def cluster(
     def options(earlier: "Spec | None") -> "Options":
         rule = missing or ("impute" if earlier and earlier.missing == "impute" else "skip")
         chosen = objective, effort, scale, log_columns or log, rule, seed, threads, None
-        return read_options(*chosen, earlier, **limits)
+        return read_options(*chosen, earlier, approximate=approximate, **limits)
 
     outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
     commands.cluster(reading, Picking(columns, exclude, weights, by), k, options, init, outputs)

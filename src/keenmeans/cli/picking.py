@@ -163,7 +163,7 @@ def pick(
         tuple(names[i] for i in found), tuple(kinds[i] or "" for i in found) if wanted else ()
     )
     table = table_of(list(found.values()), cells.rows, wanted, threads)
-    if not picking.is_imputed and len(found) > 1:
+    if not picking.is_imputed and len(found) > 1 and not sheet.is_large:
         _note_sparse_columns(found.values())
     unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
     reasons_by_name = {

@@ -48,7 +48,10 @@ def files_in(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 def mapped(path: Path, as_raster: bool = False) -> Array:
-    values = np.asarray(np.load(path, mmap_mode="r"))
+    try:
+        values = np.asarray(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"{path} cannot be read as an array of numbers: {error}") from None
     if values.dtype.kind not in "biuf" or not (as_raster or values.ndim in (1, 2)):
         found = f"{values.dtype} of shape {values.shape}"
         raise ValueError(f"{path} must hold real numbers in one or two dimensions, not {found}")

@@ -67,7 +67,7 @@ def open_data(
     if isinstance(data, Source):
         return data
     if type(data) is not np.ndarray and names_files(data):
-        shards, wanted = Shards(data), wanted or Wanted()
+        shards, wanted = Shards(data, any_shape), wanted or Wanted()
         if (data := shards.loaded(wanted.names, threads)) is None:
             return shards.source(weights, wanted, threads)
     if is_dask(data):

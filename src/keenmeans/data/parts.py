@@ -149,6 +149,22 @@ class PartSource(LocalSource):
         return self._piece(self._read_cells(span), span)
 
 
+def telling_start(parts: list[Part], columns: list[int] | None) -> Any:
+    """The first batch and, for any column that is null there, the first in which it is not."""
+    import pyarrow as pa
+
+    def is_blank(table: Any, f: int) -> bool:
+        return bool(table.column(f).null_count == table.num_rows)
+
+    start = next(table for part in parts for table in part.tables(columns) if table.num_rows)
+    for f, column in enumerate(columns or range(start.num_columns)):
+        if is_blank(start, f):
+            filled = (own for own in parts if not all(is_blank(x, 0) for x in own.tables([column])))
+            tables = (x for own in filled for x in own.tables(columns) if not is_blank(x, f))
+            start = pa.concat_tables([start, *itertools.islice(tables, 1)])
+    return start
+
+
 def drawn_rows(parts: list[Part], share: float) -> Any:
     """A table of Arrow, with every column of the rows that `sampled` draws."""
     import pyarrow as pa

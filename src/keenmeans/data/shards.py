@@ -13,7 +13,7 @@ from ..native.threads import parallel_map
 from .capacity import fits_in_memory
 from .columns import with_all_levels
 from .files import NPY, PARQUET, files_in, magic_of, mapped, npy_shapes
-from .parts import Conversion, Part, PartSource
+from .parts import Conversion, Part, PartSource, telling_start
 from .reading import chunk_values, read_table
 from .sources import Source
 from .spec import Place
@@ -35,7 +35,9 @@ def names_files(data: Any) -> bool:
 
 
 class Shards:
-    def __init__(self, given: Any) -> None:
+    def __init__(self, given: Any, as_raster: bool = False) -> None:
+        """With `as_raster`, arrays of any shape are one column."""
+        self.as_raster = as_raster
         places = [
             Path(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)
         ]
@@ -86,14 +88,17 @@ class Shards:
         )
 
     def _npy_source(self, weights: Any, threads: int) -> PartSource:
-        counts, width, dtype = npy_shapes(self.paths)
+        counts, width, dtype = npy_shapes(self.paths, self.as_raster)
         if not sum(counts):
             raise ValueError("there is nothing to cluster: the files have no rows")
         parts = [
-            Part(n, lambda _: (), partial(mapped, path))
+            Part(n, lambda _: (), partial(mapped, path, self.as_raster))
             for path, n in zip(self.paths, counts, strict=True)
         ]
-        header = Table(np.empty((0, width), dtype), np.load(self.paths[0], mmap_mode="r").ndim == 1)
+        header = Table(
+            np.empty((0, width), dtype),
+            self.as_raster or np.load(self.paths[0], mmap_mode="r").ndim == 1,
+        )
         weights = None if weights is None else row_weights(weights, sum(counts))
         return PartSource(parts, header, Conversion(None, None, dtype), threads, weights)
 
@@ -104,8 +109,7 @@ class Shards:
         from .frames import levels_in
 
         parts, columns = self.parquet.parts, self._columns(wanted.names)
-        first = next(table for part in parts for table in part.tables(columns) if table.num_rows)
-        header = read_table(first, wanted)
+        header = read_table(telling_start(parts, columns), wanted)
         header = header._replace(values=header.values[:0], unseen=())
         if wanted.kinds is None and header.has_categories:
             tables = (table for part in parts for table in part.tables(columns))

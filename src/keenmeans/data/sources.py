@@ -85,8 +85,8 @@ class Source(ABC):
 
     def whole(self) -> Piece:
         """All the rows at once."""
-        advice = "for Dask, use predict, or apply it to each chunk with map_blocks"
-        raise TypeError(f"this needs data in memory; {advice}")
+        advice = "use predict, or apply this to each chunk or shard"
+        raise TypeError(f"this needs data in memory, not Dask's or more than fits; {advice}")
 
     def check_order(self) -> None:
         """Before anything is matched with the user's rows by position."""

@@ -4,14 +4,18 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels, aligned
 from ..data.distinct import Distinct
+from ..data.rows import Rows
 from ..native.jit import implements, kernel
 from ..native.lanes import as_floats
+from ..native.threads import parallel_map
 from ..native.vectors import Pointer, Vector, load, pointer, pointers
 from .cloud import WIDTH, ByteCloud, address_of, features, padded
 from .coordinates import Coordinates
 from .copies import coordinates_for
 from .euclidean import row_and_next
 from .rounding import OFFSET, round_row
+
+_NO_WEIGHTS = np.empty(0)
 
 
 @implements(address_of, ByteCloud)
@@ -43,15 +47,27 @@ def round_rows(
         target.scales[at], target.norms[at], target.losses[at] = found
 
 
-def byte_copy(distinct: Distinct) -> tuple[ByteCloud, Coordinates]:
-    rows, n, d = distinct.rows, distinct.n, distinct.rows.d
-    coordinates = coordinates_for(distinct, 63)
+def bytes_of(
+    rows: Rows,
+    picks: Labels,
+    coordinates: Coordinates,
+    weights: Floats = _NO_WEIGHTS,
+    threads: int = 1,
+) -> ByteCloud:
+    n, d = len(picks), rows.d
     codes, (scales, norms, losses) = aligned(n * padded(d), np.int8), np.empty((3, n), np.float32)
-    cloud = ByteCloud(n, d, codes, scales, norms, losses, distinct.weights, rows.transform.unit)
+    cloud = ByteCloud(n, d, codes, scales, norms, losses, weights, rows.transform.unit)
 
     def fill(span: slice) -> None:
-        (values, picks), point = rows.pick(distinct.picks[span]), aligned(padded(d), np.float32)
-        round_rows(values, picks, *coordinates, cloud, span.start, point)
+        (values, own), point = rows.pick(picks[span]), aligned(padded(d), np.float32)
+        round_rows(values, own, *coordinates, cloud, span.start, point)
 
-    rows.each_chunk(fill, n)
-    return cloud, coordinates
+    parallel_map(fill, rows.chunks(n), threads)
+    return cloud
+
+
+def byte_copy(distinct: Distinct) -> tuple[ByteCloud, Coordinates]:
+    rows, coordinates = distinct.rows, coordinates_for(distinct, 63)
+    return bytes_of(
+        rows, distinct.picks, coordinates, distinct.weights, rows.copying_threads
+    ), coordinates

@@ -9,7 +9,7 @@ from ..base.arrays import CHUNK_CELLS, Array, Labels, aligned
 from ..native.byte_products import runnable
 from ..native.jit import inlined, inner, kernel
 from ..native.lanes import as_floats, as_quads, greatest_lane
-from ..native.threads import spans
+from ..native.threads import parallel_map, spans
 from ..native.vectors import (
     Pointer,
     fill,
@@ -128,9 +128,11 @@ def set_center(panels: Panels, j: int, point: Pointer, codes: Pointer) -> None:
 
 
 @kernel
-def set_centers(panels: Panels, first: int, points: Array, codes: Array) -> None:
+def set_centers(panels: Panels, slots: Labels, points: Array, codes: Array) -> None:
     for i in range(len(points)):
-        set_center(pointers(panels), first + i, pointer(points) + i * panels.stride, pointer(codes))
+        set_center(
+            pointers(panels), slots[i] + 0, pointer(points) + i * panels.stride, pointer(codes)
+        )
 
 
 @inlined
@@ -150,11 +152,25 @@ def round_row(
     return round_point(point, stride, ROW_LIMIT, OFFSET, codes)
 
 
-def panels_for(points: Array, coordinates: Coordinates | None = None) -> Panels:
-    """The panels of (k, d) centres, which `coordinates` bring within reach of float32."""
-    (k, d), panels = points.shape, new_panels(*points.shape)
-    for span in spans(k, CHUNK_CELLS // d):
+def panels_for(
+    points: Array,
+    coordinates: Coordinates | None = None,
+    slots: Labels | None = None,
+    threads: int = 1,
+) -> Panels:
+    """The panels of (k, d) centres, which `coordinates` bring within reach of float32.
+
+    They lie in turn, or else in these `slots`.
+    """
+    k, d = points.shape
+    slots = np.arange(k, dtype=np.int32) if slots is None else slots
+    panels = new_panels(int(slots.max()) + 1, d)
+    panels.terms[: panels.width] = np.inf
+
+    def set_some(span: slice) -> None:
         floats = np.zeros((span.stop - span.start, panels.stride), np.float32)
         floats[:, :d] = coordinates.enter(points[span]) if coordinates else points[span]
-        set_centers(panels, span.start, floats, np.empty(panels.stride, np.int8))
+        set_centers(panels, slots[span], floats, np.empty(panels.stride, np.int8))
+
+    parallel_map(set_some, spans(k, CHUNK_CELLS // d), threads)
     return panels

@@ -23,7 +23,7 @@ from ..model.queries import NewRows
 from ..native.cores import threads_for
 from ..native.progress import progress_bar
 from ..objectives import OBJECTIVES
-from ..search.efforts import EFFORTS
+from ..search.efforts import PUBLIC_EFFORTS
 
 with needing("sklearn", "keenmeans.KMeans"):
     from sklearn import base
@@ -39,6 +39,7 @@ with needing("sklearn", "keenmeans.KMeans"):
 THOROUGH_FROM = 5  # restarts asked for
 RANDOM_STARTS = 10
 _RESULTS = "_model", "cluster_centers_", "inertia_", "n_iter_", "labels_"
+_OPTIONS = "objective", "balance", "min_size", "max_size", "approximate"
 _MIXINS = base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.ClusterMixin
 
 
@@ -69,11 +70,12 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         "random_state": ["random_state"],
         "copy_x": ["boolean"],
         "algorithm": [StrOptions({"lloyd", "elkan"})],
-        "effort": [StrOptions(set(EFFORTS))],
+        "effort": [StrOptions(set(PUBLIC_EFFORTS))],
         "objective": [StrOptions(set(OBJECTIVES))],
         "balance": ["boolean", Interval(numbers.Real, 0, None, closed="left")],
         "min_size": [numbers.Real, "array-like", None],
         "max_size": [numbers.Real, "array-like", None],
+        "approximate": ["boolean"],
     }
 
     def __init__(
@@ -93,6 +95,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         balance: bool | float = False,
         min_size: Any = None,
         max_size: Any = None,
+        approximate: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -108,6 +111,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         self.balance = balance
         self.min_size = min_size
         self.max_size = max_size
+        self.approximate = approximate
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -133,7 +137,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             "effort": "thorough" if restarts >= THOROUGH_FROM else self.effort,
             "seed": seed if isinstance(seed, numbers.Integral) else seed.randint(2**31),
             "progress": bool(self.verbose) or None,
-        } | {name: getattr(self, name) for name in ("objective", "balance", "min_size", "max_size")}
+        } | {name: getattr(self, name) for name in _OPTIONS}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, self._parameter_constraints)

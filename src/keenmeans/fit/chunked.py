@@ -14,7 +14,7 @@ from ..base.errors import nothing_to_cluster
 from ..data.capacity import most_sampled
 from ..data.distinct import Distinct, distinct_rows
 from ..data.rows import DenseRows
-from ..data.sampling import sampled
+from ..data.sampling import enough_rows
 from ..data.sources import PIECE_CELLS, Piece, Source
 from ..data.spec import Spec
 from ..distance.assigner import Assigner
@@ -100,9 +100,7 @@ def _sample(source: Source, spec: Spec, k: int, options: Options) -> tuple[Disti
     (_, d), itemsize = source.header.values.shape, source.header.values.itemsize
     wanted = max(PASS_PLANS[options.effort].sampled * k, FEWEST_SAMPLED_CELLS // d)
     rows = max(min(wanted, most_sampled(spec.transform.width(d), itemsize)), FEWEST_SAMPLED * k)
-    some = sampled(
-        source, rows / max(source.rows, 1), options.threads, partial(_telling_rows, spec)
-    )
+    some, _ = enough_rows(source, rows, options.threads, partial(_telling_rows, spec))
     values, weights, _ = some.whole()
     if not len(values):
         raise nothing_to_cluster(0)
@@ -133,16 +131,13 @@ def fit_chunks(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, No
         spec = spec._replace(transform=standardising(spec.transform, step.moments()))
     distinct, step = _summary(source, spec, k, options)
     if start and k <= distinct.n:
-        centers, stopping = (
-            spec.transform.to_points(start.centers),
-            start.stopping._replace(gain=ROUNDING),
-        )
+        centers, stopping = spec.transform.to_points(start.centers), start.stopping
+        solution = iterate(step, centers, stopping._replace(gain=ROUNDING), True)
     else:
-        centers, stopping = (
-            solve(distinct, k, None, options)[0].centers,
-            Stopping(MOST_PASSES, PASS_PLANS[options.effort].gain),
+        solution = solve(distinct, k, None, options)[0]
+        centers, step.routing = solution.centers, solution.routing
+        del distinct, solution
+        solution = iterate(
+            step, centers, Stopping(MOST_PASSES, PASS_PLANS[options.effort].gain), False
         )
-    keeps_numbers = bool(start and k <= distinct.n)
-    del distinct
-    solution = iterate(step, centers, stopping, keeps_numbers)
     return centre_model(spec, solution, step.sizes[solution.order], step.exponent), None

@@ -1,6 +1,7 @@
 """A stream's summary of one column: its clumps are runs of the sorted values."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +84,12 @@ def folded_column(clumps: Coreset, given: Array, weights: Floats, most: int) -> 
         values, weights = plain(given[kept]), weights[kept]
     order = np.argsort(clumps.points[:, 0], kind="stable")
     earlier = Runs(*(field.ravel()[order] for field in clumps[1:]))
+    heaviest = max(weights.max(initial=0), earlier.weights.max(initial=0), 1e-300)
+    factor = 1.0 if 1e-9 < heaviest < 1e30 else 2.0 ** -math.frexp(heaviest)[1]  # lest squares fail
+    weights = weights if factor == 1 else np.maximum(weights * factor, 5e-324)
+    earlier = earlier._replace(
+        weights=np.maximum(earlier.weights * factor, 5e-324), errors=earlier.errors * factor
+    )
     ends = np.concatenate([values[:1], values[-1:], earlier.means[:1], earlier.means[-1:]])
     unit = max(float(np.ptp(ends)) if len(ends) else 0.0, 1e-300)
     merged, allowance = Runs(*np.empty((4, most))), 0.0
@@ -93,4 +100,6 @@ def folded_column(clumps: Coreset, given: Array, weights: Floats, most: int) -> 
             earlier, values, weights, unit
         )
     means, masses, sizes, errors = (field[:count] for field in merged)
-    return Coreset(clumps.rows + len(given), means[:, None], masses, sizes, errors[:, None])
+    return Coreset(
+        clumps.rows + len(given), means[:, None], masses / factor, sizes, errors[:, None] / factor
+    )

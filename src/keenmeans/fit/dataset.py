@@ -14,7 +14,7 @@ from ..data.distinct import Distinct, distinct_rows
 from ..data.levels import is_nominal
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
-from ..data.sampling import describing_share, sampled, usable_rows
+from ..data.sampling import describing_share, enough_rows, usable_rows
 from ..data.sources import ArraySource, Piece
 from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
@@ -137,6 +137,7 @@ class Dataset:
             self.source = ArraySource(header, None, options.threads)  # so the limits count rows
         self.spec = spec_for(header, options)
         self.narrowing: Narrowing | None = None  # set with `distinct`
+        self.share = 1.0  # of the rows, if these are a sample
         self.given = header.values  # before any cell is filled in
         if not source.in_memory:
             check_options("chunks", options)
@@ -169,10 +170,9 @@ class Dataset:
         """Itself if it is in memory, and otherwise enough of its rows to describe it."""
         if self.source.in_memory:
             return self
-        some, share = copy.copy(self), describing_share(self.source.rows, self.d)
-        some.source = sampled(
-            self.source, share, self.options.threads, partial(usable_rows, self.spec)
-        )
+        some, n, odds = copy.copy(self), self.source.rows, partial(usable_rows, self.spec)
+        wanted = n * describing_share(n, self.d)
+        some.source, some.share = enough_rows(self.source, wanted, self.options.threads, odds)
         return some
 
     @property

@@ -11,7 +11,7 @@ from ..lloyd.loop import Stopping
 from ..model.limits import Limits, read_limits
 from ..native.cores import thread_count
 from ..objectives import OBJECTIVES, Objective
-from ..search.efforts import EFFORTS
+from ..search.efforts import PUBLIC_EFFORTS
 
 
 class Start(NamedTuple):
@@ -32,6 +32,7 @@ class Options(NamedTuple):
     progress: bool | None
     columns: tuple[str, ...] | None = None
     limits: Limits | None = None
+    approximate: bool = False
 
 
 def _names(option: str, given: Any) -> tuple[str, ...]:
@@ -55,12 +56,13 @@ def read_options(
     balance: Any = False,
     min_size: Any = None,
     max_size: Any = None,
+    approximate: Any = False,
 ) -> Options:
     """An objective, scale, log or missing of None is the `earlier` model's, or else the default."""
     earlier = earlier or Spec()
     objective = earlier.objective.name if objective is None else objective
     one_of("objective", objective, OBJECTIVES)
-    one_of("effort", effort, EFFORTS)
+    one_of("effort", effort, PUBLIC_EFFORTS)
     missing = earlier.missing if missing is None else missing
     one_of("missing", missing, ("raise", "skip", "impute"))
     one_of("scale", scale, (True, False, None))
@@ -70,6 +72,7 @@ def read_options(
         one_of("log", log, (True, False, None))
         log = log if log is None else bool(log)
     one_of("progress", progress, (True, False, None))
+    one_of("approximate", approximate, (True, False))
     record = OBJECTIVES[objective]
     if record.power:
         scale = earlier.transform.mean is not None if scale is None else scale
@@ -83,7 +86,9 @@ def read_options(
     if (limits := read_limits(balance, min_size, max_size)) and not (record.lloyd or record.power):
         raise InputError(limits.setting, " cannot be combined with ", record.setting)
     chosen = record, effort, bool(scale), log or False, missing
-    return Options(*chosen, seed, threads, progress, columns, limits)
+    return Options(
+        *chosen, seed, threads, progress, columns, limits, bool(approximate) and not limits
+    )
 
 
 def on_points(options: Options) -> Options:

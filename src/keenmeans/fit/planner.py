@@ -22,6 +22,7 @@ FLAT_DIMENSIONS = 4.5  # from which swaps have little to find, and a summary say
 FEWEST_FLAT, FEWEST_FLAT_EACH = 30_000, 32  # rows; floats are annealed without Hartigan's rule
 FEWEST_PRICED_EACH = 8  # rows
 CLUMP_BYTES = 1000  # for a cell, in all the pieces that wait to be merged, and their copies
+FEWEST_PROBED = 2048  # clusters, from which groups of them may spare a row most of its work
 MOST_RACED = 160  # with more clusters, chains end so close that one with all threads does better
 MOST_SMALL_ROWS, MOST_SMALL_K, MOST_SMALL_CELLS = 6000, 64, 1 << 18
 
@@ -30,6 +31,7 @@ SearchName = Literal[
     "sketch",
     "projection",
     "annealing on bytes",
+    "annealing by probes",
     "annealing on floats",
     "shared chain",
     "race",
@@ -75,7 +77,9 @@ def plan_search(facts: Facts) -> Iterator[Route]:
     if NARROW < d <= MOST_FEATURES and n * (k * d) ** 0.75 >= effort.annealed_from:
         reason = f"the rows need {d:,} columns" if d >= VERY_WIDE else _flatness(facts)
         if reason and facts.has_summable_weights:
-            yield Route("annealing on bytes", reason)
+            yield Route(
+                "annealing by probes" if k >= FEWEST_PROBED else "annealing on bytes", reason
+            )
     if FLAT_DIMENSIONS <= d <= NARROW and n >= FEWEST_FLAT:
         reason = _flatness(facts)
         if reason and facts.weighty_rows >= FEWEST_FLAT_EACH * k:

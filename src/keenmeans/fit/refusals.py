@@ -20,6 +20,7 @@ CATEGORIES = "categories"
 CHOOSING_K = "choosing k"
 DRAWING = "drawing `KMeans`' starting centres"
 GROUPING = "`--by`"
+CODEBOOKS = "training a codebook"
 REFUSALS = {
     COSTS: ("chunks", "stream"),
     LIMITS: ("chunks", "stream"),
@@ -28,6 +29,7 @@ REFUSALS = {
     CHOOSING_K: ("stream",),
     DRAWING: ("chunks",),
     GROUPING: ("chunks",),
+    CODEBOOKS: ("chunks",),
 }
 
 

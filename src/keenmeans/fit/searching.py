@@ -18,7 +18,8 @@ def _search_of(route: Route, facts: Facts) -> Search:
         return partial(through_projection, search, facts.span)
     searches: dict[str, Search] = {
         "sketch": partial(through_sketch, search),
-        "annealing on bytes": partial(on_bytes, _by_swaps),
+        "annealing on bytes": partial(on_bytes, _by_swaps, None),
+        "annealing by probes": partial(on_bytes, _by_swaps, search),
         "annealing on floats": partial(on_floats, _by_swaps),
         "race in one call": partial(on_some_copy, in_one_call),
         "race": partial(on_some_copy, by_race),

@@ -28,18 +28,24 @@ def solve(
     if start and 1 < k <= distinct.n:
         step = step_for(distinct, from_afar=True)
         return iterate(step, *start, keep_numbers=True), step.labels
+    effort = EFFORTS[options.effort]
     if k == 1 or k >= distinct.n:
         k = min(k, distinct.n)
         lead = Lead(np.arange(distinct.n, dtype=np.int32) % k, 0.0)
     else:
-        lead = search(Job(distinct, k, EFFORTS[options.effort], options.seed).with_capped_weights())
+        job = Job(distinct, k, effort, options.seed, options.approximate)
+        lead = search(job.with_capped_weights())
     step = step_for(distinct, lead=lead)
+    step.routing = lead.routing
     step.take(lead.labels, k)
     if k == 1 or lead.proven:
         means = step.moments().centers(step.transform.unit)
         order = ascending(step.transform.undo(means))
         return solution_of(means, step.moments(), order, True, 1), step.labels
-    centers, stopping = lead.centers, Stopping(MOST_STEPS, lead.gain, patience=PATIENCE)
+    centers, stopping = (
+        lead.centers,
+        Stopping(MOST_STEPS, min(lead.gain, effort.last_gain), patience=PATIENCE),
+    )
     if centers is None:
         centers = step.moments().centers(step.transform.unit)
     else:  # in their published order, the loop need not copy them
@@ -59,7 +65,16 @@ def centre_model(spec: Spec, solution: Solution, sizes: Array, exponent: int) ->
     optimal = len(points) == 1 or solution.exact
     ending, centers = (optimal, solution.converged, solution.steps), spec.transform.undo(points)
     return CentreModel(
-        spec, centers, points, sizes, weights, costs, *ending, scatter, solution.restarted
+        spec,
+        centers,
+        points,
+        sizes,
+        weights,
+        costs,
+        *ending,
+        scatter,
+        solution.restarted,
+        routing=solution.routing,
     )
 
 

@@ -11,6 +11,7 @@ from ..base.arrays import Array, Floats
 from ..base.errors import InputError, warn
 from ..data.distinct import Distinct, distinct_rows
 from ..data.sources import UNORDERED
+from ..distance.routing import Routing
 from ..lloyd.chunked import ChunkedStep
 from ..lloyd.in_memory import MemoryStep
 from ..lloyd.loop import FarRows, Step, Stopping, iterate, solution_of
@@ -84,6 +85,10 @@ def _distinct(new: NewRows) -> tuple[Distinct, Floats | None] | None:
     return distinct_rows(rows, weights), weights
 
 
+def _routing_of(model: Model) -> Routing | None:
+    return model.routing if isinstance(model, CentreModel) else None
+
+
 def _move_freely(old: Model, clumps: Coreset, new: NewRows) -> Moved:
     if not new.source.in_memory:
         step = UpdateStep(clumps, old.points, ChunkedStep(new.source, old.spec, 0), 0)
@@ -93,6 +98,7 @@ def _move_freely(old: Model, clumps: Coreset, new: NewRows) -> Moved:
         return Moved(
             moments_of(clumps, np.arange(old.k, dtype=np.int32), old.points), np.zeros(old.k)
         )
+    step.step.routing = _routing_of(old)
     solution = iterate(step, old.points, Stopping(MOST_STEPS, ROUNDING), True)
     return Moved(step.moments(), step.counts, solution.converged, solution.steps)
 
@@ -101,7 +107,7 @@ def _centres(old: Model, moved: Moved) -> CentreModel:
     has_moved = moved.counts[:, None] > 0
     points = np.where(has_moved, moved.moments.centers(old.spec.transform.unit), old.points)
     solution = solution_of(points, moved.moments, np.arange(old.k), moved.converged, moved.steps)
-    centres = centre_model(old.spec, solution, old.sizes, 0)
+    centres = centre_model(old.spec, solution._replace(routing=_routing_of(old)), old.sizes, 0)
     centres.centers = np.where(has_moved, centres.centers, old.centers)
     return centres
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, Labels
 from ..data.rows import DenseRows
-from ..data.sources import BLOCK_CELLS, Piece, Source
+from ..data.sources import BLOCK_CELLS, PIECE_CELLS, Piece, Source
 from ..data.spec import Spec
 from ..distance.assigner import Assigner, placed
+from ..distance.routing import RoutedAssigner, assigner_for
 from .loop import FarRows, Step
 from .moments import Moments, add_moments, moments_from_sums, new_sums
 
@@ -17,7 +18,9 @@ from .moments import Moments, add_moments, moments_from_sums, new_sums
 def _labelled(
     piece: Piece, spec: Spec, assigner: Assigner
 ) -> Iterator[tuple[DenseRows, Floats, Labels]]:
-    for _, _, values, weights in piece.blocks(spec, 2 * BLOCK_CELLS):
+    for _, _, values, weights in piece.blocks(
+        spec, PIECE_CELLS if isinstance(assigner, RoutedAssigner) else 2 * BLOCK_CELLS
+    ):
         rows = DenseRows(values, spec.transform, 1)
         yield rows, np.ones(rows.n) if weights is None else weights, placed(assigner.nearest(rows))
 
@@ -46,8 +49,8 @@ def _furthest(parts: Sequence[FarRows], count: int) -> FarRows:
     return FarRows(points[kept], labels[kept], distances[kept])
 
 
-def _far_rows(piece: Piece, spec: Spec, centers: Floats) -> FarRows:
-    assigner, k = Assigner(centers), len(centers)
+def _far_rows(piece: Piece, spec: Spec, assigner: Assigner) -> FarRows:
+    centers, k = assigner.centers, assigner.k
     found = FarRows(centers[:0], np.empty(0, np.int32), np.empty(0))
     for rows, weights, labels in _labelled(piece, spec, assigner):
         distances, weighty = assigner.own_distances(rows, labels), np.flatnonzero(weights)
@@ -65,7 +68,10 @@ class ChunkedStep(Step):
 
     def assign(self, centers: Floats, order: Array) -> Array:
         visit = partial(
-            _total, spec=self.spec, assigner=Assigner(centers[order]), exponent=self.exponent
+            _total,
+            spec=self.spec,
+            assigner=assigner_for(centers[order], self.routing),
+            exponent=self.exponent,
         )
         (sums, (sizes, counts)), numbers = (
             self.source.fold(visit, _add_totals, True),
@@ -84,6 +90,8 @@ class ChunkedStep(Step):
         return self.measured
 
     def far_rows(self, centers: Floats) -> FarRows:
-        visit = partial(_far_rows, spec=self.spec, centers=centers[self.order])
+        visit = partial(
+            _far_rows, spec=self.spec, assigner=assigner_for(centers[self.order], self.routing)
+        )
         found: FarRows = self.source.fold(visit, partial(_furthest, count=len(centers)), True)
         return found._replace(labels=self.order[found.labels])

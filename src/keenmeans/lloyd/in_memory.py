@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices, Labels, summed
 from ..data.distinct import Distinct
 from ..distance.assigner import Assigner
+from ..distance.routing import assigner_for
 from ..native.jit import kernel
 from ..native.threads import each_span
 from ..native.vectors import pointer
@@ -49,7 +50,8 @@ class MemoryStep(Step):
         return counts[:k]
 
     def assign(self, centers: Floats, order: Array) -> Array:
-        nearest = Assigner(in_order(centers, order)).nearest(self.distinct.rows)
+        rows = self.distinct.rows
+        nearest = assigner_for(in_order(centers, order), self.routing, rows.threads).nearest(rows)
         numbers = order.astype(np.int32)
         picks = self.distinct.picks
         labels = np.empty_like(self.labels)

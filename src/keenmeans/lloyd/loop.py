@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
+from ..distance.routing import Routing
 from ..native.progress import report_progress
 from ..transform import Transform
 from .moments import Moments
@@ -31,6 +32,7 @@ class Step(ABC):
     """What the loop asks of the rows. It keeps their labels."""
 
     transform: Transform
+    routing: Routing | None = None  # with one, rows may miss their nearest centres
 
     @abstractmethod
     def assign(self, centers: Floats, order: Array) -> Array:
@@ -80,6 +82,7 @@ class Solution(NamedTuple):
     converged: bool
     steps: int
     restarted: tuple[int, ...] = ()  # clusters that found no rows, if they kept their numbers
+    routing: Routing | None = None
 
 
 def in_order(table: Floats, order: Array) -> Floats:
@@ -165,4 +168,6 @@ def iterate(step: Step, centers: Floats, stopping: Stopping, keep_numbers: bool)
     del means
     steps = min(steps - last, stopping.most_steps)
     solution = solution_of(centers, moments, order_of(centers), done, steps)
-    return solution._replace(restarted=tuple(sorted(restarted)) if keep_numbers else ())
+    return solution._replace(
+        routing=step.routing, restarted=tuple(sorted(restarted)) if keep_numbers else ()
+    )

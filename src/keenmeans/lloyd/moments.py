@@ -33,12 +33,11 @@ class Moments(NamedTuple):
         return np.where(moved, unit_rows(means), self.anchors)
 
     def errors_around(self, centers: Floats) -> Floats:
+        errors = np.empty(centers.shape)
         with np.errstate(over="ignore"):
-            errors = self.anchors - centers
-            errors += self.offsets
-            for part in spans(len(errors), CHUNK_CELLS // errors.shape[1]):
-                errors[part] *= self.weights[part, None] * errors[part]
-            errors += self.errors
+            for part in spans(len(errors), CHUNK_CELLS // 4 // centers.shape[-1]):
+                gaps = self.anchors[part] - centers[part] + self.offsets[part]
+                errors[part] = gaps * (self.weights[part, None] * gaps) + self.errors[part]
         return errors
 
 

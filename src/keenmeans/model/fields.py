@@ -15,6 +15,7 @@ from ..base.times import TIME
 from .archive import check_size, read_archive, write_archive
 
 MODEL_FORMAT, STREAM_FORMAT, VERSION = "keenmeans model", "keenmeans stream", 3
+BOOK_FORMAT = "keenmeans codebook"
 MOST_COLUMNS = 1 << 24  # of a stream; more would be damage
 _NEW_IN_2: dict[str, Any] = {
     "shares": [],
@@ -25,7 +26,17 @@ _NEW_IN_2: dict[str, Any] = {
     "prices": None,
 }
 _NEW_IN_3: dict[str, Any] = dict.fromkeys(
-    ["offsets", "balance", "min_size", "max_size", "pins", "pin_labels", "kilometres"]
+    [
+        "offsets",
+        "balance",
+        "min_size",
+        "max_size",
+        "pins",
+        "pin_labels",
+        "kilometres",
+        "middles",
+        "margin",
+    ]
 )
 _NEW_IN_3 |= {"ordered": [], "rare": []}
 

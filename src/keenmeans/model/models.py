@@ -16,8 +16,10 @@ from ..data.spec import ColumnSpec, Place, Spec
 from ..distance.assigner import Assigner, placed
 from ..distance.euclidean import least_columns, own_distances
 from ..distance.prices import LiftedRows, PricedAssigner
+from ..distance.routing import Routing, assigner_for
 from ..distance.shortlist import ROW_BLOCK
 from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
+from ..native.cores import available_cores
 from .limits import Limits
 from .pins import Pins
 
@@ -177,6 +179,11 @@ class CentreModel(Model):
     narrowing: Narrowing | None = None
     prices: Floats | None = None  # added to squared distances, to keep to size limits
     pins: Pins | None = None
+    routing: Routing | None = None  # with one, a row may miss its nearest point
+
+    @cached_property
+    def assigner(self) -> Assigner:
+        return assigner_for(self.points, self.routing, available_cores() if self.routing else 1)
 
     @property
     def scatter(self) -> Floats:
@@ -209,7 +216,7 @@ class CentreModel(Model):
         objective = self.spec.objective
         if self.spec.kinds or objective.divergence or objective.globe or self.prices is not None:
             return 0
-        return min(ROW_BLOCK, (1 << 26) // self.points.size + 1)
+        return 0 if self.routing else min(ROW_BLOCK, (1 << 26) // self.points.size + 1)
 
     def predict_few(self, values: Array, top: int | None, measured: bool) -> Any:
         assigner, transform = self.assigner, self.spec.transform

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.arrays import Array, Floats, Labels
 from ..data.rows import Rows
+from ..distance.routing import with_first
 from ..native.threads import checkpoint
 
 NEARNESS = 1e-12  # of a pin's size: a row is that pin if its point differs only by such rounding
@@ -54,7 +55,6 @@ class Pins:
         def fix(span: slice) -> None:
             checkpoint()
             labels, own = self.labels_for(rows.read(span)), ranked[span]
-            for row in np.flatnonzero((labels >= 0) & (labels != own[:, 0])):
-                own[row] = np.append(labels[row], own[row][own[row] != labels[row]])[: own.shape[1]]
+            own[labels >= 0] = with_first(own[labels >= 0], labels[labels >= 0])
 
         rows.each_chunk(fix, rows.n)

@@ -11,8 +11,9 @@ from ..base.times import DURATION, TIME
 from ..data.levels import Category
 from ..data.spec import Spec
 from ..data.table import Kind
+from ..distance.routing import Routing
 from ..objectives import OBJECTIVES
-from ..transform import RARE, UNSEEN
+from ..transform import RARE, UNSEEN, Transform
 from .consistency import contradiction_in
 from .fields import MODEL_FORMAT, numbers_in, optional_numbers, read_fields, texts_in, write_fields
 from .limits import Limits, read_limits
@@ -76,8 +77,24 @@ def _read_pins(fields: dict[str, Any], shape: tuple[int, int]) -> Pins | None:
     return Pins(numbers_in(fields, "pins", (count, shape[1])), labels.astype(np.int32))
 
 
+def _read_routing(fields: dict[str, Any], d: int) -> Routing | None:
+    if fields["middles"] is None and fields["margin"] is None:
+        return None
+    if (
+        fields["prices"] is not None
+        or not (margin := float(numbers_in(fields, "margin", ()).item())) >= 0
+    ):
+        raise ValueError("'margin' must not be negative, and does not go with 'prices'")
+    return Routing(numbers_in(fields, "middles", (max(len(fields["middles"]), 1), d)), margin)
+
+
+def _are_centers(transform: Transform) -> bool:
+    """Whether the points are the centres as published."""
+    return not (transform.log or transform.globe or transform.mean is not None)
+
+
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    spec = model.spec
+    spec, routing = model.spec, model.routing if isinstance(model, CentreModel) else None
     fields = spec_fields(spec) | {
         "optimal": bool(model.optimal),
         "converged": bool(model.converged),
@@ -90,7 +107,9 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "kilometres": model.kilometres,
         "centers": model.centers,
         "means": model.means,
-        "points": None if spec.transform.is_identity else model.points,
+        "points": None if _are_centers(spec.transform) else model.points,
+        "middles": routing and routing.middles,
+        "margin": routing and routing.margin,
     }
     own: tuple[Array | None, ...] = ()
     if isinstance(model, CutModel):
@@ -183,7 +202,8 @@ def read_model(fields: dict[str, Any]) -> Model:
     sizes = numbers_in(fields, "sizes", (k,))
     if np.any((sizes < 1) | (sizes % 1 > 0) | (sizes > 2**62)):
         raise ValueError("'sizes' must be positive integers")
-    points = centers if spec.transform.is_identity else numbers_in(fields, "points", shape)
+    are_centers = _are_centers(spec.transform) and fields["points"] is None
+    points = centers if are_centers else numbers_in(fields, "points", shape)
     weights, costs = (numbers_in(fields, name, (k,), total=True) for name in ("weights", "costs"))
     errors = numbers_in(fields, "errors", shape, total=True)
     if spec.transform.is_identity and fields["points"] is not None:
@@ -199,6 +219,7 @@ def read_model(fields: dict[str, Any]) -> Model:
             errors / spec.objective.scatter_share,
             prices=prices,
             pins=_read_pins(fields, shape),
+            routing=_read_routing(fields, shape[1]),
         )
     else:
         lows, highs = numbers_in(fields, "lows", (k,)), numbers_in(fields, "highs", (k,))

@@ -17,6 +17,11 @@ class Effort(NamedTuple):
     epochs: tuple[int, int]  # of annealing: the fewest and the most
     visits: float  # of rows for each cluster, and `ample` multiply-adds: either is enough epochs
     ample: float
+    probed: int  # centres that a row of a batch measures at the least, as so many cost little
+    training_excess: float  # the share that probing may add to the cost of a batch
+    routing_excess: float  # and to that of the last labels, if they are approximate
+
+    last_gain: float = 1.0  # the share of the cost that a step must save after a hasty search
 
     @property
     def hasty(self) -> bool:
@@ -28,18 +33,24 @@ EFFORTS = {
         clumps=12, fewest_clumps=128, stages=((1, 1),), finalists=1,
         work=4, least_work=1e7, patience=3, rounds=1,
         annealed_from=5e5, epochs=(1, 3), visits=192, ample=5e9,
+        probed=400, training_excess=0.1, routing_excess=0.02,
     ),
     "default": Effort(
         clumps=18, fewest_clumps=128, stages=((2, 1), (2, 3)), finalists=1,
         work=6, least_work=3e7, patience=5, rounds=500,
         annealed_from=1e6, epochs=(5, 12), visits=4e3, ample=3e10,
+        probed=900, training_excess=0.035, routing_excess=0.004,
     ),
     "thorough": Effort(
         clumps=150, fewest_clumps=2048, stages=((12, 1), (8, 1), (6, 1), (4, 5)), finalists=4,
         work=240, least_work=2.4e8, patience=23, rounds=500,
         annealed_from=2e5, epochs=(30, 60), visits=4e4, ample=3e11,
+        probed=4000, training_excess=0.005, routing_excess=0.001,
     ),
 }  # fmt: skip
+PUBLIC_EFFORTS = tuple(EFFORTS)
+# For the narrow parts of a codebook, where the default's last half per cent takes most of its time.
+EFFORTS["part"] = EFFORTS["fast"]._replace(clumps=24, epochs=(3, 3), last_gain=5e-4)
 
 
 class Allowance(NamedTuple):

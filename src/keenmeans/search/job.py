@@ -9,6 +9,7 @@ from ..base.arrays import Array, Floats, Labels
 from ..data.distinct import Distinct
 from ..data.rows import DenseRows
 from ..distance.copies import Copy
+from ..distance.routing import Routing
 from ..lloyd.hamerly import Hamerly
 from ..transform import Transform
 from .efforts import Effort
@@ -23,6 +24,7 @@ class Job(NamedTuple):
     k: int
     effort: Effort
     seed: int
+    is_approximate: bool = False  # whether the labels may miss their nearest centres
 
     @property
     def threads(self) -> int:
@@ -50,7 +52,7 @@ class Job(NamedTuple):
         picks = np.arange(len(points), dtype=np.int32)
         weights = self.distinct.weights if weights is None else weights / weights.max()
         distinct = self.distinct._replace(rows=rows, picks=picks, weights=weights)
-        return self._replace(distinct=distinct)
+        return self._replace(distinct=distinct, is_approximate=False)
 
 
 class Lead(NamedTuple):
@@ -62,6 +64,7 @@ class Lead(NamedTuple):
     copy: Copy | None = None
     hamerly: Hamerly | None = None
     proven: bool = False  # that the iteration would change nothing
+    routing: Routing | None = None  # by which rows are to be labelled
 
 
 # It gives None if its numbers turn out too coarse for these clusters.

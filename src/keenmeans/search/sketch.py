@@ -171,7 +171,7 @@ def sketch(listed: Listed, d: int, m: int, seed: int, threads: int) -> Array:
 
 def through_sketch(search: Callable[[Job], Lead], job: Job) -> Lead | None:
     """Search the sketch, and polish its labels on all the columns."""
-    (distinct, k, effort, seed), listed = job, _listed(job.distinct)
+    (distinct, k, effort, seed, _), listed = job, _listed(job.distinct)
     n, d = distinct.n, distinct.rows.d
     points = sketch(listed, d, components_for(k), seed, job.threads)
     labels = search(job.on_points(points, Transform())).labels

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ...data.parts import Part
+from ...data.parts import Part, telling_start
 from ...data.table import whole_name
 
 MOST_COLUMNS = 20_000
@@ -87,6 +87,8 @@ class Sheet:
 
     @cached_property
     def table(self) -> Any:
+        if self.is_large and self.kind == "parquet":
+            return telling_start(self.parts, None)
         if self.is_large:
             return next(table for table in self.tables() if table.num_rows)
         table = pa.concat_tables(self.tables())

@@ -4,13 +4,15 @@ import numpy as np
 
 from ...base.arrays import Floats, Indices, Labels, aligned
 from ...distance.cloud import AnyCloud, ByteCloud, new_clusters, padded
-from ...distance.rounding import SWEEP, TILE_ROWS, new_panels
+from ...distance.probing import Groups, new_probes
+from ...distance.rounding import SWEEP, TILE_ROWS, new_panels, panels_for
+from ...distance.routing import Router
 from ...distance.shortlist import MOST_IN_CHUNK
 from ...native.jit import kernel
 from ...native.relay import relay
-from ...native.threads import checkpoint, each_span, spans
+from ...native.threads import checkpoint, each_span, parallel_map, spans
 from ...native.vectors import BLOCK, pointers
-from .labelling import Memory, Visits
+from .labelling import Memory, Visitor, Visits, label_by_probes
 from .minibatch import Batching, run_batches
 
 FIRST_BOOST = 1e-60
@@ -48,11 +50,9 @@ def _new_memory(cloud: AnyCloud, k: int, separate: bool) -> Memory:
     spacing = k + -k % 16 + 48
     room = (TASKS + 1) * spacing if separate else k
     tallies = np.zeros(room), np.zeros(room), np.zeros(room, np.int8)
-    lanes, (lightness, prices) = (
-        np.arange(BLOCK, dtype=np.int32),
-        np.zeros((2, k + SWEEP), np.float32),
-    )
-    return Memory(k, spacing, new_clusters(cloud, room), *tallies, panels, lanes, lightness, prices)
+    lanes, slots = (np.arange(count, dtype=np.int32) for count in (BLOCK, k + SWEEP))
+    by_slot = slots[:k], slots, *np.zeros((2, k + SWEEP), np.float32)
+    return Memory(k, spacing, new_clusters(cloud, room), *tallies, panels, lanes, *by_slot)
 
 
 class MiniBatches:
@@ -70,15 +70,51 @@ class MiniBatches:
         self.visits, self.memory = _new_visits(cloud), _new_memory(cloud, k, self.separate)
         self.counts = self.memory.clusters.counts[:k]
         self.visits.nearest[: len(labels)], self.visits.boosts[: len(labels)] = labels, self.boost
+        self.probed: tuple[Router, Groups] | None = None
         self.move(len(labels))
+
+    def probe_by(self, router: Router, groups: Groups | None) -> None:
+        """From now on, rows measure only their nearest of these groups, or with none, all."""
+        memory, k = self.memory, self.k
+        if groups is None and self.probed is None:
+            return
+        slots = names = np.arange(k, dtype=np.int32)
+        if groups is None:
+            panels, self.probed = panels_for(memory.clusters.centers[:k]), None
+        else:
+            panels, slots, names, self.probed = (
+                router.panels,
+                router.slots,
+                router.names,
+                (router, groups),
+            )
+        lightness, prices = by_slot = np.zeros((2, panels.width), np.float32)
+        by_slot[:, slots] = memory.lightness[memory.slots], memory.prices[memory.slots]
+        self.memory = memory._replace(
+            panels=panels, slots=slots, names=names, lightness=lightness, prices=prices
+        )
+
+    def _probe(self, first: int, stop: int) -> None:
+        cloud = self.cloud
+        assert self.probed is not None and isinstance(cloud, ByteCloud)
+        router, groups = self.probed
+        visitor = Visitor(self.memory, self.visits, router.homes)
+
+        def label(span: slice) -> None:
+            checkpoint()
+            probes = new_probes(groups, span.stop - span.start, cloud.d)
+            label_by_probes(visitor, cloud, groups, probes, first + span.start)
+
+        size = min(router.task_rows, -(-(stop - first) // self.threads))
+        parallel_map(label, spans(stop - first, size), self.threads)
 
     def _batching(self, size: int, relabels: bool) -> Batching:
         is_bytes = isinstance(self.cloud, ByteCloud)
         unit = BYTE_TASK if is_bytes else FLOAT_TASK
         task_size = unit * -(-size // (TASKS * unit))
-        tasks = -(-size // task_size) if relabels else 0
+        tasks = -(-size // task_size) if relabels and not self.probed else 0
         owners = min(self.threads, -(-self.k // 16))
-        separate, admits = self.separate and relabels, is_bytes and relabels
+        separate, admits = self.separate and tasks > 0, is_bytes and relabels
         return Batching(size, task_size, tasks, separate, admits, owners)
 
     def _run(self, starts: Indices, boosts: Floats, size: int, stop: int) -> int:
@@ -109,9 +145,11 @@ class MiniBatches:
         slope = (rates[1] - rates[0]) / (span.stop - span.start)
         boosts = self.boost * np.exp(np.cumsum((rates[0] + slope * (starts - span.start)) * size))
         work = size * (self.k + 64) * (self.cloud.d + 16) // self.threads
-        for part in spans(len(starts), WORK_PER_RELAY // work):
+        for part in spans(len(starts), 1 if self.probed else WORK_PER_RELAY // work):
             checkpoint()
             stop = min(starts[part.stop - 1] + size, span.stop)
+            if self.probed:
+                self._probe(int(starts[part.start]), int(stop))
             moved += self._run(starts[part], boosts[part], size, int(stop))
         self.boost = boosts[-1]
         return moved

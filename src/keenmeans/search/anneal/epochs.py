@@ -18,6 +18,7 @@ from ...native.progress import report_progress
 from ..swaps.exchanges import LEAST_SAVING
 from ..swaps.regroup import exchange, stock_of
 from .batches import MOST_GROWTH, MiniBatches
+from .grouping import Grouping
 from .labelling import Visits
 
 BATCH = 1536  # rows, or a multiple where that is little beside what the centres remember
@@ -33,6 +34,7 @@ SETTLED = 0.002  # if fewer than this share of rows move in the last epoch, the 
 # A cluster of so many rows is plainly several groups if a split saves this share of its error.
 # That matters if such splits save the last share of the whole cost.
 PLAIN_ROWS, PLAIN_SHARE, HIDDEN_SHARE = 16, 0.35, 0.05
+ROUGH_SAVING = 0.05  # of the cost, for exchanges to earn an epoch that is both fast and approximate
 FINISHED = 1 / 4000
 BLUR_MARGIN = 20  # the least cost, over what the bytes' rounding adds to it
 
@@ -46,7 +48,7 @@ class Signs(NamedTuple):
 
 class Annealed(NamedTuple):
     labels: Labels
-    centers: Array  # their means, in the cloud's coordinates
+    centers: Array  # their means, in the cloud's coordinates and padded
     visits: Visits
     signs: Signs
     cost: float  # about
@@ -73,16 +75,22 @@ def _visit_all(batches: MiniBatches, seeded: int, rates: tuple[float, float]) ->
     return moved < SETTLED * n
 
 
-def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> Signs | None:
+def _cool(
+    batches: MiniBatches, seeded: int, rates: list[float], grouping: Grouping | None
+) -> Signs | None:
     """Take an epoch between each two rates, and more for as long as exchanges find groups.
 
     Returns None if the cloud is too coarse.
     """
     cloud, k, threads, epochs = batches.cloud, batches.k, batches.threads, len(rates) - 1
     visits, least = batches.visits, _least_cost(cloud, k, threads)
+    is_rough = grouping and grouping.job.is_approximate and grouping.job.effort.hasty
+    least_saving = ROUGH_SAVING if is_rough else LEAST_SAVING
     for epoch in range(epochs + MOST_EXTRA_EPOCHS):
         report_progress("annealing", 0.1 + 0.8 * epoch / epochs)
         start, end = rates[min(epoch, epochs)], rates[min(epoch + 1, epochs)]
+        if grouping:
+            grouping.renew(batches)
         is_settled = _visit_all(batches, 0 if epoch else seeded, (start, end))
         if end and not is_settled and epoch >= EARLY_EPOCHS and not epoch % 2:
             continue
@@ -95,7 +103,7 @@ def _cool(batches: MiniBatches, seeded: int, rates: list[float]) -> Signs | None
         if savings.any():
             batches.move(cloud.n)
         telling = 0 if is_settled else min(GROUP_SHARE / k + CHANCE_ROWS / cloud.n, GREAT_SHARE)
-        if (is_settled or not end) and savings[savings > telling].sum() < LEAST_SAVING:
+        if (is_settled or not end) and savings[savings > telling].sum() < least_saving:
             break
     is_plain = (gains > PLAIN_SHARE * stock.errors) & (stock.counts >= PLAIN_ROWS)
     return Signs(is_settled, bool(gains[is_plain].sum() > HIDDEN_SHARE * cost))
@@ -115,14 +123,20 @@ def schedule(
 
 
 def anneal(
-    cloud: AnyCloud, seeds: Labels, k: int, epochs: int, finishes: bool, threads: int
+    cloud: AnyCloud,
+    seeds: Labels,
+    k: int,
+    epochs: int,
+    finishes: bool,
+    threads: int,
+    grouping: Grouping | None = None,
 ) -> Annealed | None:
     """Go on from labels for some of the first rows. None means that the cloud is too coarse.
 
     To finish is to go on until next to nothing moves.
     """
     n, (batches, rates) = cloud.n, schedule(cloud, seeds, k, epochs, threads)
-    if (signs := _cool(batches, len(seeds) % n, rates)) is None:
+    if (signs := _cool(batches, len(seeds) % n, rates, grouping)) is None:
         return None
     for _ in range(MOST_FINISHING_EPOCHS if finishes else 0):
         if batches.visit(slice(0, n), (0.0, 0.0)) <= FINISHED * n:
@@ -130,6 +144,6 @@ def anneal(
     labels = batches.visits.labels[:n]
     if not (counts := batches.counts).all():
         labels[spare_rows(labels, batches.visits.near, counts)] = np.flatnonzero(counts == 0)
-    centers = clusters_of(cloud, labels, k, threads).centers[:, : cloud.d]
+    centers = clusters_of(cloud, labels, k, threads).centers
     cost = float(np.einsum("i,i->", batches.visits.near, cloud.weights))
     return Annealed(labels, centers, batches.visits, signs, cost)

@@ -15,6 +15,7 @@ from ..job import Job, Lead
 from ..swaps.divide import divide
 from ..swaps.front import in_one_call, on_some_copy
 from .epochs import anneal
+from .grouping import Grouper, Grouping
 from .groups import recombined
 
 # A few clusters have optima that differ so much that chains race for the seeds, on the first rows.
@@ -26,6 +27,7 @@ MOST_CREEPING = 1 << 14  # rows; among more, that takes hundreds of steps, and e
 FLOAT_ROUNDING = 2.0**-23
 ROUGH = 2e-3  # the share of the cost that rounded means may add
 TOLERANCE = 1e-4  # the share of the cost that a step must save after annealing rows without groups
+PROBED_TOLERANCE = 5e-3  # the same where a step takes as long as all the epochs
 
 
 def _seeds(job: Job, cloud: AnyCloud) -> Labels:
@@ -71,34 +73,45 @@ def _annealed(
     cloud: AnyCloud,
     coordinates: Coordinates,
     copy: Copy | None,
+    grouping: Grouping | None = None,
 ) -> Lead | None:
     seeds, effort = _seeds(job, cloud), job.effort
     if cloud.weights.min() < LEAST_WEIGHT:
         cloud = cloud._replace(weights=np.maximum(cloud.weights, LEAST_WEIGHT))
     epochs, finishes = _schedule(job, cloud)
-    found = anneal(cloud, seeds, job.k, epochs, finishes, job.threads)
+    found = anneal(cloud, seeds, job.k, epochs, finishes, job.threads, grouping)
     if found is None:
         return None
     is_settled, hides_groups = found.signs
+    routing = (
+        grouping.routing(found.centers, coordinates) if grouping and job.is_approximate else None
+    )
     if hides_groups or (is_settled and not effort.hasty):
         labels = recombined(swaps, job, cloud, found.visits)
         if labels is not None:
-            return Lead(labels, float(effort.hasty), None, copy)
+            return Lead(labels, float(effort.hasty), None, copy, routing=routing)
     if copy and not effort.hasty:
         # Narrow rows' centres drift further than noise carries them, which momentum makes up for.
-        whole = Partition.around(copy.cloud, found.centers, job.threads)
+        whole = Partition.around(copy.cloud, found.centers[:, : cloud.d], job.threads)
         whole.polish(effort.epochs[1])
         return Lead(whole.labels, TOLERANCE, None, copy, whole.hamerly)
     needs_exact_means = finishes or is_settled or _rounding_cost(cloud) > ROUGH * found.cost
     if needs_exact_means:
-        return Lead(found.labels, float(effort.hasty), None, copy)
-    gain = 1.0 if effort.hasty else TOLERANCE
-    return Lead(found.labels, gain, coordinates.leave(found.centers), copy)
+        return Lead(found.labels, float(effort.hasty), None, copy, routing=routing)
+    gain = 1.0 if effort.hasty else PROBED_TOLERANCE if grouping else TOLERANCE
+    return Lead(
+        found.labels, gain, coordinates.leave(found.centers[:, : cloud.d]), copy, routing=routing
+    )
 
 
-def on_bytes(swaps: Callable[[Job], Lead], job: Job) -> Lead | None:
+def on_bytes(swaps: Callable[[Job], Lead], grouper: Grouper | None, job: Job) -> Lead | None:
+    """With a `grouper` to search for groups of the centres, rows probe those if that pays."""
     cloud, coordinates = byte_copy(job.distinct)
-    return _annealed(swaps, job, cloud, coordinates, None) if cloud.norms.max() < 1e30 else None
+    if not cloud.norms.max() < 1e30:
+        return None
+    return _annealed(
+        swaps, job, cloud, coordinates, None, Grouping(grouper, job, cloud) if grouper else None
+    )
 
 
 def on_floats(swaps: Callable[[Job], Lead], job: Job) -> Lead | None:

@@ -7,12 +7,13 @@ import numpy as np
 from ...base.arrays import Array, Floats, Labels
 from ...distance.cloud import AnyCloud, ByteCloud, Cloud, Clusters
 from ...distance.nearest import Neighbours, nearest_two, pack_block
+from ...distance.probing import Groups, Probes, meet, own_group, probe_rows
 from ...distance.rounding import SCALE, TILE_ROWS, Panels, set_center
 from ...distance.shortlist import MOST_IN_CHUNK, chunk_width, multiply_tile
 from ...lloyd.hartigan import with_pull
-from ...native.jit import generic, implements, inlined
+from ...native.jit import generic, implements, inlined, kernel
 from ...native.lanes import as_bytes, as_floats, as_quads, least_lane
-from ...native.vectors import BLOCK, Pointer, fill, fma, load, where
+from ...native.vectors import BLOCK, Pointer, bitmask, fill, fma, load, pointers, where
 
 MOST_PULL = 8  # a row's weight over that of the rest of its cluster, from which it stays
 
@@ -39,8 +40,10 @@ class Memory(NamedTuple):
     stale: Array  # whether its centre has yet to follow its sums
     panels: Panels  # for a `ByteCloud`
     lanes: Labels  # 0 to BLOCK - 1
-    lightness: Array  # one over the weight that a centre acts with
-    prices: Array  # added to the squared distances of bytes, under size limits
+    slots: Labels  # each centre's place in the panels
+    names: Labels  # each slot's centre
+    lightness: Array  # by slot: one over the weight that a centre acts with
+    prices: Array  # by slot: added to the squared distances of bytes, under size limits
 
 
 @generic
@@ -102,15 +105,12 @@ def scan_products(
     Without that, the noise in a mean of few wide rows would leave it none.
     """
     terms, width = memory.panels.terms, memory.panels.width
-    scale, norm, own = -2 * cloud.scales[row], cloud.norms[row], visits.labels[row]
+    scale, norm, label = -2 * cloud.scales[row], cloud.norms[row], visits.labels[row]
+    own = memory.slots[label] + 0 if label >= 0 else -1
     if first <= own < stop:
         distance = norm + terms[own] + scale * terms[SCALE * width + own] * dots[own - first]
-        offer(
-            visits,
-            row,
-            own,
-            rejoining_cost(cloud, memory, visits, row, distance) + memory.prices[own],
-        )
+        cost = rejoining_cost(cloud, memory, visits, row, distance) + memory.prices[own]
+        offer(visits, row, label, cost)
     least, weight = fill(np.inf, load(terms, BLOCK)), cloud.weights[row]
     places = lanes = load(memory.lanes, BLOCK)
     for j in range(first, stop, BLOCK):
@@ -123,12 +123,19 @@ def scan_products(
         closer = (found < least) & (lanes != own - j)
         least, places = where(closer, found, least), where(closer, lanes + j, places)
     for _ in range(2):
-        distance = least_lane(least)
-        if not distance < visits.far[row]:
+        if not bitmask(least < visits.far[row]):
             break
+        distance = least_lane(least)
         j = least_lane(where(least <= distance, places, 2**31 - 1))
-        offer(visits, row, j, distance)
+        offer(visits, row, memory.names[j], distance)
         least = where(places != j, least, np.inf)
+
+
+@inlined
+def forget_distances(visits: Visits, first: int, count: int) -> None:
+    for row in range(first, first + count):
+        visits.near[row] = visits.far[row] = np.inf
+        visits.nearest[row] = visits.runners_up[row] = 0
 
 
 @implements(label_task, ByteCloud)
@@ -136,9 +143,7 @@ def label_byte_task(
     cloud: ByteCloud, memory: Memory, visits: Visits, first: int, count: int, scratch: Pointer
 ) -> None:
     panels, dots = memory.panels, as_quads(scratch)
-    for row in range(first, first + count):
-        visits.near[row] = visits.far[row] = np.inf
-        visits.nearest[row] = visits.runners_up[row] = 0
+    forget_distances(visits, first, count)
     for start in range(0, panels.width, chunk_width(panels)):
         stop = min(start + chunk_width(panels), panels.width)
         for row in range(first, first + count, TILE_ROWS):
@@ -148,6 +153,43 @@ def label_byte_task(
                 scan_products(cloud, memory, visits, row + r, dots + r * MOST_IN_CHUNK, start, stop)
 
 
+class Visitor(NamedTuple):
+    memory: Memory
+    visits: Visits
+    homes: Labels  # each centre's group
+
+
+@implements(own_group, Visitor)
+def group_of_label(visitor: Visitor, row: int) -> int:
+    label = visitor.visits.labels[row]
+    return visitor.homes[label] + 0 if label >= 0 else -1
+
+
+@implements(meet, Visitor)
+def scan_probed(
+    visitor: Visitor, cloud: ByteCloud, row: int, dots: Pointer, first: int, stop: int
+) -> None:
+    scan_products(cloud, visitor.memory, visitor.visits, row, dots, first, stop)
+
+
+@kernel
+def label_by_probes(
+    given: Visitor, cloud: ByteCloud, groups: Groups, probes: Probes, first: int
+) -> None:
+    """`label_task` for as many rows as `probes` has room for, among their nearest groups."""
+    visitor, count = pointers(given), len(probes.stops)
+    forget_distances(visitor.visits, first, count)
+    probe_rows(
+        visitor,
+        pointers(cloud),
+        visitor.memory.panels,
+        pointers(groups),
+        pointers(probes),
+        first,
+        count,
+    )
+
+
 @generic
 def publish(cloud: AnyCloud, memory: Memory, j: int, scratch: Pointer) -> None:
     """Bring what `label_task` reads of a centre up to date."""
@@ -155,7 +197,7 @@ def publish(cloud: AnyCloud, memory: Memory, j: int, scratch: Pointer) -> None:
 
 @implements(publish, ByteCloud)
 def publish_bytes(cloud: ByteCloud, memory: Memory, j: int, scratch: Pointer) -> None:
-    clusters = memory.clusters
-    set_center(memory.panels, j, clusters.centers + j * clusters.stride, as_bytes(scratch))
+    clusters, slot = memory.clusters, memory.slots[j] + 0
+    set_center(memory.panels, slot, clusters.centers + j * clusters.stride, as_bytes(scratch))
     lightness = memory.squares[j] / clusters.masses[j] ** 2
-    memory.lightness[j] = lightness if 0 < lightness < 1e30 else 1e30
+    memory.lightness[slot] = lightness if 0 < lightness < 1e30 else 1e30

@@ -29,7 +29,7 @@ def admit(cloud: AnyCloud, memory: Memory, visits: Visits, first: int, stop: int
         j, own, weight = visits.nearest[row], visits.labels[row], cloud.weights[row]
         if j == own:
             continue
-        pull = min(weight * memory.lightness[j], 1.0)
+        pull = min(weight * memory.lightness[memory.slots[j]], 1.0)
         left = pull / (1 + memory.joined[j])
         if left < pull / 2 and with_pull(visits.near[row] * (1 + pull), left) > visits.far[row]:
             visits.nearest[row] = own if own >= 0 else visits.runners_up[row]
@@ -75,14 +75,27 @@ def follow_rows(
 @inlined
 def fresh_changes(memory: Memory, task: int) -> Memory:
     """A task's own changes, which are kept after the clusters themselves, cleared."""
-    k, spacing, clusters, squares, joined, stale, panels, lanes, lightness, prices = memory
+    k, spacing, clusters, squares, joined, stale, panels, lanes, slots, names, lightness, prices = (
+        memory
+    )
     at = (task + 1) * spacing
     for j in range(at, at + k):
         clear_cluster(clusters, j)
         squares[j], joined[j], stale[j] = 0.0, 0.0, False
     own = clusters_from(clusters, at)
     return Memory(
-        k, spacing, own, squares + at, joined + at, stale + at, panels, lanes, lightness, prices
+        k,
+        spacing,
+        own,
+        squares + at,
+        joined + at,
+        stale + at,
+        panels,
+        lanes,
+        slots,
+        names,
+        lightness,
+        prices,
     )
 
 
