@@ -6,14 +6,14 @@ from ..base.arrays import Array, Floats, Labels, aligned, plain
 from ..data.rows import DenseRows
 from ..native.jit import kernel
 from ..native.lanes import least_lane
-from ..native.vectors import fill, fma, load, pointer, where
+from ..native.vectors import BLOCK, fill, fma, load, pointer, where
 from ..transform import Transform
 from .assigner import Assigner
 from .cloud import WIDE
 from .coordinates import coordinates_around
 from .prices import LiftedRows, PricedAssigner
 
-AT_ONCE = 32  # centres
+AT_ONCE = max(BLOCK, 32)  # centres
 ROWS_AT_ONCE = 64  # that meet a part's centres while those are in the cache
 
 

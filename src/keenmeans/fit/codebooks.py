@@ -6,7 +6,6 @@ from ..base.arrays import Array, Floats, Labels, plain
 from ..data.sources import Piece
 from ..data.spec import Place
 from ..data.table import Table
-from ..distance.cloud import WIDE
 from ..distance.coding import Coder
 from ..model.books import shift_by
 from ..model.models import prices_of
@@ -41,8 +40,6 @@ def _fit_level(
 ) -> tuple[Coder, Labels]:
     width, threads = rests.shape[1] // parts, options.threads
     own = options._replace(threads=-(-threads // parts), progress=False)
-    if options.effort == "default" and width < WIDE and parts > 1 and not options.limits:
-        own = own._replace(effort="part")
 
     def fit(part: int) -> tuple[Floats, Floats, Labels | None]:
         values = plain(rests[:, part * width :][:, :width], rests.dtype)
@@ -71,6 +68,8 @@ def fit_book(
     """
     (levels, parts, k), (n, d) = shape, rests.shape
     coders, every, groups, width = [], [], np.zeros(n, np.int64), d // parts
+    if options.effort == "default" and levels * parts > 1 and not options.limits:
+        options = options._replace(effort="part")
     for level in range(levels):
         report_progress("training", level / levels)
         coder, codes = _fit_level(rests, weights, k, parts, options)

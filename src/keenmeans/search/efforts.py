@@ -49,7 +49,7 @@ EFFORTS = {
     ),
 }  # fmt: skip
 PUBLIC_EFFORTS = tuple(EFFORTS)
-# For the narrow parts of a codebook, where the default's last half per cent takes most of its time.
+# For the many fits of a codebook, where the default's last half per cent takes most of its time.
 EFFORTS["part"] = EFFORTS["fast"]._replace(clumps=24, epochs=(3, 3), last_gain=5e-4)
 
 
