@@ -165,3 +165,36 @@ def test_a_damaged_codebook_is_refused(tmp_path):
         (tmp_path / "book.json").write_text(json.dumps(fields | {name: bad}))
         with pytest.raises(ValueError, match=r"damaged|not a keenmeans model"):
             km.load(tmp_path / "book.json")
+
+
+@pytest.mark.parametrize("shape", [{"levels": 3}, {"levels": 2, "parts": 2}])
+@pytest.mark.parametrize(
+    ("limits", "least", "most"),
+    [({"balance": True}, 60, 60), ({"max_size": 63}, 0, 63), ({"min_size": 58}, 58, 600)],
+)
+def test_unique_codes_keep_to_size_limits(shape, limits, least, most):
+    rows = np.random.default_rng(0).normal(size=(600, 8))
+    codes = km.codebook(rows, 10, unique=True, **shape, **limits).codes
+    sizes = np.array([np.bincount(column, minlength=10) for column in codes.T])
+    assert len(np.unique(codes, axis=0)) == 600
+    assert least <= sizes.min() <= sizes.max() <= most
+
+
+@pytest.mark.parametrize("apart", [1e3, 1e5, 1e6, 1e8, 1e12])
+@pytest.mark.parametrize("d", [1, 4])
+def test_groups_far_apart_get_their_nearest_centres(apart, d):
+    rows = np.random.default_rng(0).normal(size=(600, d))
+    rows[:200] += apart
+    book = km.codebook(rows, 32)
+    least = np.square(rows[:, None] - book.centers[0, 0]).sum(axis=2).min(axis=1).mean()
+    assert book.error == pytest.approx(least, rel=1e-3)
+
+
+def test_odd_input_is_taken_or_named():
+    rows = np.random.default_rng(0).normal(size=(60, 4))
+    book = km.codebook(rows, 4, parts=2, seed=2**63 - 1)
+    with pytest.raises(ValueError, match="missing"):
+        book.encode(np.ma.masked_array(rows[0], [0, 1, 0, 0]))
+    frame = pytest.importorskip("pandas").DataFrame({"a": rows[:, 0], "z": ["u", "v"] * 30})
+    with pytest.raises(TypeError, match="plain numbers"):
+        km.codebook(frame, 4, columns=["a", "z"])

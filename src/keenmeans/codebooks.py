@@ -14,9 +14,8 @@ from .base.errors import InputError, Setting, nothing_to_cluster
 from .data.opening import open_data, rows_of
 from .data.sources import Piece
 from .data.spec import Place, check_columns
-from .data.table import Wanted
 from .fit.codebooks import TASK_ROWS, fit_book
-from .fit.dataset import spec_for
+from .fit.dataset import spec_for, wanted_by
 from .fit.options import on_points, read_options
 from .fit.refusals import CODEBOOKS, refuse
 from .model.books import BOOK_OBJECTIVES, Book, save_book
@@ -86,7 +85,7 @@ class Codebook:
             isinstance(data, list | tuple) and bool(data) and isinstance(data[0], numbers.Real)
         )
         if book.d > 1 and (is_list or (isinstance(data, np.ndarray) and data.ndim == 1)):
-            one: Array = self.encode(np.asarray(data)[None], threads=threads)[0]
+            one: Array = self.encode(np.asanyarray(data)[None], threads=threads)[0]
             return one
         threads = thread_count(threads_for(data, threads))
         source = open_data(data, None, threads, book.spec.wanted)
@@ -182,13 +181,13 @@ def codebook(
     options = read_options(
         objective, effort, **given, balance=balance, min_size=min_size, max_size=max_size
     )
-    source = open_data(data, weights, options.threads, Wanted(options.columns))
+    source = open_data(data, weights, options.threads, wanted_by(options, None))
     refuse(
         "chunks", CODEBOOKS, not source.in_memory and "a codebook", "train it on some of the rows"
     )
     spec, (values, own_weights, _) = spec_for(source.header, options), source.whole()
     if spec.kinds:
-        raise TypeError("a codebook needs plain numbers, not times or durations")
+        raise TypeError("a codebook needs plain numbers, not times, durations or categories")
     _check_shape(values.shape[0], values.shape[1], shape, unique)
     source.check_order()
     spec, rows = (

@@ -15,6 +15,7 @@ from .prices import LiftedRows, PricedAssigner
 
 AT_ONCE = max(BLOCK, 32)  # centres
 ROWS_AT_ONCE = 64  # that meet a part's centres while those are in the cache
+CLOSEST = 2.0**-15  # of the centres' range: how near two may be for float32 to tell them apart
 
 
 @kernel
@@ -59,6 +60,18 @@ def code_rows(
     return failures
 
 
+def _are_apart(centers: Floats) -> bool:
+    """Two that are too near are all but sure to share a cell in one of three grids."""
+    low = centers.min(axis=0)
+    steps = (centers - low) / ((centers - low).max() * CLOSEST or 1)
+    key = 1 / np.arange(np.pi, np.pi + centers.shape[1] - 0.5)
+
+    def count(rows: Floats) -> int:
+        return len(np.unique(np.einsum("ij,j->i", rows, key)))
+
+    return min(count(np.floor(steps + shift)) for shift in (0.1, 0.4, 0.7)) >= count(steps)
+
+
 class Coder:
     """One level of a codebook: (parts, k, columns) centres, and perhaps a price for each."""
 
@@ -68,7 +81,8 @@ class Coder:
             Assigner(own) if prices is None else PricedAssigner(own, prices[part])
             for part, own in enumerate(centers)
         ]
-        if width < WIDE:
+        self.has_tables = width < WIDE and all(map(_are_apart, centers))
+        if self.has_tables:
             padded, frames = k + -k % AT_ONCE, list(map(coordinates_around, centers))
             table = aligned(parts * (width + 1) * padded, np.float32, True).reshape(
                 parts, -1, padded
@@ -90,12 +104,12 @@ class Coder:
         """For contiguous rows of floats, on one thread. Also whether all of them were finite."""
         parts, _, width = self.centers.shape
         codes = np.empty((len(values), parts), np.int32)
-        if width >= WIDE:
+        if not self.has_tables:
             codes[:] = -1
         elif not code_rows(values, *self.tables, np.empty(width, np.float32), codes):
             return codes, True
         for part, assigner in enumerate(self.assigners):
-            left = np.flatnonzero(codes[:, part] < 0) if width < WIDE else slice(None)
+            left = np.flatnonzero(codes[:, part] < 0) if self.has_tables else slice(None)
             rows = DenseRows(
                 plain(values[left, part * width :][:, :width], values.dtype), Transform(), 1
             )

@@ -14,7 +14,7 @@ from ..native.threads import parallel_map, spans
 from .dataset import Dataset
 from .options import Options
 from .routes import fit_dataset, warn_of_missed_limits
-from .unique_codes import spread_out
+from .unique_codes import restore_limits, spread_out
 
 TASK_ROWS = 2048
 
@@ -43,7 +43,7 @@ def _fit_level(
 
     def fit(part: int) -> tuple[Floats, Floats, Labels | None]:
         values = plain(rests[:, part * width :][:, :width], rests.dtype)
-        return _fit_part(values, weights, k, own._replace(seed=options.seed + part))
+        return _fit_part(values, weights, k, own._replace(seed=(options.seed + part) % 2**63))
 
     centers, prices, labels = zip(*parallel_map(fit, range(parts), threads), strict=True)
     coder = Coder(np.array(centers), np.array(prices) if np.any(prices) else None)
@@ -76,9 +76,13 @@ def fit_book(
         for part in range(parts if is_unique else 0):
             room = min(k ** min((levels - level) * parts - part - 1, 32), n)
             values, centers = rests[:, part * width :][:, :width], coder.centers[part]
-            codes[:, part] = spread_out(
-                values, weights, centers, groups, codes[:, part], room, options.threads
-            )
+            before = codes[:, part]
+            after = spread_out(values, weights, centers, groups, before, room, options.threads)
+            if options.limits:
+                restore_limits(
+                    values, weights, centers, groups, before, after, room, options.limits
+                )
+            codes[:, part] = after
             groups = np.unique(groups * k + codes[:, part], return_inverse=True)[1]
         shift_by(rests, coder.centers, codes, -1.0, options.threads)
         coders.append(coder)
