@@ -19,6 +19,7 @@ SUITES = [
     "serving",
     "cores",
     "limits",
+    "proofs",
     "streams",
     "mixed",
     "interfaces",

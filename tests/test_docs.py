@@ -46,6 +46,7 @@ def test_pages(page, capsys):
         "choice",
         "stream",
         "codebooks",
+        "proof.statement",
         "estimators.kmeans",
         "estimators.discretizer",
     ],

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .estimators.kmeans import KMeans as KMeans
     from .present.profile import Profile
     from .present.summary import Summary
+    from .proof.statement import Proof
     from .quantization import dequantize, quantize
     from .result import Clustering
     from .stream import Stream
@@ -27,6 +28,7 @@ _MODULES = {
     "KMeans": "estimators.kmeans",
     "KMeansDiscretizer": "estimators.discretizer",
     "Profile": "present.profile",
+    "Proof": "proof.statement",
     "Stream": "stream",
     "Summary": "present.summary",
     "breaks": "api",
@@ -44,6 +46,7 @@ __all__ = [
     "Clustering",
     "Codebook",
     "Profile",
+    "Proof",
     "Stream",
     "Summary",
     "breaks",

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from .present.profile import Profile
     from .present.summary import Summary
+    from .proof.statement import Proof
     from .selection.verdict import Verdict
 
 
@@ -272,6 +273,23 @@ class Clustering:
         from .selection.stability import stability_of
 
         return stability_of(self._model, data, weights, rounds, seed, threads)
+
+    def prove(
+        self,
+        data: Any,
+        weights: Any = None,
+        gap: float = 1e-3,
+        effort: str = "default",
+        *,
+        threads: int | None = None,
+    ) -> "Proof":
+        """A cost that no clustering of the fitted `data` into k can go below.
+
+        It stops once this one's cost is proven within the `gap`, or the `effort` is spent.
+        """
+        from .proof.proving import prove
+
+        return prove(NewRows(self._model, data, threads, weights), gap, effort)
 
     def report(
         self,

@@ -66,3 +66,12 @@ def test_unseen_levels_are_noted_once(run):
     km.cluster(pd.DataFrame({"zone": ["NA", "EU"]}), 2, columns=["zone"]).save("m.json")
     done = run("predict m.json in --profile -o labels.npy", given="zone,x\nNA,1\nAS,2\n,3\n")
     assert (done.err.count("such as 'AS'"), np.load("labels.npy")[[0, 2]].tolist()) == (1, [0, -1])
+
+
+def test_proofs_on_the_command_line(run, table):
+    options = "-k 2 -c spend,rate --scale --prove --json"
+    proof = run(f"cluster t.csv {options} --save m.json").fields["proof"]
+    assert proof == km.load("m.json").prove(table).to_dict()
+    assert run("predict m.json t.csv --prove --json").fields["proof"] == proof
+    for group in run(f"cluster t.csv {options} --by g").fields["groups"]:
+        assert 0 < group["proof"]["lower"] <= group["cost"]

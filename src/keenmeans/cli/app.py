@@ -35,6 +35,7 @@ from .flags import (
     ObjectiveName,
     Output,
     Plot,
+    Prove,
     Report,
     Save,
     Scale,
@@ -146,6 +147,7 @@ def cluster(
     report: Report = None,
     profile: ShowProfile = False,
     stability: Stability = False,
+    prove: Prove = False,
     as_json: Json = False,
     sheet: SheetName = None,
     separator: Separator = None,
@@ -171,7 +173,7 @@ def cluster(
         chosen = objective, effort, scale, log_columns or log, rule, seed, threads, None
         return read_options(*chosen, earlier, approximate=approximate, **limits)
 
-    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
+    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names, prove)
     commands.cluster(reading, Picking(columns, exclude, weights, by), k, options, init, outputs)
 
 
@@ -296,6 +298,7 @@ def predict(
     report: Report = None,
     profile: ShowProfile = False,
     stability: Stability = False,
+    prove: Prove = False,
     as_json: Json = False,
     sheet: SheetName = None,
     separator: Separator = None,
@@ -314,7 +317,7 @@ def predict(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names)
+    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names, prove)
     commands.predict(model, reading, Picking(columns), read_options(threads=threads), outputs)
 
 

@@ -92,6 +92,7 @@ Names = Annotated[
 ]
 Report = Annotated[Path | None, Option(metavar="PAGE", help="Write a report, as one .html page.")]
 ShowProfile = Annotated[bool, Option("--profile", help="Show every column for each cluster.")]
+Prove = Annotated[bool, Option("--prove", help="Prove how near the optimum the clusters are.")]
 Stability = Annotated[
     bool, Option("--stability", help="Show how well clusters survive resampling.")
 ]

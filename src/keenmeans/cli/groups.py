@@ -161,7 +161,9 @@ def cluster_groups(
         sheet.names[sheet.find(by)],
         names_in(outputs, k or 2) or list((init and init.names) or ()),
     )
-    is_described = any([outputs.plot, outputs.report, outputs.profile, outputs.stability])
+    is_described = any(
+        [outputs.plot, outputs.report, outputs.profile, outputs.stability, outputs.prove]
+    )
     columns = described_columns(picked) if outputs.report or outputs.profile else []
     needs_each = is_described or outputs.as_json or outputs.model
     texts, fields, fits = [], [], []

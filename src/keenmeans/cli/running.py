@@ -22,7 +22,8 @@ from ..fit.refusals import GROUPING, refuse
 from ..model.queries import NewRows, count_labels
 from ..present.profile import Profile
 from ..present.report import write_report
-from ..present.text import cluster_names, text_table
+from ..present.text import cluster_names, text_table, wrapped
+from ..proof.proving import GAP, prove
 from ..result import Clustering
 from ..selection.stability import ROUNDS, stability_of
 from .messages import say
@@ -139,7 +140,7 @@ def describe(
     edges: Floats | None = None,
     group: Group | None = None,
 ) -> tuple[str, dict[str, Any]]:
-    """Write any plot and report. Returns the text and the fields of any profile and stability.
+    """Write any plot and report. Returns the text and the fields of whatever else was asked.
 
     The source has all the rows, or those of a `group`.
     """
@@ -152,6 +153,11 @@ def describe(
 
         return plot_fit(model, source, None, edges, Figure)
 
+    proof = (
+        prove(NewRows(model, source, options.threads), GAP, options.effort)
+        if outputs.prove
+        else None
+    )
     save_picture(outputs.plot, draw)
     if outputs.report or outputs.profile:
         new, profile = _profiled(picked, source, fit, options.threads, group)
@@ -164,11 +170,15 @@ def describe(
                 notes, profile.skipped = input_lines(picked, profile.sizes.sum()), 0
             title += f", {group.title}" if group else ""
             notes = notes + picked.sheet.warnings
-            write_report(new, profile, fit._verdict, outputs.report, title, notes, options.seed)
+            write_report(
+                new, profile, fit._verdict, outputs.report, title, notes, options.seed, proof
+            )
     if outputs.stability:
         scores = stability_of(model, source, None, ROUNDS, options.seed, options.threads)
         shown = [("cluster", cluster_names(model)), ("stability", [f"{s:.2f}" for s in scores])]
         texts, fields["stability"] = [*texts, text_table(shown)], scores.tolist()
+    if proof is not None:
+        texts, fields["proof"] = [*texts, wrapped(str(proof))], proof.to_dict()
     return "".join(f"\n\n{text}" for text in texts), fields
 
 

@@ -23,3 +23,4 @@ class Outputs(NamedTuple):
     profile: bool = False
     stability: bool = False
     names: list[str] | None = None
+    prove: bool = False

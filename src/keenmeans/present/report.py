@@ -19,6 +19,9 @@ from ..fit.dataset import Dataset
 from ..fit.options import on_points, read_options
 from ..model.models import CutModel, Model
 from ..model.queries import NewRows
+from ..proof.fitted import difference_from_fitted
+from ..proof.proving import GAP, has_plain_cost, prove
+from ..proof.statement import NEAR, Proof
 from ..selection.ranges import fit_range
 from ..selection.stability import MOST_RESAMPLED, ROUNDS, sampled_points, stability_of
 from ..selection.verdict import Verdict
@@ -204,6 +207,14 @@ def _picture(new: NewRows) -> str:
     return f'<img alt="The rows, coloured by segment" src="data:image/png;base64,{image}">'
 
 
+def _quick_proof(new: NewRows) -> Proof | str:
+    """Of the fitted rows, if it says something that the page does not."""
+    if new.model.optimal or not has_plain_cost(new.model) or difference_from_fitted(new):
+        return ""
+    proof = prove(new, GAP, "fast")
+    return replace(proof, reason="") if proof.gap <= NEAR else ""
+
+
 def _method(profile: Profile, notes: Sequence[str]) -> str:
     model, spec = profile.model, profile.model.spec
     names, log = spec.names(model.d), spec.transform.log
@@ -243,6 +254,7 @@ def write_report(
     title: str,
     notes: Sequence[str] = (),
     seed: int = 0,
+    proof: Proof | None = None,
 ) -> None:
     model, colors, (_, weights, _) = new.model, colors_of(new.model), new.source.whole()
     if model.k > MOST_REPORTED:
@@ -279,7 +291,7 @@ def write_report(
         _section("Picture", _picture(new)),
         _profile(profile),
         _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),
-        _method(profile, notes),
+        _method(profile, [str(proof or _quick_proof(new)), *notes]),
         "</body></html>\n",
     ]
     with replacing(path) as draft:
