@@ -75,3 +75,9 @@ def test_proofs_on_the_command_line(run, table):
     assert run("predict m.json t.csv --prove --json").fields["proof"] == proof
     for group in run(f"cluster t.csv {options} --by g").fields["groups"]:
         assert 0 < group["proof"]["lower"] <= group["cost"]
+
+
+def test_a_weighted_model_is_proven_with_its_weights(run, table):
+    table.assign(w=np.arange(200) % 3 + 1).to_csv("t.csv", index=False)
+    fitted = run("cluster t.csv -k 2 -c spend,rate --weights w --save m.json --prove --json").fields
+    assert run("predict m.json t.csv --weights w --prove --json").fields["proof"] == fitted["proof"]

@@ -151,12 +151,12 @@ def test_costs_out_of_range_are_refused():
 def test_wide_rows_get_a_true_bound_and_the_reason(d, reason):
     rows = groups(d=d, k=600)
     proof = km.cluster(rows, 4).prove(rows, effort="fast")
-    assert 0.5 * proof.cost < proof.lower < proof.cost
+    assert 0.5 * min(128 / d, 1) < proof.lower / proof.cost < 1
     assert reason in proof.reason
 
 
 def test_some_of_the_rows_stand_for_too_many(monkeypatch):
-    monkeypatch.setattr(proving, "MOST_CELLS", 900)
+    monkeypatch.setitem(proving.MOST_CELLS, "default", 900)
     proof = km.cluster(groups(), 4).prove(groups())
     assert 0.1 * proof.cost < proof.lower < 0.5 * proof.cost
     assert "too large" in proof.reason
@@ -180,3 +180,28 @@ def test_the_report_has_the_line_for_the_fitted_rows_alone(tmp_path):
     assert "No clustering into 4 costs less than" in page.read_text("utf-8")
     fit.report(groups()[100:], page)
     assert "No clustering" not in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_limited_medians_know_their_rows_in_spite_of_ties(log):
+    for seed in range(40):
+        values = np.random.default_rng(seed).integers(1, 4 + seed, 30) ** 2.0
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # too few distinct values
+            fit = km.cluster(values, 3, objective="absolute", balance=True, log=log)
+        assert fit.prove(values).lower <= fit.cost
+        with pytest.raises(ValueError, match="that were fitted"):
+            fit.prove(values * 1000)
+
+
+def test_a_cost_of_nothing_is_proven():
+    rows, weights = [[9.3, 6.1], [6.7, 8.8], [5.7, 7.6], [8.2, 2.2]], [0.6, 0, 2.8, 8.6]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the limit cannot be met
+        fit = km.cluster(rows, 3, weights=weights, balance=0.5)
+    assert fit.prove(rows, weights).gap == 0
+
+
+def test_a_rounded_mean_does_not_raise_the_bound():
+    rows = np.array([[0, 0], [0, 1], [1, 1]]) + 1e15
+    assert 1 < km.cluster(rows, 1).prove(rows).lower <= 4 / 3

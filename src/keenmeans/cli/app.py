@@ -288,6 +288,7 @@ def predict(
     model: ModelFile,
     file: File,
     columns: ModelColumns = None,
+    weights: Weights = None,
     threads: Threads = None,
     names: Names = None,
     output: Output = None,
@@ -318,7 +319,9 @@ def predict(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
     outputs = Outputs(as_json, output, save, plot, report, profile, stability, names, prove)
-    commands.predict(model, reading, Picking(columns), read_options(threads=threads), outputs)
+    commands.predict(
+        model, reading, Picking(columns, None, weights), read_options(threads=threads), outputs
+    )
 
 
 @app.command(

@@ -12,7 +12,7 @@ from ..data.distinct import distinct_rows
 from ..fit.dataset import Dataset
 from ..fit.options import Options, on_points, read_options
 from ..fit.routes import fit_dataset
-from ..model.models import Model
+from ..model.models import CentreModel, Model
 from ..model.queries import NewRows
 from ..native.progress import progress_bar
 from ..native.vectors import LANES
@@ -26,7 +26,8 @@ from .statement import Proof
 GAP = 1e-3
 WORK = {"fast": 5e8, "default": 2e10, "thorough": 3e11}  # about nanoseconds of one core
 LEAST_ROUNDS, ROUND_WORK = 10, 400  # that are worth starting on; the work of one for a row
-MOST_CELLS, MOST_COLUMNS = 1 << 25, 1024  # that are read
+MOST_CELLS = {"fast": 1 << 20, "default": 1 << 25, "thorough": 1 << 25}  # that are used
+MOST_COLUMNS = {"fast": 128, "default": 1024, "thorough": 1024}
 FEW_AXES, ROUGH_GAP = 4, 0.02  # for data that is too wide
 AIM = 0.97  # of the gap, which leaves room for rounding
 TOO_WIDE = "The rows spread in too many directions for a close bound."
@@ -42,18 +43,20 @@ class Points(NamedTuple):
     is_whole: bool
 
 
-def _points_of(new: NewRows) -> Points:
-    some = new.some()
+def _points_of(new: NewRows, effort: str) -> Points:
+    some, columns = new.some(), MOST_COLUMNS[effort]
     weights = some.source.whole().weights
     kept = np.where(some.labels() < 0, 0.0, 1.0 if weights is None else weights)
     if not kept.any():
         return Points(np.zeros((1, 1)), np.ones(1), 0, False)
     distinct = distinct_rows(some.rows, kept)
-    picked = slice(None, None, math.ceil(distinct.n / max(MOST_CELLS // distinct.rows.d, 1)))
+    picked = slice(
+        None, None, math.ceil(distinct.n / max(MOST_CELLS[effort] // distinct.rows.d, 1))
+    )
     values = distinct.read(picked)
-    is_whole = new.share == 1 and picked.step == 1 and values.shape[1] <= MOST_COLUMNS
-    if values.shape[1] > MOST_COLUMNS:
-        values = values[:, np.argsort(-values.std(axis=0), kind="stable")[:MOST_COLUMNS]]
+    is_whole = new.share == 1 and picked.step == 1 and values.shape[1] <= columns
+    if values.shape[1] > columns:
+        values = values[:, np.argsort(-values.std(axis=0), kind="stable")[:columns]]
     return Points(
         values.astype(float), distinct.weights[picked].copy(), distinct.exponent, is_whole
     )
@@ -121,9 +124,18 @@ def has_plain_cost(model: Model) -> bool:
     return all(1e-280 < cost < 1e280 for cost in (model.cost, _mean_square(model)))
 
 
+def _about_true_means(model: Model) -> float:
+    """The cost, less what the rounding of the centres may have added, if that shows."""
+    if not isinstance(model, CentreModel) or not has_plain_cost(model):
+        return model.cost
+    added = float(model.weights @ np.square(np.spacing(model.points)).sum(axis=1))
+    added *= model.spec.objective.scatter_share
+    return max(model.cost - added, 0.0) if added > 1e-12 * model.cost else model.cost
+
+
 def _bound_for(new: NewRows, gap: float, options: Options) -> Bound:
     model, objective = new.model, new.model.spec.objective
-    values, weights, exponent, is_whole = _points_of(new)
+    values, weights, exponent, is_whole = _points_of(new, options.effort)
     scale = math.ldexp(objective.scatter_share * float(weights.sum()), exponent)
     work, best = WORK[options.effort] * is_whole, model
     is_one_column = values.shape[1] == 1 and objective.exact
@@ -143,7 +155,7 @@ def _bound_for(new: NewRows, gap: float, options: Options) -> Bound:
         bound = bound._replace(lower=scale * unit**2 * frame.true_share(bound.lower))
     if is_whole and saving > max(gap / 10, 1e-6):
         which = " without limits" * (model.size_limits is not None)
-        better = f"A search{which} found one that costs {100 * saving:.2g}% less."
+        better = f"A search{which} found one that costs {100 * saving:.3g}% less."
         return bound._replace(reason=f"{better} {bound.reason}".rstrip())
     return bound
 
@@ -158,11 +170,12 @@ def prove(new: NewRows, gap: float, effort: str) -> Proof:
             raise ValueError(
                 f"a proof needs the data and weights that were fitted, but {difference}"
             )
-        if model.optimal and (not had_limits or model.cost == 0):
-            return Proof(model.k, model.cost, model.cost)
+        is_free = model.cost == 0 and np.abs(model.points).max() > 1e-100  # and no underflow
+        if is_free or (model.optimal and not had_limits):
+            return Proof(model.k, model.cost, _about_true_means(model))
         if not has_plain_cost(model):
             raise ValueError(
-                f"a cost of {model.cost:.3g} is out of range for a proof; scale the data"
+                f"a cost of {model.cost:.3g} is out of range for a proof; scale the rows or weights"
             )
         options = read_options(model.spec.objective.name, effort, seed=1, threads=new.threads)
         lower, reason = _bound_for(new, float(gap), on_points(options))

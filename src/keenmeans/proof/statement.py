@@ -44,6 +44,8 @@ class Proof:
         )
         if not self.gap:
             return f"{rivals} costs less than this one."
+        if self.gap > 0.999:
+            return f"Nothing of use was proven. {self.reason}".rstrip()
         if self.gap <= NEAR:
             excess = _rounded(100 * (self.cost / self.lower - 1), 2, ROUND_CEILING)
             result = f"this one is within {excess}% of the best"
