@@ -81,7 +81,7 @@ def _hastened(dataset: Dataset) -> Dataset:
     if dataset.is_exact or dataset.distinct.n * dataset.d < LARGE_CELLS:
         return dataset
     hasty = copy.copy(dataset)
-    hasty.options = dataset.options._replace(effort="fast")
+    hasty.options = dataset.options._replace(effort="start")
     return hasty
 
 

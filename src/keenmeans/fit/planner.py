@@ -77,9 +77,8 @@ def plan_search(facts: Facts) -> Iterator[Route]:
     if NARROW < d <= MOST_FEATURES and n * (k * d) ** 0.75 >= effort.annealed_from:
         reason = f"the rows need {d:,} columns" if d >= VERY_WIDE else _flatness(facts)
         if reason and facts.has_summable_weights:
-            yield Route(
-                "annealing by probes" if k >= FEWEST_PROBED else "annealing on bytes", reason
-            )
+            probes = k >= max(FEWEST_PROBED, effort.probed)
+            yield Route("annealing by probes" if probes else "annealing on bytes", reason)
     if FLAT_DIMENSIONS <= d <= NARROW and n >= FEWEST_FLAT:
         reason = _flatness(facts)
         if reason and facts.weighty_rows >= FEWEST_FLAT_EACH * k:

@@ -51,6 +51,8 @@ EFFORTS = {
 PUBLIC_EFFORTS = tuple(EFFORTS)
 # For the many fits of a codebook, where the default's last half per cent takes most of its time.
 EFFORTS["part"] = EFFORTS["fast"]._replace(clumps=24, epochs=(3, 3), last_gain=5e-4)
+# Before equal sizes, whose search does not mend the centres that rough probing misplaces.
+EFFORTS["start"] = EFFORTS["fast"]._replace(probed=2**31)
 
 
 class Allowance(NamedTuple):
