@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .codebooks import Codebook, codebook
     from .estimators.discretizer import KMeansDiscretizer as KMeansDiscretizer
     from .estimators.kmeans import KMeans as KMeans
+    from .present.moves import Moves
     from .present.profile import Profile
     from .present.summary import Summary
     from .proof.statement import Proof
@@ -27,6 +28,7 @@ _MODULES = {
     "Codebook": "codebooks",
     "KMeans": "estimators.kmeans",
     "KMeansDiscretizer": "estimators.discretizer",
+    "Moves": "present.moves",
     "Profile": "present.profile",
     "Proof": "proof.statement",
     "Stream": "stream",
@@ -45,6 +47,7 @@ __all__ = [
     "Choice",
     "Clustering",
     "Codebook",
+    "Moves",
     "Profile",
     "Proof",
     "Stream",

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from .present.moves import Moves
     from .present.profile import Profile
     from .present.summary import Summary
     from .proof.statement import Proof
@@ -256,6 +257,19 @@ class Clustering:
         columns = columns_in(some.source.header if frame is None else frame, self._model)
         sizes, weights = count_labels(self._model, rows.source), some.source.whole().weights
         return some, Profile(self._model, columns, some.labels(), weights, sizes)
+
+    def compare(self, old: Any, new: Any, *, on: str, threads: int | None = None) -> "Moves":
+        """Label two dataframes, match their rows by the column `on`, and count who moved."""
+        from .data.keys import as_keys, key_column, places_among
+        from .present.moves import Moves
+
+        keys, labels = [], []
+        for which, data in ("the old table", old), ("the new table", new):
+            frame = collected(data)[0]  # so that the keys and the labels are of the same rows
+            column = key_column(frame, on, which)
+            keys.append(as_keys(column, on, which, np.ones(len(column), bool)))
+            labels.append(np.asarray(self.predict(frame, threads=threads)))
+        return Moves(self._model, labels[0], labels[1], places_among(keys[1], keys[0]))
 
     def stability(
         self,

@@ -325,6 +325,40 @@ def predict(
 
 
 @app.command(
+    epilog=_examples(
+        "keenmeans compare segments.json may.csv june.csv --on customer --report moves.html"
+    )
+)
+def compare(
+    model: ModelFile,
+    old: File,
+    new: File,
+    on: Annotated[str, Option(metavar="KEY", help="The column that names each row in both.")],
+    threads: Threads = None,
+    names: Names = None,
+    report: Report = None,
+    as_json: Json = False,
+    sheet: SheetName = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8",
+    header_row: HeaderRow = None,
+    na: Na = None,
+    no_na: NoNa = False,
+    keep_rows: KeepRows = False,
+) -> None:
+    """Count who changed cluster between two tables."""
+    from ..native.cores import thread_count
+    from . import commands
+
+    how = separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, None
+    outputs = Outputs(as_json, report=report, names=names)
+    commands.compare(
+        model, [Reading(old, *how), Reading(new, *how)], on, thread_count(threads), outputs
+    )
+
+
+@app.command(
     epilog=_examples("keenmeans update segments.json today.csv --decay 0.98 -o labelled.csv")
 )
 def update(

@@ -1,5 +1,6 @@
 """What each command does, once its options are read."""
 
+import json
 import sys
 import warnings
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 from ..api import classes_of, cluster_dataset
 from ..base.errors import warn
 from ..choice import choose_among
+from ..data.keys import as_keys, places_among
 from ..data.spec import Spec
 from ..fit.dataset import Dataset
 from ..fit.means import with_means
@@ -20,15 +22,17 @@ from ..model.models import CutModel, Model
 from ..model.queries import NewRows
 from ..model.storage import load_model
 from ..native.threads import spans
+from ..present.moves import Moves
 from ..present.sql import select_for
 from ..present.summary import outlier_hints
-from ..present.text import cluster_names, printable, text_table
+from ..present.text import cluster_names, printable, text_table, wrapped
 from ..result import Clustering
 from . import reports
 from .groups import cluster_groups
 from .picking import Picked
-from .running import names_in, opened, save_picture, write_outputs
+from .running import check_outputs, names_in, opened, save_picture, write_outputs
 from .settings import Outputs, Picking
+from .tables.cell_text import decoded
 from .tables.reading_options import Reading
 
 
@@ -197,6 +201,32 @@ def predict(
             {"names": list(model.names)} if model.names else {}
         )
         reports.report(outputs, picked, sizes.sum(), text + more, fields)
+
+
+def compare(path: Path, readings: list[Reading], key: str, threads: int, outputs: Outputs) -> None:
+    model = _skipping(_named(Clustering(load_model(path), None), outputs)._model)
+    keys, labels, notes = [], [], list[str]()
+    for reading in readings:
+        check_outputs(reading, outputs, path)
+    for reading in readings:
+        picking, name = _for_model(Picking(), model.spec), Path(reading.path).name
+        with opened(reading, picking, Outputs(), threads, path, model.spec.wanted) as picked:
+            _compare_forms(model, picked)
+            sheet, aside = picked.sheet, picked.source.header.aside
+            own = np.asarray(NewRows(model, picked.source, threads).labels())
+            kept = np.ones(len(own), bool) if aside is None else ~aside
+            column = decoded(sheet.column(sheet.find(key))).combine_chunks()
+            keys.append(as_keys(column, key, name, kept))
+            labels.append(own[kept])
+            notes += [f"{name}: {note}" for note in sheet.notes]
+    moves = Moves(model, labels[0], labels[1], places_among(keys[1], keys[0]))
+    if outputs.report:
+        title = "What moved from {} to {}".format(*(Path(own.path).name for own in readings))
+        moves.report(outputs.report, title=title, notes=notes)
+    if outputs.as_json:
+        print(json.dumps(moves.to_dict() | {"notes": notes}))
+    else:
+        reports.show("\n\n".join([str(moves), *map(wrapped, notes)]), sys.stdout)
 
 
 def update(

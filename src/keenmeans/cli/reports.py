@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from pyarrow import compute as pc
@@ -192,5 +192,9 @@ def report(
         return
     lines = [f"Columns used: {_listed(names)}", *input_lines(picked, used), *tips]
     whole = "\n".join([text, "", *(wrapped(line, "  ") for line in lines)])
+    show(whole, stream)
+
+
+def show(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(whole.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

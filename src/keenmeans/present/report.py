@@ -1,18 +1,15 @@
-"""One HTML page that explains a fit. It has no script, and asks for nothing outside itself."""
+"""One HTML page that explains a fit."""
 
 import base64
-import html
-import importlib.resources
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..base.arrays import Floats, tally_by
-from ..base.files import replacing
 from ..base.times import DURATION, TIME
 from ..data.table import Table
 from ..fit.dataset import Dataset
@@ -26,34 +23,12 @@ from ..selection.ranges import fit_range
 from ..selection.stability import MOST_RESAMPLED, ROUNDS, sampled_points, stability_of
 from ..selection.verdict import Verdict
 from .colors import colors_of
+from .pages import bullets, check_reportable, escaped, page_table, paragraphs, section, write_page
 from .profile import Profile, Statistic
 from .summary import LEAST_TRAIT, distance_columns, outlier_hints, size_columns
-from .text import cluster_names, feature_names, printable, shown_values
+from .text import cluster_names, feature_names, shown_values
 
-MOST_REPORTED = 60  # clusters
 MOST_FINDINGS = 4
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-
-def _text(text: object) -> str:
-    return html.escape(printable(str(text)))
-
-
-def _section(title: str, *parts: str) -> str:
-    return f"<h2>{title}</h2>{''.join(parts)}"
-
-
-def _paragraphs(*texts: str) -> str:
-    return "".join(f"<p>{_text(text)}</p>" for text in texts if text)
-
-
-def _table(titles: Iterable[str], bodies: Iterable[str], kind: str = "") -> str:
-    head = "".join(f"<th>{_text(title)}</th>" for title in titles)
-    body = "".join(f"<tbody>{rows}</tbody>" for rows in bodies)
-    return (
-        f'<div class="scroll"><table class="{kind}"><thead><tr>{head}</tr></thead>{body}'
-        "</table></div>"
-    )
 
 
 def _finding(line: Statistic, j: int) -> str:
@@ -90,10 +65,10 @@ def _card(profile: Profile, j: int, color: str) -> str:
         )
     title, size = f"{j} · {model.names[j]}" if model.names else f"Segment {j}", profile.sizes[j]
     return (
-        f'<div class="card" style="border-top-color:{color}"><h3>{_text(title)}</h3>'
+        f'<div class="card" style="border-top-color:{color}"><h3>{escaped(title)}</h3>'
         f'<div class="soft">{size:,} row{"s" * int(size != 1)}, '
         f"{size / profile.sizes.sum():.1%}</div>"
-        f"<ul>{''.join(f'<li>{_text(finding)}</li>' for finding in findings)}</ul></div>"
+        f"{bullets(findings)}</div>"
     )
 
 
@@ -123,7 +98,7 @@ def _sizes(model: Model, fitted: Model, stability: Floats, colors: list[str]) ->
     ]
     rows = zip(*(texts for _, texts in columns), [*bars, ""], strict=True)
     bodies = (
-        f"<tr><th>{_text(name)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        f"<tr><th>{escaped(name)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
         for name, *cells in rows
     )
     meaning = (
@@ -132,27 +107,27 @@ def _sizes(model: Model, fitted: Model, stability: Floats, colors: list[str]) ->
         "overlaps its closest match, on average: from 0.75 it is stable, and under 0.6 it "
         "should not be relied on."
     )
-    return _section(
+    return section(
         "Sizes and stability",
-        _paragraphs(meaning),
-        _table(["segment", *(title for title, _ in columns[1:]), ""], bodies),
+        paragraphs(meaning),
+        page_table(["segment", *(title for title, _ in columns[1:]), ""], bodies),
     )
 
 
 def _shaded(text: str, score: float) -> str:
     if abs(score) < LEAST_TRAIT:
-        return f"<td>{_text(text)}</td>"
+        return f"<td>{escaped(text)}</td>"
     color = "235,130,40" if score > 0 else "60,130,200"
     return (
-        f'<td style="background:rgba({color},{min(abs(score), 2) * 0.28:.2f})">{_text(text)}</td>'
+        f'<td style="background:rgba({color},{min(abs(score), 2) * 0.28:.2f})">{escaped(text)}</td>'
     )
 
 
 def _profile(profile: Profile) -> str:
     def body(lines: list[Statistic]) -> str:
-        name = f'<th rowspan="{len(lines)}">{_text(lines[0].column)}</th>'
+        name = f'<th rowspan="{len(lines)}">{escaped(lines[0].column)}</th>'
         return "".join(
-            f'<tr>{name * (not i)}<th class="soft">{_text(line.title)}</th>'
+            f'<tr>{name * (not i)}<th class="soft">{escaped(line.title)}</th>'
             f"{''.join(map(_shaded, line.texts(), [*line.scores, 0]))}</tr>"
             for i, line in enumerate(lines)
         )
@@ -163,10 +138,10 @@ def _profile(profile: Profile) -> str:
     titles, parts = ["column", "", *cluster_names(profile.model), "all"], []
     for is_used, title in (True, "Profile"), (False, "Columns that played no part"):
         if own := [body(lines) for lines in groups if (lines[0].column in profile.used) == is_used]:
-            key = _paragraphs(
+            key = paragraphs(
                 "Orange is above the whole and blue is below; the deeper, the further."
             )
-            parts.append(_section(title, key, _table(titles, own, "profile")))
+            parts.append(section(title, key, page_table(titles, own, "profile")))
     return "".join(parts)
 
 
@@ -179,12 +154,12 @@ def _why_this_k(k: int, verdict: Verdict, was_chosen: bool) -> str:
         opening = f"{k} segments were asked for. Of {tried}, the data itself suggests {verdict.k}."
     sample = "" if was_chosen else f"This check used up to about {MOST_RESAMPLED:,} distinct rows."
     cells = "".join(f"<td>{text}</td>" for text in shown_values(verdict.scores, "", True))
-    table = _table(
+    table = page_table(
         ["segments", *map(str, verdict.ks)], [f"<tr><th>{name}, higher is better</th>{cells}</tr>"]
     )
-    return _section(
+    return section(
         "Why this number",
-        _paragraphs(" ".join([opening, verdict.reason, *verdict.notes, sample])),
+        paragraphs(" ".join([opening, verdict.reason, *verdict.notes, sample])),
         table,
     )
 
@@ -202,7 +177,7 @@ def _picture(new: NewRows) -> str:
     try:
         from .plots import picture_of
     except ImportError:
-        return _paragraphs("There is no picture, as the plot extra is not installed.")
+        return paragraphs("There is no picture, as the plot extra is not installed.")
     image = base64.b64encode(picture_of(new.model, new.source)).decode()
     return f'<img alt="The rows, coloured by segment" src="data:image/png;base64,{image}">'
 
@@ -241,10 +216,7 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         *outlier_hints(model),
         *notes,
     ]
-    return _section(
-        "Method, and what was left out",
-        f"<ul>{''.join(f'<li>{_text(fact)}</li>' for fact in facts if fact)}</ul>",
-    )
+    return section("Method, and what was left out", bullets(facts))
 
 
 def write_report(
@@ -258,8 +230,7 @@ def write_report(
     proof: Proof | None = None,
 ) -> None:
     model, colors, (_, weights, _) = new.model, colors_of(new.model), new.source.whole()
-    if model.k > MOST_REPORTED:
-        raise ValueError(f"a report can show at most {MOST_REPORTED} clusters, not {model.k:,}")
+    check_reportable(model.k)
     stability = stability_of(model, new.source.header, weights, ROUNDS, seed, new.threads)
     masses = (
         model.weights
@@ -268,32 +239,18 @@ def write_report(
         * (profile.sizes.sum() / (profile.sampled or profile.sizes.sum()))
     )
     masses = profile.sizes.astype(float) if profile.sampled and weights is None else masses
-    style = importlib.resources.files(__package__).joinpath("report.css").read_text("utf-8")
     parts = [
-        (
-            '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta '
-            f'http-equiv="Content-Security-Policy" content="{POLICY}">'
-        ),
-        (
-            '<meta name="viewport" content="width=device-width, initial-scale=1"><title>'
-            f"{_text(title)}</title><style>{style}</style></head>"
-        ),
-        (
-            f'<body><h1>{_text(title)}</h1><p class="soft">{profile.sizes.sum():,} rows in '
-            f"{model.k} segment{'s' * (model.k > 1)}</p>"
-        ),
-        _section(
+        section(
             "The segments",
             '<div class="cards">',
             *map(partial(_card, profile), range(model.k), colors),
             "</div>",
         ),
         _sizes(replace(model, sizes=profile.sizes, weights=masses), model, stability, colors),
-        _section("Picture", _picture(new)),
+        section("Picture", _picture(new)),
         _profile(profile),
         _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),
         _method(profile, [str(proof or _quick_proof(new)), *notes]),
-        "</body></html>\n",
     ]
-    with replacing(path) as draft:
-        draft.write_text("\n".join(parts), encoding="utf-8")
+    subtitle = f"{profile.sizes.sum():,} rows in {model.k} segment{'s' * (model.k > 1)}"
+    write_page(path, title, subtitle, parts)
