@@ -156,11 +156,12 @@ def test_a_report_is_one_page_in_which_text_stays_text(options, tmp_path):
         frame, tmp_path / "page.html", title=ODD
     )
     page = (tmp_path / "page.html").read_text()
+    assert ("Why this number" in page) != ("balance" in options)
     assert "<script" not in page
     assert not re.search(r'(src|href)="(?!data:)|url\(|@import', page)
     assert all(
         words in page
-        for words in ("stab", "Why this number", "unused", "identifiers: id", html.escape(ODD))
+        for words in ("stab", "unused", "identifiers: id", html.escape(ODD))
     )
 
 

@@ -24,6 +24,7 @@ from .text import (
 )
 
 MOST_LEVELS_SHOWN = 8
+YEARS = 1500, 2200  # whole numbers in this range are shown without a comma
 
 
 class Statistic(NamedTuple):
@@ -35,14 +36,18 @@ class Statistic(NamedTuple):
     values: Floats  # for each cluster, and then for all the rows
     scores: Floats  # how many standard deviations each cluster is from the whole
     kind: str = ""
+    style: str = ""  # "years" or "flags", if the column's values all look like those
 
     @property
     def title(self) -> str:
+        if self.style == "flags":
+            return "yes (1)"
         return self.statistic if self.level is None else self.level
 
     def texts(self) -> list[str]:
-        if self.statistic in ("mean", "median"):
-            return shown_values(self.values.tolist(), self.kind, True)
+        if self.statistic in ("mean", "median") and self.style != "flags":
+            texts = shown_values(self.values.tolist(), self.kind, True)
+            return [text.replace(",", "") for text in texts] if self.style == "years" else texts
         return [
             "" if share != share else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
             for share in self.values
@@ -100,6 +105,14 @@ def _number_lines(
     )
 
 
+def _style_of(values: Floats) -> str:
+    low, high = values.min(), values.max()
+    style = (
+        "flags" if (low, high) == (0, 1) else "years" * bool(YEARS[0] <= low <= high <= YEARS[1])
+    )
+    return style if style and (values % 1 == 0).all() else ""
+
+
 def _turned(degrees: Array, middle: Any) -> Floats:
     """The same longitudes, within half a turn of the middle."""
     turned: Floats = degrees - 360 * np.round((degrees - middle) / 360)
@@ -132,7 +145,8 @@ def _lines(column: Column, labels: Labels, weights: Floats, model: Model) -> Ite
     elif model.spec.objective.globe and name == model.columns[0].name:
         yield from _longitude_lines(name, *present, model.centers[:, 0])
     else:
-        yield from _number_lines(name, kind, *present, k)
+        style = "" if kind else _style_of(present[0])
+        yield from (line._replace(style=style) for line in _number_lines(name, kind, *present, k))
     if not is_present.all():
         yield Statistic(name, "missing", None, *_mean_line(1.0 - is_present, labels, weights, k))
 
@@ -182,14 +196,19 @@ class Profile:
             fields[name] = [plain_value(line.values[j], line.kind) for line in self.lines]
         return fields
 
+    @property
+    def shown(self) -> list[Statistic]:
+        """The lines that are worth reading."""
+        return [line for line in self.lines if (line.style, line.statistic) != ("flags", "median")]
+
     def _columns(self) -> list[tuple[str, list[str]]]:
         titles = [
             f"{shortened(line.column, 24)}{'*' * (line.column not in self.used)}: {line.title}"
-            for line in self.lines
+            for line in self.shown
         ]
         rows = [
             [f"{size:,}" for size in (*self.sizes, self.sizes.sum())],
-            *(line.texts() for line in self.lines),
+            *(line.texts() for line in self.shown),
         ]
         names = [shortened(name, 16) for name in (*cluster_names(self.model), "all")]
         return [

@@ -33,7 +33,7 @@ MOST_FINDINGS = 4
 
 def _finding(line: Statistic, j: int) -> str:
     own, whole = line.texts()[j], line.texts()[-1]
-    if line.statistic == "mean":
+    if line.statistic == "mean" and line.style != "flags":
         words = {TIME: ("Earlier", "Later"), DURATION: ("Shorter", "Longer")}.get(
             line.kind, ("Lower", "Higher")
         )
@@ -96,21 +96,21 @@ def _sizes(model: Model, fitted: Model, stability: Floats, colors: list[str]) ->
         f'<div class="bar" style="width:{w:.2f}rem;background:{c}"></div>'
         for w, c in zip(widths, colors, strict=True)
     ]
-    rows = zip(*(texts for _, texts in columns), [*bars, ""], strict=True)
+    columns.insert(1, ("relative size", [*bars, ""]))
+    rows = zip(*(texts for _, texts in columns), strict=True)
     bodies = (
         f"<tr><th>{escaped(name)}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
         for name, *cells in rows
     )
     meaning = (
         f"The rows were resampled and clustered again {ROUNDS} times. Stability is how "
-        "much a segment "
-        "overlaps its closest match, on average: from 0.75 it is stable, and under 0.6 it "
-        "should not be relied on."
+        "much a segment overlaps its closest match, on average: from 0.75 it is stable, and "
+        "under 0.6 it should not be relied on."
     )
     return section(
         "Sizes and stability",
         paragraphs(meaning),
-        page_table(["segment", *(title for title, _ in columns[1:]), ""], bodies),
+        page_table(["segment", *(title for title, _ in columns[1:])], bodies),
     )
 
 
@@ -133,7 +133,7 @@ def _profile(profile: Profile) -> str:
         )
 
     groups = [
-        list(lines) for _, lines in itertools.groupby(profile.lines, lambda line: line.column)
+        list(lines) for _, lines in itertools.groupby(profile.shown, lambda line: line.column)
     ]
     titles, parts = ["column", "", *cluster_names(profile.model), "all"], []
     for is_used, title in (True, "Profile"), (False, "Columns that played no part"):
@@ -150,6 +150,14 @@ def _why_this_k(k: int, verdict: Verdict, was_chosen: bool) -> str:
     tried = f"{verdict.ks[0]} to {verdict.ks[-1]}"
     if verdict.k == k:
         opening = f"Of {tried} segments, {k} suit the data best."
+    elif verdict.k == 1:
+        return section(
+            "Why this number",
+            paragraphs(
+                f"{k} segments were asked for. The rows show no clear gaps, so the segments are a "
+                "practical division, and another number could serve as well."
+            ),
+        )
     else:
         opening = f"{k} segments were asked for. Of {tried}, the data itself suggests {verdict.k}."
     sample = "" if was_chosen else f"This check used up to about {MOST_RESAMPLED:,} distinct rows."
@@ -239,6 +247,7 @@ def write_report(
         * (profile.sizes.sum() / (profile.sampled or profile.sizes.sum()))
     )
     masses = profile.sizes.astype(float) if profile.sampled and weights is None else masses
+    is_by_need = verdict is None and model.size_limits is not None  # as for a number of vans
     parts = [
         section(
             "The segments",
@@ -249,7 +258,9 @@ def write_report(
         _sizes(replace(model, sizes=profile.sizes, weights=masses), model, stability, colors),
         section("Picture", _picture(new)),
         _profile(profile),
-        _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),
+        ""
+        if is_by_need
+        else _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),
         _method(profile, [str(proof or _quick_proof(new)), *notes]),
     ]
     subtitle = f"{profile.sizes.sum():,} rows in {model.k} segment{'s' * (model.k > 1)}"
