@@ -260,7 +260,7 @@ class Clustering:
 
     def compare(self, old: Any, new: Any, *, on: str, threads: int | None = None) -> "Moves":
         """Label two dataframes, match their rows by the column `on`, and count who moved."""
-        from .data.keys import as_keys, key_column, places_among
+        from .data.keys import as_keys, key_column, places_among, without_key
         from .present.moves import Moves
 
         keys, labels = [], []
@@ -268,7 +268,8 @@ class Clustering:
             frame = collected(data)[0]  # so that the keys and the labels are of the same rows
             column = key_column(frame, on, which)
             keys.append(as_keys(column, on, which, np.ones(len(column), bool)))
-            labels.append(np.asarray(self.predict(frame, threads=threads)))
+            rows = frame if self.columns else without_key(frame, on)
+            labels.append(np.asarray(self.predict(rows, threads=threads)))
         return Moves(self._model, labels[0], labels[1], places_among(keys[1], keys[0]))
 
     def stability(

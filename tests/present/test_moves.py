@@ -1,5 +1,8 @@
 """`compare` against a join in pandas."""
 
+import uuid
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -92,3 +95,33 @@ def test_the_command_agrees(run, ending):
     getattr(new, f"to_{ending}")(f"new.{ending}", index=False)
     fields = run(f"compare m.json old.csv new.{ending} --on ID --json --report r.html").fields
     assert fields == joined_by_pandas(fit, old, new) | {"notes": []}
+
+
+DAYS = pd.date_range("2020-01-01", periods=4)
+TIMES, UUIDS = (
+    DAYS + pd.Timedelta(milliseconds=500) * np.arange(4),
+    [uuid.UUID(int=2**127 + i) for i in range(4)],
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (DAYS.as_unit("s"), DAYS.as_unit("ns")),
+        (DAYS, DAYS.date),
+        (TIMES.as_unit("ms"), [time.isoformat() for time in TIMES]),
+        (UUIDS, list(map(str, UUIDS))),
+        ([key.bytes for key in UUIDS],) * 2,
+        ([Decimal(f"{i}.00") for i in range(4)], range(4)),
+    ],
+)
+def test_equal_keys_match_whatever_their_type(old, new):
+    table, fit = pd.DataFrame({"x": [1, 2, 11, 12]}), km.cluster([1, 2, 11, 12], 2)
+    moves = fit.compare(table.assign(id=old), table.assign(id=new)[::-1], on="id")
+    assert moves.counts.tolist() == [[2, 0], [0, 2]]
+
+
+def test_the_key_is_no_column_of_a_model_without_names(run):
+    km.cluster([1, 2, 11, 12], 2).save("m.json")
+    pd.DataFrame({"cust": [5, 9, 2, 70], "x": [1, 2, 11, 12]}).to_csv("t.csv", index=False)
+    assert run("compare m.json t.csv t.csv --on cust --json").fields["counts"] == [[2, 0], [0, 2]]

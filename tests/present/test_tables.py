@@ -159,10 +159,7 @@ def test_a_report_is_one_page_in_which_text_stays_text(options, tmp_path):
     assert ("Why this number" in page) != ("balance" in options)
     assert "<script" not in page
     assert not re.search(r'(src|href)="(?!data:)|url\(|@import', page)
-    assert all(
-        words in page
-        for words in ("stab", "unused", "identifiers: id", html.escape(ODD))
-    )
+    assert all(words in page for words in ("stab", "unused", "identifiers: id", html.escape(ODD)))
 
 
 @pytest.mark.filterwarnings("ignore:column .* has a level")

@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..api import classes_of, cluster_dataset
-from ..base.errors import warn
+from ..base.arrays import Labels
+from ..base.errors import InputError, warn
 from ..choice import choose_among
 from ..data.keys import as_keys, places_among
 from ..data.spec import Spec
@@ -203,22 +205,33 @@ def predict(
         reports.report(outputs, picked, sizes.sum(), text + more, fields)
 
 
+def _keyed_labels(
+    model: Model, reading: Reading, key: str, threads: int
+) -> tuple[Any, Labels, list[str]]:
+    """A file's keys and labels, and the notes on it."""
+    picking = _for_model(Picking(exclude=None if model.spec.columns else [key]), model.spec)
+    with opened(reading, picking, Outputs(), threads, None, model.spec.wanted) as picked:
+        _compare_forms(model, picked)
+        sheet, aside = picked.sheet, picked.source.header.aside
+        labels = np.asarray(NewRows(model, picked.source, threads).labels())
+        kept = np.ones(len(labels), bool) if aside is None else ~aside
+        column = decoded(sheet.column(sheet.find(key))).combine_chunks()
+        return as_keys(column, key, "it", kept), labels[kept], sheet.notes
+
+
 def compare(path: Path, readings: list[Reading], key: str, threads: int, outputs: Outputs) -> None:
     model = _skipping(_named(Clustering(load_model(path), None), outputs)._model)
     keys, labels, notes = [], [], list[str]()
     for reading in readings:
         check_outputs(reading, outputs, path)
-    for reading in readings:
-        picking, name = _for_model(Picking(), model.spec), Path(reading.path).name
-        with opened(reading, picking, Outputs(), threads, path, model.spec.wanted) as picked:
-            _compare_forms(model, picked)
-            sheet, aside = picked.sheet, picked.source.header.aside
-            own = np.asarray(NewRows(model, picked.source, threads).labels())
-            kept = np.ones(len(own), bool) if aside is None else ~aside
-            column = decoded(sheet.column(sheet.find(key))).combine_chunks()
-            keys.append(as_keys(column, key, name, kept))
-            labels.append(own[kept])
-            notes += [f"{name}: {note}" for note in sheet.notes]
+        try:
+            own_keys, own_labels, own_notes = _keyed_labels(model, reading, key, threads)
+        except (TypeError, ValueError) as error:
+            parts = error.parts if isinstance(error, InputError) else (str(error),)
+            raise InputError(f"{reading.path}: ", *parts) from None
+        keys.append(own_keys)
+        labels.append(own_labels)
+        notes += [f"{Path(reading.path).name}: {note}" for note in own_notes]
     moves = Moves(model, labels[0], labels[1], places_among(keys[1], keys[0]))
     if outputs.report:
         title = "What moved from {} to {}".format(*(Path(own.path).name for own in readings))

@@ -9,6 +9,14 @@ from pyarrow import compute as pc
 from ..base.arrays import Array, Indices
 from .frames import as_frame
 
+# Applied in turn, so that a number or a time has one spelling whatever its type or unit.
+RESPELLINGS = (
+    (r"^(-?\d+)\.0+$", r"\1"),
+    (r"^(\d{4}-\d\d-\d\d)T(\d\d:)", r"\1 \2"),
+    (r"(:\d\d)(?:\.0+|(\.\d*[1-9])0+)(Z?)$", r"\1\2\3"),
+    (r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1"),
+)
+
 
 def key_column(data: Any, name: str, which: str) -> Any:
     """A dataframe's column, or pandas' index of that name. `which` names the table."""
@@ -22,18 +30,34 @@ def key_column(data: Any, name: str, which: str) -> Any:
         raise ValueError(f"{which} has no column {name!r}")
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # numbers beside text, or such objects as UUIDs
+    except (pa.ArrowException, OverflowError):  # such as numbers beside text
         return pa.array([None if v is None or v != v else str(v) for v in values], pa.string())
+
+
+def without_key(data: Any, name: str) -> Any:
+    """For a model that takes columns by position."""
+    return as_frame(data).drop(name, strict=False).to_native()
+
+
+def _as_text(column: Any) -> Any:
+    if pa.types.is_floating(column.type):  # or Arrow would write large ones with an exponent
+        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        wholes = column.cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.if_else(is_whole, wholes, column.cast(pa.string()))
+    if isinstance(column.type, pa.BaseExtensionType) or "binary" in str(column.type):
+        values = column.to_pylist()  # UUIDs, or bytes
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+    return column
 
 
 def as_keys(column: Any, name: str, which: str, kept: Array) -> Any:
     """The `kept` rows' keys as text, where 7, 7.0 and " 7" are alike. Each must occur once."""
-    if pa.types.is_floating(column.type):  # or Arrow would write large ones with an exponent
-        is_whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
-        wholes = column.cast(pa.int64(), safe=False).cast(pa.string())
-        column = pc.if_else(is_whole, wholes, column.cast(pa.string()))
-    texts = pc.utf8_trim_whitespace(column.cast(pa.large_string())).fill_null("")
-    keys = pc.replace_substring_regex(texts, r"^(-?\d+)\.0$", r"\1").filter(kept)
+    if pa.types.is_nested(column.type):
+        raise TypeError(f"{name!r} must hold one value in each row, but in {which} it has lists")
+    keys = _as_text(column).cast(pa.large_string()).filter(kept)
+    keys = pc.utf8_trim_whitespace(keys).fill_null("")
+    for pattern, replacement in RESPELLINGS:
+        keys = pc.replace_substring_regex(keys, pattern, replacement)
     if len(empty := np.flatnonzero(np.asarray(pc.equal(keys, "")))):
         first = np.flatnonzero(kept)[empty[0]] + 1
         raise ValueError(
