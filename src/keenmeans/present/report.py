@@ -151,13 +151,7 @@ def _why_this_k(k: int, verdict: Verdict, was_chosen: bool) -> str:
     if verdict.k == k:
         opening = f"Of {tried} segments, {k} suit the data best."
     elif verdict.k == 1:
-        return section(
-            "Why this number",
-            paragraphs(
-                f"{k} segments were asked for. The rows show no clear gaps, so the segments are a "
-                "practical division, and another number could serve as well."
-            ),
-        )
+        opening = f"{k} segments were asked for, and they are a practical division."
     else:
         opening = f"{k} segments were asked for. Of {tried}, the data itself suggests {verdict.k}."
     sample = "" if was_chosen else f"This check used up to about {MOST_RESAMPLED:,} distinct rows."
