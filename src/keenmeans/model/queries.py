@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Array, Floats, Indices, Labels, summed
+from ..data.distinct import Distinct, distinct_rows
 from ..data.opening import open_data, rows_of
 from ..data.rows import Rows
 from ..data.sampling import describing_share, sampled
@@ -66,6 +67,12 @@ class NewRows:
             return self._known
         labels: Labels = self.model.predict(self.source, self.threads)
         return labels
+
+    def distinct(self, labels: Labels) -> Distinct | None:
+        """The distinct rows that have both a label and a weight, if any has."""
+        weights = self.source.whole().weights
+        kept = np.where(labels < 0, 0.0, 1.0 if weights is None else weights)
+        return distinct_rows(self.rows, kept) if kept.any() else None
 
     def top(self, count: int) -> Labels:
         return self.model.checked_top(self.rows, count, Place())

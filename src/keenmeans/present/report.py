@@ -17,7 +17,7 @@ from ..fit.options import on_points, read_options
 from ..model.models import CutModel, Model
 from ..model.queries import NewRows
 from ..proof.fitted import difference_from_fitted
-from ..proof.proving import GAP, MOST_COLUMNS, has_plain_cost, prove
+from ..proof.proving import GAP, MOST_COLUMNS, has_plain_cost, prove_fitted
 from ..proof.statement import NEAR, Proof
 from ..selection.ranges import fit_range
 from ..selection.stability import MOST_RESAMPLED, ROUNDS, sampled_points, stability_of
@@ -189,7 +189,7 @@ def _quick_proof(new: NewRows) -> Proof | str:
     model, is_narrow = new.model, new.model.points.shape[1] <= MOST_COLUMNS["fast"]
     if model.optimal or not (is_narrow and has_plain_cost(model)) or difference_from_fitted(new):
         return ""
-    proof = prove(new, GAP, "fast")
+    proof = prove_fitted(new, GAP, "fast")
     return replace(proof, reason="") if proof.gap <= NEAR else ""
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.checks import one_of
-from ..data.distinct import distinct_rows
 from ..fit.dataset import Dataset
 from ..fit.options import Options, on_points, read_options
 from ..fit.routes import fit_dataset
@@ -45,11 +44,8 @@ class Points(NamedTuple):
 
 def _points_of(new: NewRows, effort: str) -> Points:
     some, columns = new.some(), MOST_COLUMNS[effort]
-    weights = some.source.whole().weights
-    kept = np.where(some.labels() < 0, 0.0, 1.0 if weights is None else weights)
-    if not kept.any():
+    if (distinct := some.distinct(some.labels())) is None:
         return Points(np.zeros((1, 1)), np.ones(1), 0, False)
-    distinct = distinct_rows(some.rows, kept)
     picked = slice(
         None, None, math.ceil(distinct.n / max(MOST_CELLS[effort] // distinct.rows.d, 1))
     )
@@ -160,8 +156,24 @@ def _bound_for(new: NewRows, gap: float, options: Options) -> Bound:
     return bound
 
 
-def prove(new: NewRows, gap: float, effort: str) -> Proof:
+def prove_fitted(new: NewRows, gap: float, effort: str) -> Proof:
+    """For rows that are known to be the fitted ones."""
     model, had_limits = new.model, new.model.size_limits is not None
+    is_free = model.cost == 0 and np.abs(model.points).max() > 1e-100  # and no underflow
+    if is_free or (model.optimal and not had_limits):
+        return Proof(model.k, model.cost, _about_true_means(model))
+    if not has_plain_cost(model):
+        raise ValueError(
+            f"a cost of {model.cost:.3g} is out of range for a proof; scale the rows or weights"
+        )
+    options = read_options(model.spec.objective.name, effort, seed=1, threads=new.threads)
+    with progress_bar(None):
+        lower, reason = _bound_for(new, float(gap), on_points(options))
+    reason = "" if lower >= model.cost * (1 - gap) else reason or "Rounding allows no closer bound."
+    return Proof(model.k, model.cost, min(lower, model.cost), reason, had_limits)
+
+
+def prove(new: NewRows, gap: float, effort: str) -> Proof:
     one_of("effort", effort, WORK)
     if isinstance(gap, bool) or not isinstance(gap, Real) or not 0 <= float(gap) < 1:
         raise ValueError(f"gap must be a share from 0 to under 1, such as 0.001, not {gap!r}")
@@ -170,14 +182,4 @@ def prove(new: NewRows, gap: float, effort: str) -> Proof:
             raise ValueError(
                 f"a proof needs the data and weights that were fitted, but {difference}"
             )
-        is_free = model.cost == 0 and np.abs(model.points).max() > 1e-100  # and no underflow
-        if is_free or (model.optimal and not had_limits):
-            return Proof(model.k, model.cost, _about_true_means(model))
-        if not has_plain_cost(model):
-            raise ValueError(
-                f"a cost of {model.cost:.3g} is out of range for a proof; scale the rows or weights"
-            )
-        options = read_options(model.spec.objective.name, effort, seed=1, threads=new.threads)
-        lower, reason = _bound_for(new, float(gap), on_points(options))
-    reason = "" if lower >= model.cost * (1 - gap) else reason or "Rounding allows no closer bound."
-    return Proof(model.k, model.cost, min(lower, model.cost), reason, had_limits)
+        return prove_fitted(new, gap, effort)

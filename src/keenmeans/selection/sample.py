@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label
 from ..data.opening import rows_of
 from ..data.rows import DenseRows
+from ..data.sampling import lots
 from ..data.sources import Piece
 from ..data.spec import Place
 from ..data.table import is_sparse
@@ -71,7 +72,7 @@ class Population:
             counts = np.diff(starts).astype(np.int64)
         self.values, self.counts, self.spec = values, counts, dataset.spec
         self.weights: Floats = np.maximum(weights * (self.counts.sum() / weights.sum()), 1e-150)
-        self.lots = np.arange(len(weights)) * ((5**0.5 - 1) / 2) % 1  # evenly spread over any run
+        self.lots = lots(Place(), len(weights))  # evenly spread over any run
 
     def read(self, which: Array | slice) -> Any:
         return self.values[which if self.picks is None else self.picks[which]]

@@ -7,8 +7,9 @@ import numpy as np
 from ..base.arrays import Floats, Indices, Labels
 from ..base.checks import positive_integer
 from ..base.errors import nothing_to_cluster
-from ..data.distinct import distinct_rows
+from ..data.sampling import lots
 from ..data.sparse_rows import SparseRows
+from ..data.spec import Place
 from ..fit.dataset import Dataset
 from ..fit.options import on_points, read_options
 from ..fit.routes import fit_dataset
@@ -24,14 +25,12 @@ MOST_RESAMPLED = 20_000  # distinct rows; every cluster keeps some
 
 def sampled_points(new: NewRows) -> tuple[Any, Floats, Indices, Labels]:
     """Some distinct rows after the transform, with their weights, repeats and labels."""
-    (_, weights, _), labels, rows = new.source.whole(), new.labels(), new.rows
-    kept = np.where(labels < 0, 0.0, 1.0 if weights is None else weights)
-    if not kept.any():
+    labels = new.labels()
+    if (distinct := new.distinct(labels)) is None:
         raise nothing_to_cluster(int(np.count_nonzero(labels >= 0)))
-    distinct = distinct_rows(rows, kept)
-    labels = labels[distinct.picks]
+    rows, labels = distinct.rows, labels[distinct.picks]
     odds = np.minimum(np.maximum(MOST_RESAMPLED / distinct.n, 50 / np.bincount(labels).clip(1)), 1)
-    some = np.flatnonzero(np.arange(distinct.n) * ((5**0.5 - 1) / 2) % 1 < odds[labels])
+    some = np.flatnonzero(lots(Place(), distinct.n) < odds[labels])
     points = (
         rows.matrix[distinct.picks[some]] if isinstance(rows, SparseRows) else distinct.read(some)
     )
