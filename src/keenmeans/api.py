@@ -1,7 +1,7 @@
 """`cluster` and `breaks`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, cast
 
@@ -49,6 +49,8 @@ def cluster(
     balance: bool | float = False,
     min_size: Any = None,
     max_size: Any = None,
+    outliers: float | None = None,
+    importance: Mapping[str, float] | Sequence[float] | None = None,
     approximate: bool = False,
     seed: int = 0,
     threads: int | None = None,
@@ -63,13 +65,18 @@ def cluster(
         one column also "absolute", "kl" or "itakura-saito".
     effort: "fast", "default" or "thorough", for several columns.
     init: centres or an earlier result, from which to run Lloyd's iteration with no search.
-        A result also lends its columns, objective, log, scale and missing, unless those are given.
+        A result also lends its columns, objective, log, scale, missing, outliers and importance,
+        unless those are given.
     log, scale: take log(1 + x), of all columns or those named, then standardise each. A column
         of rates far below 1 gets a smaller offset than 1.
     missing: "raise", the default, "skip" to give such rows the label -1, or "impute".
     columns: those of a dataframe to use. Any that are text, categorical or Boolean are categories.
     balance, min_size, max_size: equal sizes, or with balance=0.1 sizes within a tenth of the mean,
         or limits for all clusters or each. They count weight.
+    outliers: a share of the weight, or a whole number of rows. So many, the furthest from their
+        centres, have no effect on the centres, the scale or the cost.
+    importance: such as {"spend": 2}, or a number for each column. It multiplies a column's share
+        of the squared distance, after any scale.
     approximate: for thousands of clusters of wide rows: a row may miss its nearest centre, which
         makes the fit and `predict` far quicker.
     seed: the result depends on it, but never on the number of threads.
@@ -83,14 +90,15 @@ def cluster(
     if (
         type(k) is int
         and weights is init is threads is progress is scale is log is None
-        and columns is min_size is max_size is None
+        and columns is min_size is max_size is outliers is None
+        and importance is None
         and balance is approximate is False
         and (objective, effort, missing, seed) == (None, "default", None, 0)
         and (solved := solve_small(data, k))
     ):
         return Clustering(*solved)
     threads = threads_for(data, threads)
-    earlier = init._model.spec if isinstance(init, Clustering) else None
+    earlier = init._model if isinstance(init, Clustering) else None
     options = read_options(
         objective,
         effort,
@@ -106,9 +114,12 @@ def cluster(
         min_size,
         max_size,
         approximate,
+        importance,
+        outliers,
     )
     wanted = None if isinstance(k, str) and k == "auto" else positive_integer("k", k)
-    return cluster_dataset(Dataset(data, weights, options, earlier=earlier), wanted, init)
+    dataset = Dataset(data, weights, options, earlier=earlier.spec if earlier else None)
+    return cluster_dataset(dataset, wanted, init)
 
 
 def cluster_dataset(

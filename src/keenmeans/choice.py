@@ -17,7 +17,7 @@ from .objectives import SQUARED
 from .present.summary import goodness_of_fit
 from .present.text import html_table, shown_values, text_table
 from .result import Clustering
-from .selection.ranges import DEFAULT_KS, fit_automatically, fit_range
+from .selection.ranges import DEFAULT_KS, fit_automatically, fit_range, without_outliers
 from .selection.stability import ROUNDS, stability_of
 from .selection.verdict import Verdict
 
@@ -44,7 +44,7 @@ class Choice(Mapping[int, Clustering]):
         dataset: Dataset,
         whole: Dataset | None,
     ) -> None:
-        """The fits are of `dataset`, which may be a sample of the `whole`."""
+        """The fits are of `dataset`, which may be only some rows of the `whole`."""
         self._whole = whole
         self._verdict, self._has_order = verdict, dataset.source.has_fixed_order
         _, self.criterion, scores, self.k, self.clear, self.reason, self.notes = verdict
@@ -120,6 +120,9 @@ def choose_among(
             "init cannot be combined with choosing k, as it fixes the number of clusters"
         )
     whole, dataset = None if dataset.source.in_memory else dataset, dataset.on_a_sample()
+    if dataset.options.outliers:
+        ks = list(ks) if isinstance(ks, Iterator) else ks
+        whole, dataset = dataset, without_outliers(dataset, ks)
     fits, verdict = fit_automatically(dataset) if ks is None else fit_range(dataset, ks)
     for note in verdict.notes:
         warn(note)

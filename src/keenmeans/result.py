@@ -64,6 +64,13 @@ class Clustering:
         return frozen(self._labels) if isinstance(self._labels, np.ndarray) else self._labels
 
     @property
+    def outliers(self) -> Array:
+        """Whether each input row is one of the `outliers`."""
+        if self._labels is None:
+            raise AttributeError("a saved model keeps no outliers; use fit.is_outlier(data)")
+        return frozen(self._model.outlier_flags(len(self.labels)))
+
+    @property
     def centers(self) -> Array:
         """In the data's own units: shape (k,) for input of shape (n,), and (k, d) otherwise."""
         model = self._model
@@ -82,7 +89,7 @@ class Clustering:
     @property
     def weights(self) -> Floats:
         """Each cluster's total weight."""
-        return frozen(self._model.weights)
+        return frozen(self._model.all_weights)
 
     @property
     def prices(self) -> Floats | None:
@@ -185,6 +192,13 @@ class Clustering:
         """
         return self._in_order(data, threads).placed()[1]
 
+    def is_outlier(self, data: Any, *, threads: int | None = None) -> Array:
+        """Whether each row is further from its centre than any that the fit kept.
+
+        Without `outliers`, none is. `threads` is as in `cluster`.
+        """
+        return self._model.is_outlier(self.distances(data, threads=threads))
+
     def nearest(self, data: Any, n: int = 1) -> list[Indices]:
         """For each cluster, the positions of its n most typical rows in `data`, nearest first."""
         n = positive_integer("n", n)
@@ -238,25 +252,27 @@ class Clustering:
 
         return summarise(self._model, new_data)
 
-    def profile(self, data: Any, *, weights: Any = None) -> "Profile":
-        """Every column of `data`, unused ones too, for each cluster beside the whole."""
-        return self._profiled(data, weights)[1]
+    def profile(self, data: Any, *, weights: Any = None, amount: str | None = None) -> "Profile":
+        """Every column of `data`, unused ones too, for each cluster beside the whole.
 
-    def _profiled(self, data: Any, weights: Any) -> tuple[NewRows, "Profile"]:
+        `amount` is the column whose total is shared out; by default, any named like one.
+        """
+        return self._profiled(data, weights, amount)[1]
+
+    def _profiled(self, data: Any, weights: Any, amount: str | None) -> tuple[NewRows, "Profile"]:
         from .present.profile import Profile, columns_in
 
         data, _ = collected(data, weights)  # so that every use sees the same rows
         rows = NewRows(self._model, data, None, weights)
         rows.prefer(self._labels)
         if rows.source.in_memory:
-            columns, weights = columns_in(data, self._model), rows.source.whole().weights
-            return rows, Profile(self._model, columns, rows.labels(), weights)
+            return rows, Profile(rows, columns_in(data, self._model), rows.labels(), None, amount)
         some, frame = rows.some(), rows.source.frame_sample(rows.share)
         if frame is not None:
             some = NewRows(self._model, frame, None, some.source.whole().weights)
         columns = columns_in(some.source.header if frame is None else frame, self._model)
-        sizes, weights = count_labels(self._model, rows.source), some.source.whole().weights
-        return some, Profile(self._model, columns, some.labels(), weights, sizes)
+        sizes = count_labels(self._model, rows.source)
+        return some, Profile(some, columns, some.labels(), sizes, amount)
 
     def compare(self, old: Any, new: Any, *, on: str, threads: int | None = None) -> "Moves":
         """Label two dataframes, match their rows by the column `on`, and count who moved."""
@@ -313,11 +329,12 @@ class Clustering:
         *,
         weights: Any = None,
         title: str = "Segments",
+        amount: str | None = None,
     ) -> None:
         """Write one self-contained HTML page that explains the clusters of `data`."""
         from .present.report import write_report
 
-        write_report(*self._profiled(data, weights), self._verdict, path, title)
+        write_report(*self._profiled(data, weights, amount), self._verdict, path, title)
 
     def to_sql(
         self,

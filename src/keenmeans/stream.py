@@ -33,7 +33,7 @@ from .model.storage import read_spec, spec_fields
 from .native.progress import progress_bar
 from .native.threads import spans
 from .result import Clustering, centers_of
-from .search.coreset import Coreset, coreset_of
+from .search.coreset import Coreset, coreset_of, rescaled
 
 LARGEST = 1e100
 
@@ -41,8 +41,8 @@ LARGEST = 1e100
 class Stream:
     """Clusters rows in one pass and bounded memory. The same batches give the same bits.
 
-    It takes the options of `cluster`, but for size limits, categories and missing="impute". A row's
-    weight halves with every `half_life` rows that follow it.
+    It takes the options of `cluster`, but for size limits, outliers, categories and
+    missing="impute". A row's weight halves with every `half_life` rows that follow it.
 
     >>> stream = Stream(2)
     >>> stream.add([1, 2, 8]).add([9, 10]).fit().centers.tolist()
@@ -54,10 +54,9 @@ class Stream:
     ) -> None:
         refuse("stream", CHOOSING_K, isinstance(k, str) and k == "auto" and "choosing k")
         self.k, self._init = positive_integer("k", k), init
-        earlier = init._model.spec if isinstance(init, Clustering) else None
-        chosen = read_options(**options, earlier=earlier)
+        chosen = read_options(**options, init=init._model if isinstance(init, Clustering) else None)
         self._options = chosen = (
-            chosen if options.get("missing") else without_lent_imputing(chosen, earlier)
+            chosen if options.get("missing") else without_lent_imputing(chosen, self._earlier)
         )
         is_number = isinstance(half_life, numbers.Real) and not isinstance(half_life, bool)
         if half_life is not None and not (is_number and 0 < half_life < math.inf):
@@ -102,7 +101,7 @@ class Stream:
     def _resume(self, model: Model) -> None:
         """Begin with a model's clusters as clumps."""
         self._begin(Table(np.empty((0, model.d))))
-        self._summary = clumps_of(model)
+        self._summary = rescaled(clumps_of(model), model.spec.transform, False)
         if isinstance(model, CutModel):
             self._extremes = float(model.lows[0]), float(model.highs[-1])
 
@@ -198,8 +197,10 @@ class Stream:
 
     def _folded(self, other: Coreset | None = None) -> Digest:
         digest = Digest(self._summary, self._guide)
+        assert self._spec is not None
+        (points, weights), importance = self._rows_waiting(), self._spec.transform.importance
         return fold_rows(
-            digest, *self._rows_waiting(), self.k, self.half_life, self._options, other
+            digest, points, weights, self.k, self.half_life, self._options, importance, other
         )
 
     def merge(self, other: "Stream") -> Self:
@@ -263,9 +264,8 @@ class Stream:
     def _settings(self) -> dict[str, Any]:
         options = self._options
         settings = {"k": self.k, "half_life": self.half_life, "objective": options.objective.name}
-        settings |= {
-            name: getattr(options, name) for name in ("effort", "scale", "log", "missing", "seed")
-        }
+        names = "effort", "scale", "log", "missing", "seed", "importance"
+        settings |= {name: getattr(options, name) for name in names}
         if self._spec is None:
             return settings
         return settings | {"columns": self._spec.columns or self._d, "kinds": self._spec.kinds}
@@ -343,6 +343,8 @@ def read_stream(fields: dict[str, Any]) -> Stream:
     if not positive_integer("'d'", d := fields["d"], least=0):
         return stream
     stream._spec, stream._d = read_spec(fields, d), d
+    if stream._spec.transform.mean is not None or stream._spec.transform.deviation is not None:
+        raise ValueError("a stream has no 'mean' or 'deviation'")
     width = stream._spec.transform.width(d)
     clumps = len(fields["weights"])
     waited = len(fields["waiting_weights"])

@@ -27,25 +27,35 @@ from .native.vectors import (
 
 # A category's codes for a level without a feature, for every level's share, and for a new level.
 RARE, AVERAGE, UNSEEN = -1, -2, -3
+JOINED_ROWS = 128
 
 
 class Transform(NamedTuple):
     """Columns become features, a category one for each level. Those become points by
-    log(1 + x / offset) and standardisation, each only if asked for; or else by scaling to unit
-    length.
+    log(1 + x / offset), standardisation and importance, each only if asked for; or else by scaling
+    to unit length.
     """
 
     log: bool | tuple[int, ...] = False  # for all the columns, or for these
-    mean: Floats | None = None
-    deviation: Floats | None = None
+    mean: Floats | None = None  # under `scale`
+    deviation: Floats | None = None  # what features are divided by, for `scale` and importance
     unit: bool = False
     globe: bool = False  # the columns are longitude and latitude, and the points have unit length
     shares: tuple[Floats | None, ...] = ()  # if there are categories: each one's levels' shares
     offsets: Floats | None = None  # for each column, unless all are 1
+    importance: Floats | None = None  # likewise; it takes effect once it is in `deviation`
 
     @property
     def is_identity(self) -> bool:
-        return not (self.log or self.unit or self.shares or self.mean is not None)
+        return not (self.log or self.unit or self.shares or self.deviation is not None)
+
+    def emphasised(self) -> "Transform":
+        """With the importance taken into `deviation`, which is the last step of making one."""
+        if self.importance is None:
+            return self
+        widths = np.diff(self.starts(len(self.importance)))
+        deviation = 1.0 if self.deviation is None else self.deviation
+        return self._replace(deviation=deviation / np.repeat(np.sqrt(self.importance), widths))
 
     def starts(self, d: int) -> list[int]:
         """Where each of d columns' features start, and then their number."""
@@ -108,9 +118,10 @@ class Transform(NamedTuple):
                 np.log1p(result, out=result)
             elif self.log:
                 result[..., self.logged] = np.log1p(result[..., self.logged] / self.logged_offsets)
-            if self.mean is not None and self.deviation is not None:
-                result -= self.mean
-                result /= self.deviation
+            if self.mean is not None:
+                _by_feature(np.subtract, result, self.mean)
+            if self.deviation is not None:
+                _by_feature(np.divide, result, self.deviation)
         return result
 
     def apply(self, values: Array) -> Floats:
@@ -123,12 +134,23 @@ class Transform(NamedTuple):
             return np.column_stack(
                 [np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))]
             )
-        if self.mean is not None and self.deviation is not None:
-            points = points * self.deviation + self.mean
+        if self.deviation is not None:
+            points = points * self.deviation
+        if self.mean is not None:
+            points = points + self.mean
         if self.log:
             points = points.copy()
             points[..., self.logged] = np.expm1(points[..., self.logged]) * self.logged_offsets
         return points
+
+
+def _by_feature(operation: np.ufunc, points: Floats, operands: Floats) -> None:
+    """In place. NumPy is slow on short rows, so many of those are taken as one."""
+    if points.ndim == 2 and len(points) > 16 * JOINED_ROWS and 1 < len(operands) < 32:
+        joined, points = np.split(points, [len(points) // JOINED_ROWS * JOINED_ROWS])
+        joined = joined.reshape(-1, JOINED_ROWS * len(operands))
+        operation(joined, np.tile(operands, JOINED_ROWS), out=joined)
+    operation(points, operands, out=points)
 
 
 @np.errstate(invalid="ignore")

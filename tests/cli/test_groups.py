@@ -33,7 +33,8 @@ def test_each_group_is_fitted_and_described_as_it_would_be_alone(run, table):
         assert all(Path(file).stat().st_size for file in fields["files"])
         assert np.array_equal(km.load(fields["files"][0]).predict(rows), fit.labels)
         assert written.cluster_name[rows.index].tolist() == [["lo", "hi"][j] for j in fit.labels]
-        assert fields["profile"]["0"][0] == pytest.approx(rows.spend[fit.labels == 0].mean())
+        mean = fields["profile"]["0"][fields["profile"]["column"].index("spend")]
+        assert mean == pytest.approx(rows.spend[fit.labels == 0].mean())
         assert fields["stability"] == pytest.approx(fit.stability(rows))
     assert "has not seen" in run("predict m-east.json t.csv").err
 

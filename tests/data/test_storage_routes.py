@@ -112,7 +112,10 @@ def test_a_sample_describes_what_is_too_large(run, monkeypatch):
     profile = fit.profile(data)
     assert np.array_equal(profile.sizes, fit.sizes)
     assert "from a sample of" in str(profile)
-    assert profile.to_dict()["2"][-1] == 32
+    lines = profile.to_dict()
+    assert 32 in [
+        x for x, own in zip(lines["2"], lines["statistic"], strict=True) if own == "median"
+    ]
     fit.report(data, "page.html")
     assert f"{fit.sizes.sum():,} rows in 3 segments" in Path("page.html").read_text(
         encoding="utf-8"

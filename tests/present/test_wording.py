@@ -16,11 +16,11 @@ def table():
 
 def test_years_have_no_comma_and_flags_are_shares(table):
     profile = km.cluster(table, 2, columns=["a", "b"]).profile(table)
-    lines = {line.split("  ")[0]: line.split()[-1] for line in str(profile).splitlines() if line}
-    assert float(lines["born*: median"]) == table.born.median()
-    assert lines["replied*: yes (1)"] == "13%"
+    lines = {line.split("  ")[0]: line.split() for line in str(profile).splitlines()}
+    assert float(lines["born*: median"][4]) == table.born.median()
+    assert lines["replied*: yes (1)"][5] == "13%"
     assert "replied*: median" not in lines
-    assert profile.to_dict()["statistic"][-2:] == ["mean", "median"]
+    assert profile.to_dict()["column"].count("replied") == 2
 
 
 @pytest.mark.parametrize("balance", [False, True])

@@ -1,5 +1,6 @@
 """The commands' options and help."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,16 +10,19 @@ from typer import Argument, Option
 from .. import __version__
 from .flags import (
     COLUMN_FLAGS,
+    Amount,
     Balance,
     BalanceWithin,
     Columns,
     Decimal,
+    Distances,
     Effort,
     Encoding,
     Exclude,
     ExcludeRows,
     File,
     HeaderRow,
+    Importance,
     Json,
     K,
     KeepRows,
@@ -33,6 +37,7 @@ from .flags import (
     Names,
     NoNa,
     ObjectiveName,
+    Outliers,
     Output,
     Plot,
     Prove,
@@ -51,8 +56,8 @@ from .settings import Outputs, Picking
 from .tables.reading_options import Reading
 
 if TYPE_CHECKING:
-    from ..data.spec import Spec
     from ..fit.options import Options
+    from ..model.models import Model
 
 app = typer.Typer(
     add_completion=False,
@@ -101,9 +106,23 @@ def _limits(
     return limits
 
 
+def _importance(lists: list[str] | None) -> dict[str, float] | None:
+    """A name may hold commas, as only a number ends an entry."""
+    if not lists:
+        return None
+    factors: dict[str, float] = {}
+    for text in lists:
+        *pairs, rest = re.split(r"=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:,|$)", text)
+        if rest.strip() or not pairs:
+            raise ValueError(f"--importance must be like spend=2,age=0.5, not {text!r}")
+        factors |= dict(zip(map(str.strip, pairs[::2]), map(float, pairs[1::2]), strict=True))
+    return factors
+
+
 @app.command(
     epilog=_examples(
         "keenmeans cluster customers.csv -k 4 --scale -o segments.xlsx --report segments.html",
+        "keenmeans cluster customers.csv -k 4 --scale --outliers 0.01 --importance spend=2",
         "keenmeans cluster sales.csv -k auto --columns price --by region",
         "keenmeans cluster stops.csv -k 12 -c lon,lat --objective geographic --balance",
         "echo 1 2 8 9 10 | keenmeans cluster - -k 2",
@@ -122,6 +141,8 @@ def cluster(
     scale: Scale = None,
     log: Log = None,
     log_columns: LogColumns = None,
+    importance: Importance = None,
+    outliers: Outliers = None,
     objective: ObjectiveName = None,
     effort: Effort = "default",
     balance: Balance = False,
@@ -142,10 +163,12 @@ def cluster(
     threads: Threads = None,
     names: Names = None,
     output: Output = None,
+    distances: Distances = False,
     save: Save = None,
     plot: Plot = None,
     report: Report = None,
     profile: ShowProfile = False,
+    amount: Amount = None,
     stability: Stability = False,
     prove: Prove = False,
     as_json: Json = False,
@@ -168,12 +191,15 @@ def cluster(
     )
     limits = _limits(balance, balance_within, min_size, max_size)
 
-    def options(earlier: "Spec | None") -> "Options":
-        rule = missing or ("impute" if earlier and earlier.missing == "impute" else "skip")
+    def options(earlier: "Model | None") -> "Options":
+        rule = missing or ("impute" if earlier and earlier.spec.missing == "impute" else "skip")
         chosen = objective, effort, scale, log_columns or log, rule, seed, threads, None
-        return read_options(*chosen, earlier, approximate=approximate, **limits)
+        more = {"importance": _importance(importance), "outliers": outliers, **limits}
+        return read_options(*chosen, earlier, approximate=approximate, **more)
 
-    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names, prove)
+    outputs = Outputs(
+        as_json, output, save, plot, report, profile, stability, names, prove, distances, amount
+    )
     commands.cluster(reading, Picking(columns, exclude, weights, by), k, options, init, outputs)
 
 
@@ -202,6 +228,7 @@ def breaks(
     threads: Threads = None,
     names: Names = None,
     output: Output = None,
+    distances: Distances = False,
     save: Save = None,
     plot: Plot = None,
     report: Report = None,
@@ -226,7 +253,7 @@ def breaks(
     limits = _limits(balance, balance_within, min_size, max_size)
     options = read_options(scale=scale, log=log, missing="skip", threads=threads, **limits)
     picking = Picking(None if column is None else [column], weights=weights)
-    outputs = Outputs(as_json, output, save, plot, report, names=names)
+    outputs = Outputs(as_json, output, save, plot, report, names=names, distances=distances)
     commands.breaks(reading, picking, k, rounded, digits, options, outputs)
 
 
@@ -243,6 +270,8 @@ def choose_k(
     scale: Scale = None,
     log: Log = None,
     log_columns: LogColumns = None,
+    importance: Importance = None,
+    outliers: Outliers = None,
     objective: ObjectiveName = None,
     effort: Effort = "default",
     missing: Missing = None,
@@ -270,9 +299,8 @@ def choose_k(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    options = read_options(
-        objective, effort, scale, log_columns or log, missing or "skip", seed, threads
-    )
+    chosen = objective, effort, scale, log_columns or log, missing or "skip", seed, threads
+    options = read_options(*chosen, importance=_importance(importance), outliers=outliers)
     picking = Picking(columns, exclude, weights)
     outputs = Outputs(as_json, plot=plot, stability=stability)
     commands.choose_k(reading, picking, range(min_k, max_k + 1), options, outputs)
@@ -292,12 +320,14 @@ def predict(
     threads: Threads = None,
     names: Names = None,
     output: Output = None,
+    distances: Distances = False,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Save the model with its --names.")
     ] = None,
     plot: Plot = None,
     report: Report = None,
     profile: ShowProfile = False,
+    amount: Amount = None,
     stability: Stability = False,
     prove: Prove = False,
     as_json: Json = False,
@@ -318,7 +348,9 @@ def predict(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    outputs = Outputs(as_json, output, save, plot, report, profile, stability, names, prove)
+    outputs = Outputs(
+        as_json, output, save, plot, report, profile, stability, names, prove, distances, amount
+    )
     commands.predict(
         model, reading, Picking(columns, None, weights), read_options(threads=threads), outputs
     )
@@ -371,6 +403,7 @@ def update(
     ] = 1.0,
     threads: Threads = None,
     output: Output = None,
+    distances: Distances = False,
     save: Annotated[
         Path | None, Option(metavar="MODEL", help="Save here, and leave MODEL as it is.")
     ] = None,
@@ -392,7 +425,10 @@ def update(
     reading = Reading(
         file, separator, decimal, encoding, header_row, na, sheet, no_na, keep_rows, exclude_rows
     )
-    picking, outputs = Picking(columns, weights=weights), Outputs(as_json, output, save)
+    picking, outputs = (
+        Picking(columns, weights=weights),
+        Outputs(as_json, output, save, distances=distances),
+    )
     commands.update(model, reading, picking, decay, read_options(threads=threads), outputs)
 
 

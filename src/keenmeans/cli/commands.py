@@ -26,11 +26,12 @@ from ..model.storage import load_model
 from ..native.threads import spans
 from ..present.moves import Moves
 from ..present.sql import select_for
-from ..present.summary import outlier_hints
+from ..present.summary import outlier_hint
 from ..present.text import cluster_names, printable, text_table, wrapped
 from ..result import Clustering
 from . import reports
 from .groups import cluster_groups
+from .messages import flag_of
 from .picking import Picked
 from .running import check_outputs, names_in, opened, save_picture, write_outputs
 from .settings import Outputs, Picking
@@ -52,11 +53,17 @@ def _named(fit: Clustering, outputs: Outputs) -> Clustering:
 
 
 def _in_sheet_terms(options: Options, picked: Picked) -> Options:
-    """With the columns of `log` under the names that the sheet has for them."""
-    if not isinstance(options.log, tuple):
-        return options
-    sheet = picked.sheet
-    return options._replace(log=tuple(sheet.names[i] for i in sheet.find_all(list(options.log))))
+    """With the columns of `log` and `importance` under the names that the sheet has for them."""
+    sheet, (log, importance) = picked.sheet, (options.log, options.importance)
+    if isinstance(log, tuple):
+        log = tuple(sheet.names[i] for i in sheet.find_all(list(log)))
+    if isinstance(importance, dict):
+        used = picked.source.header.columns or ()
+        importance = {
+            name if name in used else sheet.names[sheet.find(name)]: factor
+            for name, factor in importance.items()
+        }
+    return options._replace(log=log, importance=importance)
 
 
 def _dataset(picked: Picked, options: Options) -> Dataset:
@@ -67,13 +74,13 @@ def cluster(
     reading: Reading,
     picking: Picking,
     k_text: str,
-    options_after: Callable[[Spec | None], Options],
+    options_after: Callable[[Model | None], Options],
     init: Path | None,
     outputs: Outputs,
 ) -> None:
     k, earlier = _read_k(k_text), None if init is None else Clustering(load_model(init), None)
     spec = None if earlier is None else earlier._model.spec
-    options, wanted = options_after(spec), None
+    options, wanted = options_after(earlier._model if earlier else None), None
     if spec and spec.columns and (spec.has_categories or picking.columns is None):
         picking, wanted = _for_model(picking, spec), spec.wanted
     picking = picking._replace(is_imputed=options.missing == "impute")
@@ -87,11 +94,12 @@ def cluster(
         fit = _named(cluster_dataset(dataset, k, earlier, outputs.table is not None), outputs)
         text, fields = write_outputs(outputs, picked, dataset.source, fit, options)
         hints = reports.hints(fit._model, picked, picking.columns is not None)
+        hints += outlier_hint(fit._model, flag_of) * outputs.as_json  # or the summary has it
         return reports.report(
             outputs,
             picked,
             fit.sizes.sum(),
-            f"{fit.summary()}{text}",
+            f"{reports.summary_of(fit._model)}{text}",
             reports.fit_fields(fit._model) | fields,
             hints,
         )
@@ -126,7 +134,7 @@ def breaks(
         assert isinstance(fit._model, CutModel)
         text, fields = reports.legend(fit._model, edges, is_rounded)
         write_outputs(outputs, picked, dataset.source, fit, options, edges if is_rounded else None)
-        hints = outlier_hints(model) + reports.hints(model, picked, True)
+        hints = outlier_hint(model, None) + reports.hints(model, picked, True)
         reports.report(
             outputs,
             picked._replace(left_out={}),
@@ -183,7 +191,12 @@ def predict(
         reading, _for_model(picking, model.spec), outputs, options.threads, path, model.spec.wanted
     ) as picked:
         _compare_forms(model, picked)
-        labels = NewRows(model, picked.source, options.threads).labels()
+        new = NewRows(model, picked.source, options.threads)
+        labels, outliers = new.labels(), dict[str, list[int]]()
+        if model.trimming is not None:
+            rows = np.flatnonzero(model.is_outlier(new.every_distance()))
+            model = replace(model, trimming=model.trimming._replace(rows=rows))
+            outliers["outliers"] = np.bincount(labels[rows], minlength=model.k).tolist()
         fit = Clustering(model, labels)
         parts = (labels[span] + 1 for span in spans(len(labels), 2**22))
         more, fields = write_outputs(
@@ -193,13 +206,13 @@ def predict(
             saved.save(outputs.model)
         sizes = np.sum([np.bincount(part, minlength=fit.k + 1) for part in parts], axis=0)[1:]
         if picked.source.in_memory:
-            text = str(fit.summary(picked.source))
+            text = reports.summary_of(model, picked.source)
         else:
             text = text_table(
                 [("cluster", cluster_names(model)), ("new size", [f"{size:,}" for size in sizes])]
             )
         picked = picked if outputs.as_json else picked._replace(left_out={})
-        fields |= {"k": fit.k, "sizes": sizes.tolist()} | (
+        fields |= {"k": fit.k, "sizes": sizes.tolist(), **outliers} | (
             {"names": list(model.names)} if model.names else {}
         )
         reports.report(outputs, picked, sizes.sum(), text + more, fields)
@@ -256,7 +269,9 @@ def update(
         write_outputs(outputs, picked._replace(left_out={}), picked.source, fit, options)
         used, note = fit.sizes.sum() - old.sizes.sum(), f"The model is saved in {target}."
         picked = picked if outputs.as_json else picked._replace(left_out={})
-        reports.report(outputs, picked, used, str(fit.summary()), reports.fit_fields(model), [note])
+        reports.report(
+            outputs, picked, used, reports.summary_of(model), reports.fit_fields(model), [note]
+        )
 
 
 def sql(

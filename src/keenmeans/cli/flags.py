@@ -87,6 +87,24 @@ BalanceWithin = Annotated[
 _SIZE = "The {} rows, or weight, in a cluster: one number, or one for each."
 MinSize = Annotated[str | None, Option(metavar="N", help=_SIZE.format("fewest"))]
 MaxSize = Annotated[str | None, Option(metavar="N", help=_SIZE.format("most"))]
+Outliers = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Let this share of the rows, such as 0.01, or this number, shape no cluster.",
+    ),
+]
+Importance = Annotated[
+    list[str] | None,
+    Option(metavar="A=2,B=0.5", help="Multiply these columns' shares of the squared distance."),
+]
+Distances = Annotated[
+    bool, Option("--distances", help="Add each row's distance from its centre to the output.")
+]
+Amount = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column whose total a profile or report shares out."),
+]
 Names = Annotated[
     list[str] | None, Option(metavar="A,B", help="A name for each cluster, in order.")
 ]

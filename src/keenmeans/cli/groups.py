@@ -17,15 +17,17 @@ from ..fit.dataset import Dataset, spec_for
 from ..fit.many import MOST_ROWS, Fits, fit_many, suits_many
 from ..fit.options import Options
 from ..fit.small_column import solve_small
+from ..model.queries import NewRows
 from ..native.progress import progress_bar, report_progress
 from ..objectives import SQUARED
 from ..present.text import printable
 from ..result import Clustering
 from .picking import Picked, described_columns, groups_of
-from .reports import fit_fields, report
-from .running import Group, check_outputs, describe, names_in
+from .reports import fit_fields, report, summary_of
+from .running import Group, check_outputs, describe, names_in, summary_for
 from .settings import Outputs
-from .tables.writing import write_labelled
+from .tables.targets import ending_of
+from .tables.writing import Added, write_labelled
 
 MOST_GROUPS = 100_000
 MOST_GROUPS_SHOWN = 50
@@ -56,6 +58,7 @@ class _Fitter:
         self.spec = spec = spec_for(self.table, options)
         self.is_plain = spec.objective == SQUARED and self.weights is None
         self.is_plain &= not (init or options.limits or options.scale or options.log or spec.kinds)
+        self.is_plain &= not (options.importance or options.outliers)
 
         self.many: Fits | None = None
         self.places = dict[int, int]()  # of the groups that `many` has fitted
@@ -95,14 +98,17 @@ class _Fitter:
         if not self.is_counted[rows].any():
             return None
         k = self.k and min(self.k, int(np.count_nonzero(self.is_usable[rows])))
-        source = self._source(rows)
+        source, options = self._source(rows), self.options
+        if options.outliers >= 1:  # a small group spares what rows it can
+            spare = int(np.count_nonzero(self.is_counted[rows])) - (k or 1)
+            options = options._replace(outliers=max(min(options.outliers, spare), 0))
         is_column = self.is_plain and self.table.values.shape[1] == 1
         if is_column and k and (solved := solve_small(self.table.values[rows, 0], k)):
             fit = Clustering(replace(Clustering(*solved)._model, spec=self.spec), solved[1])
         else:
             try:
                 earlier = self.init._model.spec if self.init else None
-                dataset = Dataset(source, None, self.options, earlier=earlier)
+                dataset = Dataset(source, None, options, earlier=earlier)
                 fit = cluster_dataset(dataset, k, self.init if k == self.k else None)
                 source = dataset.source
             except ValueError as error:
@@ -164,9 +170,12 @@ def cluster_groups(
     is_described = any(
         [outputs.plot, outputs.report, outputs.profile, outputs.stability, outputs.prove]
     )
-    columns = described_columns(picked) if outputs.report or outputs.profile else []
-    needs_each = is_described or outputs.as_json or outputs.model
-    texts, fields, fits = [], [], []
+    is_workbook = ending_of(outputs.table or "") == ".xlsx"
+    columns = described_columns(picked) if outputs.report or outputs.profile or is_workbook else []
+    needs_each = is_described or outputs.as_json or outputs.model or outputs.distances
+    texts, fields, fits, summary = [], [], [], list[list[Any]]()
+    is_outlier = np.zeros(sheet.rows, bool) if options.outliers else None
+    distances = np.zeros(sheet.rows) if outputs.distances else None
     with progress_bar(None):
         for number, (name, rows) in enumerate(groups):
             if number >= MOST_GROUPS_SHOWN and number in fitter.places and not needs_each:
@@ -177,8 +186,14 @@ def cluster_groups(
                 texts += [f"{printable(title)}: no complete rows"] * (number < MOST_GROUPS_SHOWN)
                 continue
             fit, text, more = _named(fitted[0], names, k), "", dict[str, Any]()
+            group = Group(title, rows, [x._replace(values=x.values[rows]) for x in columns])
+            if is_outlier is not None:
+                is_outlier[rows] = fit.outliers
+            if distances is not None:
+                distances[rows] = NewRows(fit._model, fitted[1], 1).every_distance(fit.labels)
+            if is_workbook and number < MOST_GROUPS_SHOWN:
+                summary += summary_for(own, picked, fitted[1], fit, options, group)
             if is_described:
-                group = Group(title, [x._replace(values=x.values[rows]) for x in columns])
                 text, more = describe(own, picked, fitted[1], fit, options, None, group)
             if own.model:
                 fits.append((fit, own.model))
@@ -190,18 +205,12 @@ def cluster_groups(
             if outputs.as_json:
                 fields.append({"group": name, **fit_fields(fit._model), **more})
             elif number < MOST_GROUPS_SHOWN:
-                texts.append(f"{printable(title)}: {fit.summary()}{text}")
+                texts.append(f"{printable(title)}: {summary_of(fit._model)}{text}")
     if (hidden := len(groups) - MOST_GROUPS_SHOWN) > 0:
         texts.append(f"{hidden:,} more groups are not shown; --json and -o have them all.")
     if outputs.table is not None:
-        write_labelled(
-            picked.cells,
-            picked.columns,
-            fitter.labels,
-            names or None,
-            outputs.table,
-            options.threads,
-        )
+        added = Added(fitter.labels, names or None, is_outlier, distances, summary)
+        write_labelled(picked.cells, picked.columns, added, outputs.table, options.threads)
     for fit, path in fits:
         fit.save(path)
     used = int(np.count_nonzero(fitter.labels >= 0))

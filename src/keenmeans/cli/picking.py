@@ -28,6 +28,8 @@ from .tables.sheet import Sheet
 
 _ROLES = "weights", "groups"
 
+NOT_ASKED = "not asked for"
+
 
 class Picked(NamedTuple):
     cells: CellReader
@@ -60,7 +62,7 @@ def _unwanted(cells: CellReader, picking: Picking) -> dict[int, str]:
     excluded = dict.fromkeys(sheet.find_all(picking.exclude), "excluded")
     if picking.columns is not None:
         asked = set(sheet.find_all(picking.columns))
-        return {i: roles.get(i, "not asked for") for i in every if i not in asked} | excluded
+        return {i: roles.get(i, NOT_ASKED) for i in every if i not in asked} | excluded
     if len(every) == 1:
         return excluded
     reasons = roles | excluded

@@ -1,5 +1,6 @@
 """What the commands print, as text and as JSON."""
 
+import itertools
 import json
 import os
 import shlex
@@ -15,9 +16,10 @@ from ..base.places import as_place
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..present.legends import class_ranges
-from ..present.summary import distance_fields, goodness_of_fit, size_columns
+from ..present.summary import distance_fields, goodness_of_fit, size_columns, summarise
 from ..present.text import feature_kinds, feature_names, plain_value, text_table, wrapped
-from .picking import Picked
+from .messages import flag_of
+from .picking import NOT_ASKED, Picked
 from .settings import Outputs
 from .tables.cell_text import jsonable
 
@@ -37,6 +39,10 @@ def shell_word(text: str) -> str:
     if os.name != "nt" or shlex.quote(text) == text:
         return shlex.quote(text)
     return '"' + text.replace('"', '""') + '"'
+
+
+def summary_of(model: Model, new_data: Any = None) -> str:
+    return str(summarise(model, new_data, flag_of))
 
 
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
@@ -76,20 +82,20 @@ def _hints_on_the_fit(model: Model, picked: Picked, chosen_by_user: bool) -> lis
     if len(names) == 2 and not spec.objective.globe and (order := as_place(names)):
         option = f"--objective geographic --columns {shell_word(','.join(order))}"
         return [f"Hint: these look like places on the globe; if so, pass {option}"]
-    if spec.has_categories and spec.transform.mean is None and len(names) > 1:
-        return ["Hint: categories count for little beside large numbers; try --scale."]
+    if spec.has_categories and spec.transform.deviation is None and len(names) > 1:
+        return ["Hint: categories count for little beside large numbers; try --scale"]
     if spec.objective == SQUARED and not spec.time and not spec.has_categories:
-        if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.mean is None:
+        if isinstance(model, CentreModel) and len(names) > 1 and spec.transform.deviation is None:
             variances = model.spreads(model.scatter)[1]
             if variances.max() > DOMINANT * variances.sum():
                 name, share = names[variances.argmax()], variances.max() / variances.sum()
                 hint = f"{name} holds {share:.1%} of the variance, so it alone decides"
-                found.append(f"Hint: {hint}; try --scale.")
+                found.append(f"Hint: {hint}; try --scale")
         share = model.sizes.max() / model.sizes.sum()
         lopsided = model.k > 1 and share > (DOMINANT if model.k < 4 else 0.8)
         if lopsided and not spec.transform.log and not (sample <= -1).any():
             hint = f"one cluster holds {share:.1%} of the rows"
-            found.append(f"Hint: {hint}; if the values are skewed, try --log.")
+            found.append(f"Hint: {hint}; if the values are skewed, try --log")
     codes = []
     for name, column in zip(
         names, sample.T if 1 < len(names) < 200 and not chosen_by_user else (), strict=False
@@ -105,7 +111,7 @@ def _hints_on_the_fit(model: Model, picked: Picked, chosen_by_user: bool) -> lis
 
 
 def fit_fields(model: Model) -> dict[str, Any]:
-    kinds, weights = feature_kinds(model), model.weights.tolist()
+    kinds, weights = feature_kinds(model), model.all_weights.tolist()
 
     def listed(table: Floats) -> list[list[Any]]:
         return (
@@ -125,6 +131,7 @@ def fit_fields(model: Model) -> dict[str, Any]:
         "centers": listed(model.centers),
     }
     fields |= distance_fields(model)
+    fields |= {} if model.trimming is None else {"outliers": model.trimming.sizes.tolist()}
     fields |= {} if model.means is None else {"means": listed(model.means)}
     fields |= {"features": feature_names(model)} if model.spec.transform.shares else {}
     return fields | ({"names": list(model.names)} if model.names else {})
@@ -148,7 +155,11 @@ def legend(model: CutModel, edges: Floats, rounded: bool) -> tuple[str, dict[str
 
 def input_lines(picked: Picked, used: int) -> list[str]:
     """What became of the input, of whose rows so many were `used`."""
-    left_out = [f"{name} ({why})" for name, why in picked.left_out.items()]
+    reasons = itertools.pairwise([*picked.left_out.values(), None])
+    left_out = [
+        name if why == following == NOT_ASKED else f"{name} ({why})"
+        for name, (why, following) in zip(picked.left_out, reasons, strict=True)
+    ]
     return [f"Left out: {_listed(left_out)}"] * bool(left_out) + _row_notes(picked, used)
 
 

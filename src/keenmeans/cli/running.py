@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..base.arrays import Floats
+import numpy as np
+
+from ..base.arrays import Array, Floats
 from ..base.errors import Cell, InputError
 from ..base.extras import needing
 from ..base.files import replacing
@@ -26,15 +28,16 @@ from ..present.text import cluster_names, text_table, wrapped
 from ..proof.proving import GAP, prove
 from ..result import Clustering
 from ..selection.stability import ROUNDS, stability_of
-from .messages import say
+from .messages import said_last
 from .picking import Picked, described_columns, pick
 from .reports import input_lines
 from .settings import Outputs, Picking
+from .summary_sheet import MOST_CLUSTERS, sheet_rows
 from .tables.formats import open_sheet
 from .tables.reading_options import Reading
 from .tables.targets import ending_of, refuse_foreign_format, refuse_to_overwrite
 from .tables.workbooks import check_fits_a_workbook
-from .tables.writing import write_labelled
+from .tables.writing import Added, write_labelled
 
 IMAGE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp")
 
@@ -43,6 +46,7 @@ class Group(NamedTuple):
     """One of those of --by."""
 
     title: str
+    rows: Array
     columns: list[Column]  # its rows of those that a profile shows
 
 
@@ -52,6 +56,8 @@ def check_outputs(reading: Reading, outputs: Outputs, model: Path | None) -> Non
     )
     refuse_to_overwrite([model], [outputs.table, outputs.plot, outputs.report])
     refuse_foreign_format(outputs.table or "")
+    if outputs.distances and (outputs.table is None or ending_of(outputs.table) == ".npy"):
+        raise ValueError("--distances adds a column to a table, so it needs -o, and not .npy")
     if outputs.report and outputs.report.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"--report needs a name that ends in .html, not {outputs.report}")
     if outputs.plot and outputs.plot.suffix.lower() not in IMAGE_FORMATS:
@@ -75,13 +81,17 @@ def opened(
 ) -> Iterator[Picked]:
     """Check the outputs and read the input. The library's messages then come out in its terms."""
     check_outputs(reading, outputs, model)
-    with tempfile.TemporaryDirectory(prefix="keenmeans-") as scratch, warnings.catch_warnings():
+    with (
+        tempfile.TemporaryDirectory(prefix="keenmeans-") as scratch,
+        warnings.catch_warnings(),
+        said_last() as held,
+    ):
         sheet = open_sheet(reading, Path(scratch), threads, as_raster)
 
         def show(message: Any, *_: Any, **__: Any) -> None:
             if str(message) not in sheet.warnings:
                 sheet.warnings.append(str(message))
-                say(message)
+                held.append(message)
 
         warnings.showwarning = show
         warnings.filterwarnings("ignore", "Glyph")
@@ -89,7 +99,7 @@ def opened(
         if sheet.cells and needs_every_column:
             sheet.is_large &= not fits_in_memory(sheet.rows, sheet.cells / sheet.rows, LOADED_BYTES)
         if ending_of(outputs.table or "") == ".xlsx":
-            check_fits_a_workbook(sheet.rows, sheet.width + 2)
+            check_fits_a_workbook(sheet.rows, sheet.width + 4)
         picked = pick(sheet, reading, picking, threads, wanted)
         refuse("chunks", GROUPING, picking.by and not picked.source.in_memory and "--by")
         try:
@@ -117,7 +127,12 @@ def save_picture(path: Path | None, draw: Callable[[], Any]) -> None:
 
 
 def _profiled(
-    picked: Picked, source: Source, fit: Clustering, threads: int, group: Group | None
+    picked: Picked,
+    source: Source,
+    fit: Clustering,
+    threads: int,
+    amount: str | None,
+    group: Group | None = None,
 ) -> tuple[NewRows, Profile]:
     model, share, sizes = fit._model, 1.0, None
     if group is None and picked.sheet.is_large:
@@ -128,7 +143,8 @@ def _profiled(
     new.prefer(fit._labels)
     labels = fit.labels if sizes is None and fit._labels is not None else new.labels()
     columns = described_columns(picked, share) if group is None else group.columns
-    return new, Profile(model, columns, labels, source.whole().weights, sizes)
+    amount = amount and picked.sheet.names[picked.sheet.find(amount)]
+    return new, Profile(new, columns, labels, sizes, amount)
 
 
 def describe(
@@ -160,7 +176,7 @@ def describe(
     )
     save_picture(outputs.plot, draw)
     if outputs.report or outputs.profile:
-        new, profile = _profiled(picked, source, fit, options.threads, group)
+        new, profile = _profiled(picked, source, fit, options.threads, outputs.amount, group)
         if outputs.profile:
             texts, fields["profile"] = [str(profile)], profile.to_dict()
         if outputs.report:
@@ -170,9 +186,8 @@ def describe(
                 notes, profile.skipped = input_lines(picked, profile.sizes.sum()), 0
             title += f", {group.title}" if group else ""
             notes = notes + picked.sheet.warnings
-            write_report(
-                new, profile, fit._verdict, outputs.report, title, notes, options.seed, proof
-            )
+            more = options.seed, proof, group and group.rows
+            write_report(new, profile, fit._verdict, outputs.report, title, notes, *more)
     if outputs.stability:
         scores = stability_of(model, source, None, ROUNDS, options.seed, options.threads)
         shown = [("cluster", cluster_names(model)), ("stability", [f"{s:.2f}" for s in scores])]
@@ -180,6 +195,22 @@ def describe(
     if proof is not None:
         texts, fields["proof"] = [*texts, wrapped(str(proof))], proof.to_dict()
     return "".join(f"\n\n{text}" for text in texts), fields
+
+
+def summary_for(
+    outputs: Outputs,
+    picked: Picked,
+    source: Source,
+    fit: Clustering,
+    options: Options,
+    group: Group | None = None,
+) -> list[list[Any]]:
+    """The rows of a workbook's second sheet."""
+    new = NewRows(fit._model, source, options.threads)
+    if fit.k > MOST_CLUSTERS or (source.in_memory and new.distinct(new.kept_labels()) is None):
+        return []
+    profile = _profiled(picked, source, fit, options.threads, outputs.amount, group)[1]
+    return sheet_rows(profile, group.title if group else "")
 
 
 def write_outputs(
@@ -193,9 +224,13 @@ def write_outputs(
     """`describe`, and then the table and the model."""
     described = describe(outputs, picked, source, fit, options, edges)
     if outputs.table is not None:
-        write_labelled(
-            picked.cells, picked.columns, fit.labels, fit.names, outputs.table, options.threads
-        )
+        added = Added(fit.labels, fit.names, fit.outliers if fit._model.trimming else None)
+        if outputs.distances:
+            new = NewRows(fit._model, picked.source, options.threads)
+            added = added._replace(distances=new.every_distance(np.asarray(fit.labels)))
+        if ending_of(outputs.table) == ".xlsx":
+            added = added._replace(summary=summary_for(outputs, picked, source, fit, options))
+        write_labelled(picked.cells, picked.columns, added, outputs.table, options.threads)
     if outputs.model is not None:
         fit.save(outputs.model)
     return described

@@ -24,3 +24,5 @@ class Outputs(NamedTuple):
     stability: bool = False
     names: list[str] | None = None
     prove: bool = False
+    distances: bool = False
+    amount: str | None = None

@@ -39,6 +39,18 @@ class Distinct(NamedTuple):
     def read(self, which: slice | Array) -> Array:
         return self.rows.read(self.picks[which])
 
+    def only(self, is_kept: Array) -> "Distinct":
+        """Some of the distinct rows, as `distinct_rows` gives them if the rest have no weight."""
+        picks, weights = self.picks[is_kept], self.weights[is_kept]
+        members, starts = picks, self.starts[: len(picks) + 1]
+        if self.n < len(self.members):
+            counts = np.diff(self.starts)
+            members = self.members[np.repeat(is_kept, counts)]
+            starts = np.append(0, np.cumsum(counts[is_kept])).astype(np.int32)
+        excess = math.frexp(weights.max())[1]
+        weights *= 2.0**-excess
+        return Distinct(self.rows, picks, weights, members, starts, self.exponent + excess)
+
     def spread(self, labels: Labels, numbers: Labels) -> tuple[Labels, Indices]:
         """The number of each input row's label, or -1 if it has no weight, and their counts."""
         n, members = self.rows.n, self.members

@@ -230,3 +230,12 @@ class ArraySource(LocalSource):
     def read(self, span: slice) -> Piece:
         weights = None if self.weights is None else self.weights[span]
         return Piece(self.header.values[span], weights, Place(span.start))
+
+
+def weightless(source: Source, is_left_out: Array, threads: int) -> Source:
+    """The same rows in memory, of which some have no weight."""
+    weights = source.whole().weights
+    weights = np.where(is_left_out, 0.0, 1.0 if weights is None else weights)
+    lighter = ArraySource(source.header, weights, threads)
+    lighter.has_fixed_order = source.has_fixed_order
+    return lighter

@@ -77,6 +77,14 @@ class Spec(NamedTuple):
                 found[is_unseen, f] = gap**self.objective.power
         return found
 
+    def surcharged(self, distances: Floats, values: Any) -> Floats:
+        """The rows' distances, with what their unseen levels add."""
+        if (charges := self.surcharges(values)) is None:
+            return distances
+        power = self.objective.power
+        total: Floats = (distances.T**power + charges.sum(axis=1)).T ** (1 / power)
+        return total
+
     def completed(self, table: Table) -> Table:
         """The table, ready for the transform. It gives the table's warnings."""
         for note in table.unseen:

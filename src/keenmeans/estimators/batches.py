@@ -52,11 +52,14 @@ def _renumbered(model: Model, order: Array) -> Model:
     scatter = model.scatter if isinstance(model, CentreModel) else model.costs[:, None]
     prices, pins = (model.prices, model.pins) if isinstance(model, CentreModel) else (None, None)
     ending = model.optimal, model.converged, model.steps
+    if (trimming := model.trimming) is not None:
+        trimming = trimming._replace(sizes=trimming.sizes[order], weights=trimming.weights[order])
     return CentreModel(
         model.spec, model.centers[order], model.points[order], model.sizes[order],
         model.weights[order], model.costs[order], *ending, scatter[order],
         prices=None if prices is None else prices[order],
         pins=pins and Pins(pins.points, np.argsort(order).astype(np.int32)[pins.labels]),
+        trimming=trimming,
     )  # fmt: skip
 
 
@@ -72,9 +75,9 @@ def at_centers(model: Model, centers: Array) -> Model:
         return _renumbered(model, order)
     order = np.where(order < 0, np.minimum(np.arange(len(centers)), model.k - 1), order)
     centers, transform = centers.astype(np.float64), model.spec.transform
-    points, costs = (
-        transform.to_points(centers) if transform.unit else centers,
-        np.zeros(len(order)),
-    )
+    points, costs = transform.to_points(centers), np.zeros(len(order))
     totals = model.sizes[order], model.weights[order], costs
-    return CentreModel(model.spec, centers, points, *totals, False, True, 1, 0 * points)
+    trimming = model.trimming and model.trimming._replace(sizes=0 * order, weights=costs)
+    return CentreModel(
+        model.spec, centers, points, *totals, False, True, 1, 0 * points, trimming=trimming
+    )

@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from ..base.arrays import Array, Floats, Labels
 from ..base.extras import needing
 from ..base.places import check_longitude_first
+from ..data.importance import factors_for, read_importance
 from ..data.opening import is_large_file
 from ..data.sources import UNORDERED
-from ..data.table import is_dask
+from ..data.table import Table, is_dask
 from ..data.weights import check_alignment, read_weights
 from ..fit.dataset import Dataset, start_from
 from ..fit.options import read_options
@@ -39,12 +41,13 @@ with needing("sklearn", "keenmeans.KMeans"):
 THOROUGH_FROM = 5  # restarts asked for
 RANDOM_STARTS = 10
 _RESULTS = "_model", "cluster_centers_", "inertia_", "n_iter_", "labels_"
-_OPTIONS = "objective", "balance", "min_size", "max_size", "approximate"
+_OPTIONS = "objective", "balance", "min_size", "max_size", "approximate", "outliers"
 _MIXINS = base.ClassNamePrefixFeaturesOutMixin, base.TransformerMixin, base.ClusterMixin
 
 
-def _is_unlimited(estimator: "KMeans") -> bool:
-    return not estimator.balance and estimator.min_size is None and estimator.max_size is None
+def _can_stream(estimator: "KMeans") -> bool:
+    is_unlimited = estimator.min_size is None and estimator.max_size is None
+    return is_unlimited and not (estimator.balance or estimator.outliers)
 
 
 class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
@@ -75,6 +78,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         "balance": ["boolean", Interval(numbers.Real, 0, None, closed="left")],
         "min_size": [numbers.Real, "array-like", None],
         "max_size": [numbers.Real, "array-like", None],
+        "outliers": [Interval(numbers.Real, 0, None, closed="left"), None],
+        "importance": [Mapping, "array-like", None],
         "approximate": ["boolean"],
     }
 
@@ -95,6 +100,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         balance: bool | float = False,
         min_size: Any = None,
         max_size: Any = None,
+        outliers: float | None = None,
+        importance: Any = None,
         approximate: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
@@ -111,6 +118,8 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         self.balance = balance
         self.min_size = min_size
         self.max_size = max_size
+        self.outliers = outliers
+        self.importance = importance
         self.approximate = approximate
 
     def __sklearn_tags__(self) -> Any:
@@ -137,7 +146,15 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             "effort": "thorough" if restarts >= THOROUGH_FROM else self.effort,
             "seed": seed if isinstance(seed, numbers.Integral) else seed.randint(2**31),
             "progress": bool(self.verbose) or None,
+            "importance": self._importance(),
         } | {name: getattr(self, name) for name in _OPTIONS}
+
+    def _importance(self) -> Any:
+        """By position, as the checked rows have lost their columns' names."""
+        if self.importance is None or (names := vars(self).get("feature_names_in_")) is None:
+            return self.importance
+        header = Table(np.empty((0, len(names))), columns=tuple(names))
+        return factors_for(header, read_importance(self.importance))
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, self._parameter_constraints)
@@ -172,7 +189,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         self.cluster_centers_ = self._published(dtype)
         self.inertia_, self.n_iter_ = model.cost, min(model.steps, self.max_iter)
 
-    @available_if(_is_unlimited)  # type: ignore[untyped-decorator]
+    @available_if(_can_stream)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch to all those before it, or to the clusters of `fit`."""
         fields = self.__dict__
@@ -180,13 +197,13 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         replaced = self._replaced_model()
         if batches is None or replaced is not None:
             check_parameters(self, self._parameter_constraints)
+        check_alignment(X, sample_weight)
+        X = self._checked(X, reset="_batches" not in fields and "_model" not in fields)
         if batches is None:
             init = None if isinstance(self.init, str) or callable(self.init) else self.init
             batches = Batches(int(self.n_clusters), init, self._settings(), fields.get("_model"))
         if replaced is not None:
             batches = batches.following(replaced, self._settings())
-        check_alignment(X, sample_weight)
-        X = self._checked(X, reset="_batches" not in fields and "_model" not in fields)
         batches.add(X, _per_row(sample_weight, X))
         self._batches, self._n_features_out = batches, batches.stream.k
         for name in _RESULTS:
@@ -196,7 +213,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     def __getattr__(self, name: str) -> Any:
         """The results of `partial_fit` are worked out when they are read."""
         if name == "partial_fit":
-            raise AttributeError("partial_fit cannot take balance, min_size or max_size")
+            raise AttributeError("partial_fit cannot take balance, min_size, max_size or outliers")
         if name == "labels_" and "_model" in vars(self) and "_batches" not in vars(self):
             raise AttributeError(UNORDERED)
         if name not in _RESULTS or "_batches" not in vars(self):
@@ -206,6 +223,16 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         else:
             self._publish(self._batches.model(), _float_type(self._batches.last))
         return vars(self)[name]
+
+    @property
+    def outliers_(self) -> Array:
+        """Whether each row that `fit` had is one of the `outliers`."""
+        return self._model.outlier_flags(len(self.labels_))
+
+    def is_outlier(self, X: Any) -> Array:
+        """Whether each row is further from its centre than any that `fit` kept."""
+        (rows := self._rows(X)).source.check_order()
+        return rows.costs()[2]
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).labels_
@@ -221,7 +248,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
             refuse("chunks", DRAWING, f"init={self.init!r}", advice)
         chance, tolerance = check_random_state(self.random_state or 0), 0.0
         if self.tol:
-            whole = fit_freely(dataset, 1, None)[0]
+            whole = (fit_dataset if self.outliers else fit_freely)(dataset, 1, None)[0]
             variance = whole.cost / whole.weights.sum() / dataset.d
             tolerance = self.tol * float(np.nan_to_num(variance))
 
@@ -274,7 +301,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
         return distances if found >= self._n_features_out else distances[:, self._padded(found)]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The opposite of the cost of X under the fitted centres."""
+        """The opposite of the cost of X under the fitted centres. Outliers cost nothing."""
         costs: Floats = self._rows(X).costs()[1]
         weights = read_weights(_per_row(sample_weight, costs), len(costs))
         return -float(costs.sum() if weights is None else (costs * weights).sum())

@@ -129,6 +129,7 @@ def fit_chunks(dataset: Dataset, k: int, start: Start | None) -> tuple[Model, No
         coreset, step = _first_pass(source, spec, 2, options.seed)
         step.assign(coreset.points[:1].copy(), np.arange(1))
         spec = spec._replace(transform=standardising(spec.transform, step.moments()))
+    spec = spec._replace(transform=spec.transform.emphasised())
     distinct, step = _summary(source, spec, k, options)
     if start and k <= distinct.n:
         centers, stopping = spec.transform.to_points(start.centers), start.stopping

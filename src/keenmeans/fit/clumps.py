@@ -83,12 +83,12 @@ def fit_clumps(
     coreset: Coreset, spec: Spec, k: int, start: Start | None, options: Options
 ) -> Model:
     """The model of the rows that the clumps stand for. Their points are yet to be standardised."""
-    if options.scale:
-        scaling = scaling_of(coreset)
-        coreset = rescaled(coreset, scaling, True)
-        spec = spec._replace(
-            transform=spec.transform._replace(mean=scaling.mean, deviation=scaling.deviation)
-        )
+    scaling = scaling_of(coreset) if options.scale else Transform()
+    scaling = scaling._replace(importance=spec.transform.importance).emphasised()
+    coreset = rescaled(coreset, scaling, True)
+    spec = spec._replace(
+        transform=spec.transform._replace(mean=scaling.mean, deviation=scaling.deviation)
+    )
     transform = spec.transform
     is_column = coreset.points.shape[1] == 1 and spec.objective.exact and not start
     if is_column:

@@ -61,17 +61,23 @@ def _mean_and_variance(model: CutModel, source: Source) -> tuple[float, float]:
     return float(model.points[0, 0] - offsets[0, 0]), float(variances[0])
 
 
-def standardised_column(model: CutModel, dataset: Dataset) -> CutModel:
+def rescaled_column(model: CutModel, dataset: Dataset) -> CutModel:
     """Scaling one column moves no cut, so only the costs and the remembered transform change."""
-    mean, variance = _mean_and_variance(model, dataset.source)
-    if not variance < np.inf or (variance < 1e-300 and model.k > 1):
-        cause = f" cannot standardise a column whose variance, {variance}, is beyond float64"
-        raise InputError(Setting("scale", True), cause)
-    deviation, spec = math.sqrt(variance) or 1.0, model.spec
-    transform = spec.transform._replace(mean=np.array([mean]), deviation=np.array([deviation]))
+    spec, mean = model.spec, 0.0
+    transform = spec.transform
+    if dataset.options.scale:
+        mean, variance = _mean_and_variance(model, dataset.source)
+        if not variance < np.inf or (variance < 1e-300 and model.k > 1):
+            cause = f" cannot standardise a column whose variance, {variance}, is beyond float64"
+            raise InputError(Setting("scale", True), cause)
+        spread = np.array([math.sqrt(variance) or 1.0])
+        transform = transform._replace(mean=np.array([mean]), deviation=spread)
+    transform = transform.emphasised()
+    if transform.deviation is None:
+        return model
     with np.errstate(over="ignore"):
-        costs = model.costs / deviation**spec.objective.power
-    points = (model.points - mean) / deviation
+        costs = model.costs / transform.deviation**spec.objective.power
+    points = (model.points - mean) / transform.deviation
     return replace(model, spec=spec._replace(transform=transform), points=points, costs=costs)
 
 
@@ -81,6 +87,4 @@ def fit_column(dataset: Dataset, k: int, solve: Solver) -> CutModel:
     model = CutModel.of_table(spec, table, np.zeros(0) if sizes is None else sizes)
     if sizes is None or spec.transform.log:
         model = _in_own_units(model, source)
-    if dataset.options.scale:
-        model = standardised_column(model, dataset)
-    return model
+    return rescaled_column(model, dataset)

@@ -11,19 +11,22 @@ from ..base.errors import InputError, Setting, nothing_to_cluster, warn
 from ..base.places import check_longitude_first
 from ..base.times import DURATION, TIME, in_words
 from ..data.distinct import Distinct, distinct_rows
+from ..data.importance import factors_for
 from ..data.levels import is_nominal
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
 from ..data.sampling import describing_share, enough_rows, usable_rows
-from ..data.sources import ArraySource, Piece
+from ..data.sources import ArraySource, Piece, weightless
 from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
 from ..data.table import Table, Wanted, is_sparse
 from ..lloyd.dense import DenseStep
 from ..lloyd.in_memory import MemoryStep
+from ..lloyd.moments import Moments
 from ..lloyd.sparse import SparseStep
 from ..objectives import SQUARED
 from ..search.job import Lead
+from ..transform import Transform
 from .encoding import column_means, logged_columns, settle_levels, standardising
 from .offsets import with_offsets
 from .options import Options, Start
@@ -37,6 +40,17 @@ def step_for(distinct: Distinct, from_afar: bool = False, lead: Lead | None = No
     if isinstance(distinct.rows, SparseRows):
         return SparseStep(distinct)
     return DenseStep(distinct, from_afar, lead and lead.copy, lead and lead.hamerly)
+
+
+def moments_of_all(distinct: Distinct) -> Moments:
+    step = step_for(distinct)
+    step.take(np.zeros(distinct.n, np.int32), 1)
+    return step.moments()
+
+
+def seen_through(distinct: Distinct, transform: Transform) -> Distinct:
+    rows = distinct.rows
+    return distinct._replace(rows=rows_of(rows.values, transform, rows.threads).held())
 
 
 def wanted_by(options: Options, earlier: Spec | None) -> Wanted:
@@ -77,6 +91,7 @@ def spec_for(header: Table, options: Options) -> Spec:
     if not options.scale and len(set(header.kinds)) > 1 and {TIME, DURATION} & set(header.kinds):
         warn("times count in seconds, which will outweigh the other columns unless you scale them")
     transform = objective.row_map(logged_columns(header, options.log))
+    transform = transform._replace(importance=factors_for(header, options.importance))
     return Spec(objective, options.missing, transform, header.flat, header.columns, header.kinds)
 
 
@@ -136,7 +151,7 @@ class Dataset:
         if options.limits and source.in_memory and np.all(source.whole().weights == 1):
             self.source = ArraySource(header, None, options.threads)  # so the limits count rows
         self.spec = spec_for(header, options)
-        self.narrowing: Narrowing | None = None  # set with `distinct`
+        self.narrowing: Narrowing | None = None  # set with `merged`
         self.share = 1.0  # of the rows, if these are a sample
         self.given = header.values  # before any cell is filled in
         if not source.in_memory:
@@ -144,6 +159,7 @@ class Dataset:
         if header.has_categories:
             self._settle_levels(earlier if earlier and earlier.has_categories else None)
         self.spec = self.spec._replace(transform=with_offsets(self.spec, self.source, earlier))
+        self._holed = self.source  # before any cell is filled in
         self._complete()
 
     def _settle_levels(self, earlier: Spec | None) -> None:
@@ -175,26 +191,62 @@ class Dataset:
         some.source, some.share = enough_rows(self.source, wanted, self.options.threads, odds)
         return some
 
+    def without(self, is_left_out: Array) -> "Dataset":
+        """With no weight for some rows in memory, and no more outliers. The scale stays."""
+        kept = copy.copy(self)
+        kept.source = weightless(self.source, is_left_out, self.options.threads)
+        kept.options = self.options._replace(outliers=0)
+        vars(kept).pop("merged", None)
+        if "distinct" in vars(self):
+            kept.distinct = self.distinct.only(~is_left_out[self.distinct.picks])
+        return kept
+
+    def refilled(self, is_left_out: Array) -> "Dataset":
+        """A copy in which missing cells are imputed from the other rows alone."""
+        fresh = copy.copy(self)
+        if self.spec.fill is not None:
+            spec = self.spec._replace(fill=None)
+            others = weightless(self._holed, is_left_out, self.options.threads)
+            fill = column_means(others, spec, self.spec.fill)
+            fresh.spec = spec._replace(fill=fill)
+            fresh.source = self._holed.converted(
+                lambda table: fresh.spec.completed(table._replace(unseen=()))
+            )
+            for name in "merged", "distinct":
+                vars(fresh).pop(name, None)
+        return fresh
+
     @property
     def is_exact(self) -> bool:
         return self.d == 1 and self.spec.objective.exact and not self.spec.transform.shares
 
+    @property
+    def is_rescaled(self) -> bool:
+        return self.options.scale or self.spec.transform.importance is not None
+
     @cached_property
-    def distinct(self) -> Distinct:
-        """The rows in memory, checked, merged, narrowed and seen through the whole transform."""
+    def merged(self) -> Distinct:
+        """The rows in memory, checked, merged and narrowed, before any scale or importance."""
         (values, weights, place), threads = self.source.whole(), self.options.threads
-        rows = rows_of(values, self.spec.transform, threads).held()
+        transform = self.spec.transform
+        rows = rows_of(values, transform, threads).held()
         if (missing := rows.find_missing(self.spec, place)) is not None:
             weights = np.where(missing, 0.0, 1.0 if weights is None else weights)
         if weights is not None and not weights.any():
             raise nothing_to_cluster(rows.n - (0 if missing is None else int(missing.sum())))
-        needs_all = self.options.limits or self.spec.transform.offsets is not None
-        values, self.narrowing = (rows.values, None) if needs_all else narrowed(rows.values)
-        rows = rows_of(values, self.spec.transform, threads) if self.narrowing else rows
-        distinct = distinct_rows(rows, weights)
-        if not self.options.scale:
-            return distinct
-        step = step_for(distinct)
-        step.take(np.zeros(distinct.n, np.int32), 1)
-        transform = standardising(self.spec.transform, step.moments())
-        return distinct._replace(rows=rows_of(values, transform, threads).held())
+        is_by_column = transform.offsets is not None or transform.importance is not None
+        if not (self.options.limits or self.options.outliers or is_by_column):
+            values, self.narrowing = narrowed(rows.values)
+            rows = rows_of(values, transform, threads) if self.narrowing else rows
+        return distinct_rows(rows, weights)
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        """The same, seen through the whole transform."""
+        merged, transform = self.merged, self.spec.transform
+        if not self.is_rescaled:
+            return merged
+        del self.merged  # whose rows may be a copy
+        if self.options.scale:
+            transform = standardising(transform, moments_of_all(merged))
+        return seen_through(merged, transform.emphasised())

@@ -21,7 +21,7 @@ from ..exact.histogram import Strips, single_values
 from ..exact.ordered import optimal_cuts
 from ..model.models import CutModel
 from ..objectives import SQUARED
-from .column import measure_classes, merge_measures, standardised_column
+from .column import measure_classes, merge_measures, rescaled_column
 from .dataset import Dataset
 
 MOST_DIGITS = 6
@@ -89,4 +89,4 @@ def fit_digits(dataset: Dataset, k: int, digits: int) -> CutModel:
     model = replace(
         model, centers=centers, sizes=sizes.astype(np.int64), lows=lows, highs=highs, limits=limits
     )
-    return standardised_column(model, dataset) if dataset.options.scale else model
+    return rescaled_column(model, dataset)

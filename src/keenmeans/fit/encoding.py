@@ -115,8 +115,11 @@ def _merged_facts(parts: Sequence[Floats]) -> Floats:
     return np.array([masses.sum(axis=0), mean, lows.min(axis=0), highs.max(axis=0)])
 
 
-def column_means(source: Source, spec: Spec) -> Floats:
-    """What missing cells get: the mean after any log, in the column's own units."""
+def column_means(source: Source, spec: Spec, before: Floats | None = None) -> Floats:
+    """What missing cells get: the mean after any log, in the column's own units.
+
+    A column without values keeps any mean that it had `before`.
+    """
     if is_sparse(source.header.values):
         raise InputError(Setting("missing", "impute"), " needs dense data")
     masses, means, lows, highs = source.summed_up(partial(_column_facts, spec), _merged_facts)
@@ -127,6 +130,8 @@ def column_means(source: Source, spec: Spec) -> Floats:
             means[f] = np.clip(
                 np.expm1(means[f]) * offset if offset else means[f], lows[f], highs[f]
             )
+        elif before is not None:
+            means[f] = before[f]
         else:
             column = repr(name) if spec.columns else f
             raise ValueError(f"column {column} has no values to impute from: all are missing")
@@ -150,10 +155,11 @@ def logged_columns(table: Table, log: bool | tuple[str, ...]) -> bool | tuple[in
     return len(wanted) == d or tuple(wanted)
 
 
-def standardising(transform: Transform, whole: Moments) -> Transform:
+def standardising(transform: Transform, whole: Moments, blank: Floats | float = 1.0) -> Transform:
     """Add standardisation, given the moments of all the rows as one cluster.
 
     A category's features share one deviation, which gives them a variance of 1 in all.
+    A constant column gets `blank`.
     """
     deviation = np.sqrt(whole.errors[0] / whole.weights[0])
     if not np.all((deviation < 1e140) & ((deviation > 1e-140) | (whole.offsets[0] == 0))):
@@ -166,5 +172,5 @@ def standardising(transform: Transform, whole: Moments) -> Transform:
         if shares is not None:
             own, rare = deviation[start : start + len(shares)], max(1 - shares.sum() - 1e-12, 0)
             own[:] = math.sqrt(np.square(own).sum() + rare)
-    deviation = np.where(deviation > 0, deviation, 1.0)
+    deviation = np.where(deviation > 0, deviation, blank)
     return transform._replace(mean=whole.centers(False)[0], deviation=deviation)

@@ -97,6 +97,7 @@ def fold_rows(
     k: int,
     half_life: float | None,
     options: Options,
+    importance: Floats | None,
     other: Coreset | None = None,
 ) -> Digest:
     """With these rows, and the clumps of any `other` stream."""
@@ -113,6 +114,7 @@ def fold_rows(
     if options.scale and (weights.any() or clumps.weights.any()):
         scaling = _rough_scaling(points, weights, clumps)
         guide = None if _is_reshaped(clumps, scaling) else guide
+    scaling = scaling._replace(importance=importance).emphasised()
     rows = DenseRows(points, scaling, threads).held()
     given = None if (weights == 1).all() else weights
     guide = None if guide is None else scaling.to_points(guide)
@@ -131,10 +133,12 @@ def fit_points(
     points: Array, weights: Floats, spec: Spec, k: int, start: Start | None, options: Options
 ) -> Model:
     """The model of rows that are all still there, after the spec's log or unit length."""
+    factors = spec.transform.importance
+    importance = None if factors is None else tuple(factors.tolist())
     dataset = Dataset(
         Table(points),
         None if (weights == 1).all() else weights,
-        on_points(options)._replace(scale=options.scale),
+        on_points(options)._replace(scale=options.scale, importance=importance),
     )
     start = start and start._replace(centers=spec.transform.to_points(start.centers))
     model = fit_freely(dataset, min(k, len(points)), start)[0]

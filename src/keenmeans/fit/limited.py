@@ -15,7 +15,7 @@ from ..exact.banded import banded_cuts
 from ..exact.ordered import tabulate
 from ..model.limits import ImpossibleLimitsError
 from ..model.models import CutModel, Model
-from .column import standardised_column
+from .column import rescaled_column
 from .dataset import Dataset
 from .options import Start
 from .priced import fit_priced, level_for
@@ -45,7 +45,7 @@ def cut_model_of(
     model = CutModel.of_table(spec, table, np.diff(cuts))
     centers = np.clip(undo(model.points), lows[:, None], highs[:, None])
     model = replace(model, centers=centers, lows=lows, highs=highs, limits=limits, optimal=optimal)
-    return standardised_column(model, dataset) if dataset.options.scale else model
+    return rescaled_column(model, dataset)
 
 
 def _fit_whole_values(dataset: Dataset, k: int, bounds: Floats, counted: Floats) -> CutModel:

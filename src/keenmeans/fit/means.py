@@ -83,7 +83,7 @@ def with_means(model: Model, source: Source, labels: Any) -> Model:
 
     On the globe, they are the mean distances in km.
     """
-    labels = labels if isinstance(labels, np.ndarray) else None
+    labels = model.without_outliers(labels) if isinstance(labels, np.ndarray) else None
     if model.spec.objective.globe:
         return _with_kilometres(model, source, labels)
     is_wide = model.centers.shape[1] >= WIDE and (

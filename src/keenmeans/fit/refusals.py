@@ -15,6 +15,7 @@ ROUTES = {
 # What needs all the data in memory, in the manual's words, and the routes that so refuse it.
 COSTS = "the absolute cost and the divergences"
 LIMITS = "size limits"
+OUTLIERS = "`outliers`"
 IMPUTING = '`missing="impute"`'
 CATEGORIES = "categories"
 CHOOSING_K = "choosing k"
@@ -24,6 +25,7 @@ CODEBOOKS = "training a codebook"
 REFUSALS = {
     COSTS: ("chunks", "stream"),
     LIMITS: ("chunks", "stream"),
+    OUTLIERS: ("chunks", "stream"),
     IMPUTING: ("stream",),
     CATEGORIES: ("stream",),
     CHOOSING_K: ("stream",),
@@ -43,6 +45,7 @@ def refuse(route: str, job: str, asked: Any, advice: str = "") -> None:
 def check_options(route: str, options: Options) -> None:
     refuse(route, COSTS, not options.objective.lloyd and options.objective.setting)
     refuse(route, LIMITS, options.limits and options.limits.setting)
+    refuse(route, OUTLIERS, options.outliers and Setting("outliers", options.outliers))
     refuse(route, IMPUTING, options.missing == "impute" and Setting("missing", "impute"))
 
 

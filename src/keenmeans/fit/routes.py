@@ -17,6 +17,8 @@ from .limited import fit_limited, is_within
 from .options import Start
 from .planner import plan_solver
 from .several import fit_rows
+from .trimmed import fit_trimmed
+from .trimmed_column import fit_trimmed_column
 
 # It gives labels only where they come free.
 Solve: TypeAlias = Callable[[Dataset, int, Start | None], tuple[Model, Any]]
@@ -46,9 +48,14 @@ def fit_dataset(
     if source.in_memory:
         _check_k(k, source.header.values.shape[0])
     with progress_bar(dataset.options.progress):
-        model, labels = (
-            fit_limited(dataset, k, start, fit) if dataset.options.limits else fit(dataset)
-        )
+        if dataset.options.limits:
+            model, labels = fit_limited(dataset, k, start, fit)
+        elif dataset.options.outliers and dataset.is_exact and start is None:
+            model, labels = fit_trimmed_column(dataset, k)
+        elif dataset.options.outliers:
+            model, labels = fit_trimmed(dataset, k, start, fit)
+        else:
+            model, labels = fit(dataset)
     if model.k < k:
         _check_k(k, int(model.sizes.sum()))
     if labels is not None or not labelled:

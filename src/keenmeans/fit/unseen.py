@@ -12,7 +12,8 @@ def with_surcharges(model: Model, values: Any, weights: Any, labels: Any) -> Mod
     """With what the unseen levels among these rows add, so that the cost is that of `distances`."""
     if (charges := model.spec.surcharges(values)) is None:
         return model
-    charges, kept = charges if weights is None else charges * weights[:, None], labels >= 0
+    charges = charges if weights is None else charges * weights[:, None]
+    kept = model.without_outliers(labels) >= 0
     added = np.column_stack([np.bincount(labels[kept], own, model.k) for own in charges[kept].T])
     if isinstance(model, CentreModel):
         widths = np.diff(model.spec.transform.starts(model.d))

@@ -1,5 +1,6 @@
 """Moving a model's centres to take in new rows. Its old rows stay in their clusters."""
 
+import copy
 import numbers
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ import numpy as np
 from ..base.arrays import Array, Floats
 from ..base.errors import InputError, warn
 from ..data.distinct import Distinct, distinct_rows
-from ..data.sources import UNORDERED
+from ..data.sources import UNORDERED, weightless
 from ..distance.routing import Routing
 from ..lloyd.chunked import ChunkedStep
 from ..lloyd.in_memory import MemoryStep
@@ -19,13 +20,14 @@ from ..lloyd.moments import Moments
 from ..model.limits import Limits
 from ..model.models import CentreModel, CutModel, Model, prices_of
 from ..model.queries import NewRows, count_labels
+from ..model.trimming import trimming_of
 from ..search.coreset import Coreset, joined
 from .chunked import ROUNDING
 from .clumps import as_classes, clumps_of, moments_of
 from .column import measure_classes, merge_measures
 from .dataset import step_for
 from .means import with_means
-from .refusals import LIMITS, refuse
+from .refusals import LIMITS, OUTLIERS, refuse
 from .room import Room
 from .routes import warn_of_missed_limits
 from .several import MOST_STEPS, centre_model
@@ -159,6 +161,14 @@ def _in_classes(old: CutModel, model: CentreModel, new: NewRows, moved: Array) -
     )
 
 
+def _without_outliers(new: NewRows) -> tuple[NewRows, Array, Floats | None]:
+    """The rows with no weight for the model's outliers, which those are, and the given weights."""
+    refuse("chunks", OUTLIERS, not new.source.in_memory and "updating a model with outliers")
+    kept, is_outlier = copy.copy(new), new.model.is_outlier(new.placed()[1])
+    kept.source = weightless(new.source, is_outlier, new.threads)
+    return kept, is_outlier, new.source.whole().weights
+
+
 def _warn_of_faded(old: Model, model: Model) -> None:
     is_light = model.weights < FADED * model.weights.mean()
     if faded := np.flatnonzero(is_light & (model.weights < old.weights * (1 - 1e-9))).tolist():
@@ -186,6 +196,8 @@ def updated(
     clumps = clumps._replace(
         weights=np.maximum(clumps.weights * decay, 5e-324), errors=clumps.errors * decay
     )
+    if old.trimming is not None:
+        new, is_outlier, given_weights = _without_outliers(new)
     if (limits := old.size_limits) is None:
         model, labels = _updated_freely(old, clumps, new)
     else:
@@ -195,6 +207,11 @@ def updated(
     else:
         sizes = old.sizes + count_labels(model, new.source)
     model = replace(model, sizes=sizes, names=old.names, means=None, size_limits=limits)
+    if (before := old.trimming) is not None:
+        added = trimming_of(before.asked, before.reach, is_outlier, labels, given_weights, k)
+        model.trimming = added._replace(
+            sizes=before.sizes + added.sizes, weights=before.weights * decay + added.weights
+        )
     if new.source.in_memory:
         model = with_surcharges(model, new.given, new.source.whole().weights, labels)
     _warn_of_faded(old, model)

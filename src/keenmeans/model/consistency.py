@@ -18,8 +18,10 @@ def _centers_match_points(model: Model) -> bool:
     if transform.is_identity:
         return True
     rounding = np.abs(model.points)
-    if transform.mean is not None and transform.deviation is not None:
-        rounding = rounding * transform.deviation + np.abs(transform.mean)
+    if transform.deviation is not None:
+        rounding = rounding * transform.deviation
+    if transform.mean is not None:
+        rounding = rounding + np.abs(transform.mean)
     rounding = (1 + rounding) * (2 + np.abs(centers)) if transform.log else rounding
     return not (np.abs(transform.undo(model.points) - centers) > 1e-9 * rounding + 1e-300).any()
 
@@ -48,7 +50,10 @@ def contradiction_in(model: Model, errors: Floats) -> str | None:
     if not (objective.exact if isinstance(model, CutModel) else objective.lloyd):
         having = "has" if isinstance(model, CutModel) else "lacks"
         return f"it {having} 'limits', which does not go with the objective {objective.name!r}"
-    if not objective.power and (transform.log or transform.mean is not None or model.spec.kinds):
+    is_divided = transform.deviation is not None
+    if is_divided != (transform.mean is not None or transform.importance is not None):
+        return "'deviation' does not go with 'mean' and 'importance'"
+    if not objective.power and (transform.log or is_divided or model.spec.kinds):
         return f"'log', 'mean' and 'time' do not go with the objective {objective.name!r}"
     if transform.offsets is not None and not transform.log:
         return "it has 'offsets', but no 'log'"

@@ -28,6 +28,7 @@ _NEW_IN_2: dict[str, Any] = {
 _NEW_IN_3: dict[str, Any] = dict.fromkeys(
     [
         "offsets",
+        "importance",
         "balance",
         "min_size",
         "max_size",
@@ -36,6 +37,7 @@ _NEW_IN_3: dict[str, Any] = dict.fromkeys(
         "kilometres",
         "middles",
         "margin",
+        "outliers",
     ]
 )
 _NEW_IN_3 |= {"ordered": [], "rare": []}

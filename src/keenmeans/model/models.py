@@ -22,6 +22,7 @@ from ..exact.classes import CENTER, COST, HIGH, LIMIT, LOW, WEIGHT, label_values
 from ..native.cores import available_cores
 from .limits import Limits
 from .pins import Pins
+from .trimming import Trimming
 
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -44,6 +45,7 @@ class Model(ABC):
     # If limits parted equal rows, a checksum of what `predict` gives the fitted ones. Not saved.
     parted: int | None = None
     kilometres: Floats | None = None  # (2, k): on the globe, the mean and the greatest distance
+    trimming: Trimming | None = None
 
     @property
     def k(self) -> int:
@@ -52,6 +54,11 @@ class Model(ABC):
     @property
     def cost(self) -> float:
         return float(sum(self.costs.tolist()))  # Python's sum overflows to inf without a warning
+
+    @property
+    def all_weights(self) -> Floats:
+        """With those of any outliers, as `sizes` are."""
+        return self.weights if self.trimming is None else self.weights + self.trimming.weights
 
     @property
     def d(self) -> int:
@@ -88,6 +95,22 @@ class Model(ABC):
             values = (rows.values if labels.ndim == 2 else rows.values[:, 0]).astype(np.float64)
             return objective.divergence(values, self.points[labels, 0])
         return objective.reported(self.assigner.own_distances(rows, labels))
+
+    def is_outlier(self, distances: Floats) -> Array:
+        return distances > (np.inf if self.trimming is None else self.trimming.reach)
+
+    def outlier_flags(self, n: int) -> Array:
+        """For the n rows whose labels came with this model."""
+        flags = np.zeros(n, bool)
+        if self.trimming is not None and self.trimming.rows is not None:
+            flags[self.trimming.rows] = True
+        return flags
+
+    def without_outliers(self, labels: Labels) -> Labels:
+        """Those labels, but -1 for outliers."""
+        if self.trimming is None:
+            return labels
+        return np.where(self.outlier_flags(len(labels)), np.int32(-1), labels)
 
     def remoteness(self, rows: Rows, span: slice, distances: Floats) -> Floats:
         """From some rows' (n, k) Euclidean distances, numbers that rank the clusters for each."""

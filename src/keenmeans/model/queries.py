@@ -36,7 +36,7 @@ class NewRows:
             data = Table(np.empty((0, model.d)), kinds=spec.kinds)
         self.source = source = open_data(data, weights, self.threads, spec.wanted)
         check_columns(source.header, spec, model.d, "the model was fitted on")
-        self.given = source.header.values  # before any cell is filled in
+        self._as_given, self.given = source, source.header.values  # before any cell is filled in
         if spec.fill is not None or spec.has_categories:
             self.source = source.converted(spec.completed)
         self._known: Labels | None = None
@@ -80,18 +80,38 @@ class NewRows:
     def placed(self, top: int | None = None) -> tuple[Labels, Floats]:
         """The labels or the `top` nearest clusters, and each row's distances to those centres."""
         rows, labels = self.rows, np.asarray(self.labels()) if top is None else self.top(top)
-        distances = self.model.distances(rows, labels)
-        if (charges := self.model.spec.surcharges(self.given)) is not None:
-            power = self.model.spec.objective.power
-            distances = (distances.T**power + charges.sum(axis=1)).T ** (1 / power)
+        distances = self.model.spec.surcharged(self.model.distances(rows, labels), self.given)
         if self.model.spec.missing in ("skip", "impute"):
             distances[labels < 0] = np.nan
         return labels, distances
 
-    def costs(self) -> tuple[Labels, Floats]:
-        """The labels, and each row's cost at unit weight."""
+    def every_distance(self, labels: Labels | None = None) -> Floats:
+        """Each row's, wherever it is stored, to its centre. Any `labels` say which that is."""
+        labels = np.asarray(self.labels()) if labels is None else labels
+
+        spec = self.model.spec
+
+        def measure(piece: Piece) -> Floats:
+            own = labels[piece.place.first_row :][: len(piece.values)]
+            rows = rows_of(spec.filled(piece.values), spec.transform, 1)
+            distances = spec.surcharged(self.model.distances(rows, own), piece.values)
+            return np.where(own < 0, np.nan, distances)
+
+        return self._as_given.fold(measure, np.concatenate)
+
+    def costs(self) -> tuple[Labels, Floats, Array]:
+        """The labels, each row's cost at unit weight, and which are outliers, and so cost 0."""
         labels, distances = self.placed()
-        return labels, self.model.spec.objective.row_costs(distances)
+        is_outlier = self.model.is_outlier(distances)
+        distances[is_outlier] = 0
+        return labels, self.model.spec.objective.row_costs(distances), is_outlier
+
+    def kept_labels(self) -> Labels:
+        """The labels, but -1 for outliers."""
+        if self.model.trimming is None:
+            return self.labels()
+        labels, distances = self.placed()
+        return np.where(self.model.is_outlier(distances), np.int32(-1), labels)
 
     def all_distances(self, dtype: Any) -> Array:
         """The Euclidean distance from every row to every centre, NaN if the row is missing."""

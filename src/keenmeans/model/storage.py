@@ -19,6 +19,7 @@ from .fields import MODEL_FORMAT, numbers_in, optional_numbers, read_fields, tex
 from .limits import Limits, read_limits
 from .models import CentreModel, CutModel, Model
 from .pins import Pins
+from .trimming import Trimming, read_outliers
 
 _CUT_FIELDS = "lows", "highs", "limits"
 
@@ -40,6 +41,7 @@ def spec_fields(spec: Spec) -> dict[str, Any]:
         "offsets": transform.offsets,
         "mean": transform.mean,
         "deviation": transform.deviation,
+        "importance": transform.importance,
     }
 
 
@@ -88,9 +90,33 @@ def _read_routing(fields: dict[str, Any], d: int) -> Routing | None:
     return Routing(numbers_in(fields, "middles", (max(len(fields["middles"]), 1), d)), margin)
 
 
+def _trimming_fields(trimming: Trimming | None) -> dict[str, Any]:
+    if trimming is None:
+        return {"outliers": None}
+    return {
+        "outliers": trimming.asked,
+        "reach": trimming.reach if trimming.reach < np.inf else "inf",
+        "outlier_sizes": trimming.sizes,
+        "outlier_weights": trimming.weights,
+    }
+
+
+def _read_trimming(fields: dict[str, Any], sizes: Floats) -> Trimming | None:
+    if fields["outliers"] is None:
+        return None
+    counts, weights = (
+        numbers_in(fields, name, sizes.shape, total=True)
+        for name in ("outlier_sizes", "outlier_weights")
+    )
+    if np.any((counts > sizes) | (counts % 1 > 0)):
+        raise ValueError("'outlier_sizes' must be whole numbers within 'sizes'")
+    reach = float(numbers_in(fields, "reach", (), total=True).item())
+    return Trimming(read_outliers(fields["outliers"]), reach, counts.astype(np.int64), weights)
+
+
 def _are_centers(transform: Transform) -> bool:
     """Whether the points are the centres as published."""
-    return not (transform.log or transform.globe or transform.mean is not None)
+    return not (transform.log or transform.globe or transform.deviation is not None)
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -104,6 +130,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "weights": model.weights,
         "costs": model.costs,
         **_limit_fields(model),
+        **_trimming_fields(model.trimming),
         "kilometres": model.kilometres,
         "centers": model.centers,
         "means": model.means,
@@ -153,6 +180,12 @@ def _read_kinds(fields: dict[str, Any]) -> tuple[tuple[Kind, ...], tuple[Floats 
     return kinds, shares * any(own is not None for own in shares)
 
 
+def _optional_positives(fields: dict[str, Any], name: str, count: int) -> Floats | None:
+    if (values := optional_numbers(fields, name, (count,))) is not None and values.min() <= 0:
+        raise ValueError(f"{name!r} must be positive")
+    return values
+
+
 def read_spec(fields: dict[str, Any], features: int) -> Spec:
     one_of("objective", fields["objective"], OBJECTIVES)
     one_of("missing", fields["missing"], ("raise", "skip", "impute"))
@@ -165,19 +198,17 @@ def read_spec(fields: dict[str, Any], features: int) -> Spec:
         log = tuple(sorted(set(log)))
     else:
         one_of("log", log, (True, False))
-    offsets = optional_numbers(fields, "offsets", (d,))
-    if offsets is not None and offsets.min() <= 0:
-        raise ValueError("'offsets' must be positive")
-    transform = objective.row_map(log)._replace(shares=shares, offsets=offsets)
+    transform = objective.row_map(log)._replace(
+        shares=shares,
+        offsets=_optional_positives(fields, "offsets", d),
+        importance=_optional_positives(fields, "importance", d),
+    )
     if transform.starts(d)[-1] != features or (objective.globe and d != 2):
         raise ValueError(f"its centres have {features} values, which do not go with its columns")
-    if fields["mean"] is not None or fields["deviation"] is not None:
-        deviation = numbers_in(fields, "deviation", (features,))
-        if deviation.min() <= 0:
-            raise ValueError("'deviation' must be positive")
-        transform = transform._replace(
-            mean=numbers_in(fields, "mean", (features,)), deviation=deviation
-        )
+    transform = transform._replace(
+        mean=optional_numbers(fields, "mean", (features,)),
+        deviation=_optional_positives(fields, "deviation", features),
+    )
     if features > 1 and (fields["flat"] or fields.get("limits") is not None):
         raise ValueError(f"it has {features} columns, but settings that are for one")
     fill = optional_numbers(fields, "fill", (d,))
@@ -230,6 +261,7 @@ def read_model(fields: dict[str, Any]) -> Model:
     model.names = texts_in(fields, "names", k)
     model.size_limits = _read_limits(fields, weights, sizes.sum())
     model.kilometres = optional_numbers(fields, "kilometres", (2, k))
+    model.trimming = _read_trimming(fields, sizes)
     if cause := contradiction_in(model, errors):
         raise ValueError(cause)
     return model

@@ -1,9 +1,7 @@
 """Pictures of fits and of scores."""
 
-import io
 import math
 import textwrap
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -20,6 +18,7 @@ from ..model.models import CutModel, Model
 from ..model.queries import NewRows
 from .colors import colors_of
 from .legends import class_ranges
+from .sequences import is_a_sequence
 from .summary import outlying, standard_scores, telling_columns
 from .text import cluster_names, feature_names, shortened
 
@@ -33,6 +32,7 @@ with needing("plot", "plotting"):
 MOST_POINTS = 30_000
 MOST_PROFILE_COLUMNS = 16
 MOST_NAMED_CLUSTERS = 30
+MOST_MARKED, MOST_TICKS = 31, 8  # along a curve
 BINS = 80
 BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
 DASHED: dict[str, Any] = {"color": "0.2", "linestyle": "--", "linewidth": 1}
@@ -96,9 +96,7 @@ def _histogram(
     breaks = model.limits[:-1] if edges is None else edges[1:-1]
     endings = np.array(class_ranges(model, edges)[1][:-1], object)
     transform, time = model.spec.transform._replace(mean=None, deviation=None), model.spec.time
-    is_shown = ~outlying(model)[labels] | outlying(model)[labels].all()
-    _note_hidden(ax, int(np.count_nonzero(~is_shown)))
-    spaced, labels = transform.apply(values[is_shown]), labels[is_shown]
+    spaced = transform.apply(values)
     low, high = np.histogram_bin_edges(spaced[[spaced.argmin(), spaced.argmax()]], 1)
     step = (high - low) / min(BINS, 8 + int(2 * len(spaced) ** 0.5))
     ends = np.concatenate([[low], transform.apply(breaks).clip(low, high), [high]])
@@ -198,6 +196,20 @@ def _components(model: Model, values: Any) -> tuple[Floats, Floats, Floats]:
     )
 
 
+def _curves(ax: Axes, model: Model, names: Sequence[str], means: Floats) -> None:
+    """Of columns in a natural order, in their own units."""
+    marker, is_usual = "o" * (len(names) <= MOST_MARKED), ~outlying(model)
+    for j, color in enumerate(colors_of(model)):
+        if is_usual[j]:
+            ax.plot(means[j], marker=marker, markersize=3, color=color)
+    step = -(-len(names) // MOST_TICKS)
+    texts = [shortened(name, 16) for name in names[::step]]
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("".join(texts)) > 36 else {}
+    ax.set_xticks(range(0, len(names), step), texts, **VERBATIM, **slant)
+    ax.set_ylabel("mean, in the columns' own units")
+    ax.set_title("Curves", loc="left", fontsize="medium")
+
+
 def _profile(ax: Axes, model: Model, names: Sequence[str]) -> None:
     scores, is_usual = standard_scores(model), ~outlying(model)
     columns = telling_columns(scores[is_usual], MOST_PROFILE_COLUMNS)
@@ -205,10 +217,10 @@ def _profile(ax: Axes, model: Model, names: Sequence[str]) -> None:
     for j, color in enumerate(colors_of(model)):
         if is_usual[j]:
             ax.plot(scores[j, columns], range(len(columns)), marker="o", color=color)
-    ax.set_yticks(range(len(columns)), [shortened(names[f], 28) for f in columns], **VERBATIM)
+    ax.set_yticks(range(len(columns)), [shortened(names[f], 24) for f in columns], **VERBATIM)
     ax.invert_yaxis()
-    ax.set_xlabel("centre, in standard deviations from the mean")
-    some = f", in the {len(columns)} most telling of {len(names):,}" * (len(columns) < len(names))
+    ax.set_xlabel("standard deviations from the mean")
+    some = f", in {len(columns)} of {len(names):,} columns" * (len(columns) < len(names))
     ax.set_title(f"Centres{some}", loc="left", fontsize="medium")
 
 
@@ -220,35 +232,46 @@ def _thinned(labels: Labels, k: int) -> Array:
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < odds[labels + 1])
 
 
-def plot_fit(
-    model: Model,
-    data: Any,
-    ax: Axes | None,
-    edges: Floats | None = None,
-    new_figure: Any = pyplot.figure,
-) -> Figure:
-    """`edges` are the k + 1 breaks of one column that a legend shows."""
+def panel_count(model: Model) -> int:
+    return 2 if model.centers.shape[1] > 2 else 1
+
+
+def _draw_centres(ax: Axes, model: Model, names: Sequence[str]) -> None:
+    spec, means = model.spec, model.centers if model.means is None else model.means
+    has_units = not spec.kinds and (model.means is not None or not spec.transform.unit)
+    if has_units and is_a_sequence(names, means[~outlying(model)]):
+        _curves(ax, model, names, means)
+    else:
+        _profile(ax, model, names)
+
+
+def draw_fit(
+    model: Model, data: Any, axes: Sequence[Axes], edges: Floats | None = None
+) -> tuple[Labels, list[str]]:
+    """Without a legend, for which it returns the rows' labels and each cluster's text.
+
+    `edges` are the k + 1 breaks of one column that a legend shows.
+    """
     rows, names, spec = NewRows(model, data, None).some(), feature_names(model), model.spec
     values, every = rows.rows.values, rows.labels()
     if not (placed := every >= 0).any():
         raise ValueError("there is nothing to plot: the data is empty or every row is missing")
-    figure, axes = _axes(ax, 2 if len(names) > 2 else 1, new_figure)
+    kept = np.where(outlying(model)[every], -1, rows.kept_labels() if model.trimming else every)
+    kept = kept if kept.max() >= 0 else every
+    _note_hidden(axes[0], int(np.count_nonzero(kept != every)))
     noun = ("class", "classes") if isinstance(model, CutModel) else ("cluster", "clusters")
     texts = cluster_names(model)
     axes[0].set_title(
         f"{model.k} {noun[model.k > 1]} of {np.count_nonzero(placed):,} rows", loc="left"
     )
     if isinstance(model, CutModel):
-        _histogram(axes[0], model, values[placed, 0], every[placed], edges)
+        _histogram(axes[0], model, values[kept >= 0, 0], kept[kept >= 0], edges)
         texts = [
             f"{name}: {low} to {high}"
             for name, low, high in zip(texts, *class_ranges(model, edges), strict=True)
         ]
     else:
-        shown = _thinned(every, model.k)
-        if not (is_hidden := outlying(model)[every[shown]]).all():
-            shown = shown[~is_hidden]
-            _note_hidden(axes[0], int(np.count_nonzero(is_hidden)))
+        shown = _thinned(kept, model.k)
         values, labels = values[shown], every[shown]
         if spec.objective.globe:
             _map(axes[0], model, values, labels, names)
@@ -270,19 +293,25 @@ def plot_fit(
                 if offset := model.columns[f].offset:
                     _log_axis(axes[0], axis, offset)
         if len(axes) > 1:
-            _profile(axes[1], model, names)
-    _legend(axes[-1], model, every, texts)
+            _draw_centres(axes[1], model, names)
+    return every, texts
+
+
+def plot_fit(
+    model: Model,
+    data: Any,
+    ax: Axes | None,
+    edges: Floats | None = None,
+    new_figure: Any = pyplot.figure,
+) -> Figure:
+    figure, axes = _axes(ax, panel_count(model), new_figure)
+    try:
+        _legend(axes[-1], model, *draw_fit(model, data, axes, edges))
+    except ValueError:
+        if ax is None:
+            pyplot.close(figure)
+        raise
     return figure
-
-
-def picture_of(model: Model, data: Any) -> bytes:
-    """The plot as a PNG, with no window."""
-    with warnings.catch_warnings(), io.BytesIO() as image:
-        warnings.filterwarnings("ignore", "Glyph")
-        plot_fit(model, data, None, None, Figure).savefig(
-            image, format="png", dpi=120, metadata={"Software": None}
-        )
-        return image.getvalue()
 
 
 def plot_scores(

@@ -1,21 +1,27 @@
 """`Profile`: every column of a table, for each cluster beside the whole."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label
+from ..base.arrays import Array, Floats, Indices, Labels, rows_by_label, tally_by
+from ..base.times import TIME
 from ..data.columns import Column
 from ..data.levels import Category, is_nominal
 from ..data.reading import read_table
 from ..data.table import Table, is_sparse
 from ..fit.encoding import is_identifier
 from ..model.models import Model
+from ..model.queries import NewRows
+from .amounts import amounts_among
+from .furthest import furthest_rows
 from .text import (
     cluster_names,
     html_table,
+    percentage,
     plain_value,
     shortened,
     shown_values,
@@ -25,33 +31,34 @@ from .text import (
 
 MOST_LEVELS_SHOWN = 8
 YEARS = 1500, 2200  # whole numbers in this range are shown without a comma
+RANKING = "Columns are ranked by how much of their variance the clusters explain."
 
 
 class Statistic(NamedTuple):
     """One statistic of one column."""
 
     column: str
-    statistic: str  # "mean", "median", "missing" or "share"
+    statistic: str  # "mean", "median", "total", "missing" or "share"
     level: str | None
     values: Floats  # for each cluster, and then for all the rows
     scores: Floats  # how many standard deviations each cluster is from the whole
     kind: str = ""
     style: str = ""  # "years" or "flags", if the column's values all look like those
+    explained: float = 0.0  # the share of the column's variance that lies between the clusters
 
     @property
     def title(self) -> str:
         if self.style == "flags":
             return "yes (1)"
+        if self.statistic == "total":
+            return "share of total"
         return self.statistic if self.level is None else self.level
 
     def texts(self) -> list[str]:
         if self.statistic in ("mean", "median") and self.style != "flags":
             texts = shown_values(self.values.tolist(), self.kind, True)
             return [text.replace(",", "") for text in texts] if self.style == "years" else texts
-        return [
-            "" if share != share else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-            for share in self.values
-        ]
+        return list(map(percentage, self.values))
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -134,21 +141,45 @@ def _longitude_lines(
         yield own._replace(values=values, scores=overall.scores * is_plain)
 
 
-def _lines(column: Column, labels: Labels, weights: Floats, model: Model) -> Iterator[Statistic]:
+@np.errstate(all="ignore")
+def _explained(lines: list[Statistic], masses: Floats) -> float:
+    """`masses` are the clusters' weights. The levels of a category add up their variances."""
+    shares, first = masses / masses.sum(), lines[0]
+    if first.statistic == "mean":
+        return min(float(shares @ np.square(first.scores)), 1.0)
+    variances = np.array([line.values[-1] * (1 - line.values[-1]) for line in lines])
+    between = np.array([shares @ np.square(line.scores) for line in lines])
+    return min(float(between @ variances / variances.sum()), 1.0) if between.any() else 0.0
+
+
+@np.errstate(all="ignore")
+def _total_line(mean: Statistic, masses: Floats) -> Statistic:
+    """Each cluster's share of the column's total."""
+    shares = np.nan_to_num(mean.values[:-1] / mean.values[-1]) * (masses / masses.sum())
+    return Statistic(mean.column, "total", None, np.append(shares, 1.0), np.zeros(len(masses)))
+
+
+def _lines(column: Column, labels: Labels, weights: Floats, model: Model) -> list[Statistic]:
     (name, values, kind), k = column, model.k
-    is_present = np.isfinite(values)
+    is_present, lines, explained = np.isfinite(values), list[Statistic](), 0.0
     present = values[is_present].astype(np.float64), labels[is_present], weights[is_present]
-    if not is_present.any():
-        pass
-    elif isinstance(kind, Category):
-        yield from _level_lines(name, kind, *present, k)
-    elif model.spec.objective.globe and name == model.columns[0].name:
-        yield from _longitude_lines(name, *present, model.centers[:, 0])
-    else:
-        style = "" if kind else _style_of(present[0])
-        yield from (line._replace(style=style) for line in _number_lines(name, kind, *present, k))
+    is_place = model.spec.objective.globe and name in model.spec.names(2)
+    if is_present.any():
+        masses = tally_by(*present[1:], k)
+        if isinstance(kind, Category):
+            lines += _level_lines(name, kind, *present, k)
+        elif is_place and name == model.columns[0].name:
+            lines += _longitude_lines(name, *present, model.centers[:, 0])
+        else:
+            style = "" if kind else _style_of(present[0])
+            lines += (line._replace(style=style) for line in _number_lines(name, kind, *present, k))
+            if not (style or is_place or kind == TIME) and present[0].min() >= 0 < present[0].max():
+                lines.append(_total_line(lines[0], masses))
+        explained = _explained(lines, masses)
     if not is_present.all():
-        yield Statistic(name, "missing", None, *_mean_line(1.0 - is_present, labels, weights, k))
+        shares = _mean_line(1.0 - is_present, labels, weights, k)
+        lines.append(Statistic(name, "missing", None, *shares))
+    return [line._replace(explained=explained) for line in lines]
 
 
 class Profile:
@@ -156,27 +187,33 @@ class Profile:
 
     def __init__(
         self,
-        model: Model,
+        new: NewRows,
         columns: list[Column],
         labels: Labels,
-        weights: Floats | None,
-        sizes: Indices | None = None,
+        sizes: Indices | None,
+        amount: str | None,
     ) -> None:
-        """If the rows are a sample, `sizes` are the clusters' in the whole."""
+        """If the `new` rows are a sample, `sizes` are the clusters' in the whole."""
+        model, weights = new.model, new.source.whole().weights
         weights = (
             np.ones(len(labels)) if weights is None else weights / (weights.max(initial=0) or 1)
         )
-        kept = (labels >= 0) & (weights > 0)
+        is_outlier = new.costs()[2] if model.trimming else np.zeros(len(labels), bool)
+        kept = (labels >= 0) & (weights > 0) & ~is_outlier
         if not kept.any():
             raise ValueError(
-                "there is nothing to profile: the data is empty or every row is missing"
+                "there is nothing to profile: the data is empty, or all is missing or outlying"
             )
         self.model, self.lines, self.identifiers = model, list[Statistic](), list[str]()
         self.sizes = np.bincount(labels[labels >= 0], minlength=model.k)
         self.skipped, self.sampled = int(np.count_nonzero(labels < 0)), 0
         if sizes is not None and sizes.sum() > self.sizes.sum():
             self.sizes, self.sampled, self.skipped = sizes, int(self.sizes.sum()), 0
-        self.used = set(model.spec.names(model.d))
+        self.outliers = np.bincount(labels[is_outlier], minlength=model.k)
+        self.used, self.furthest = (
+            set(model.spec.names(model.d)),
+            furthest_rows(new, columns, is_outlier),
+        )
         for name, values, kind in columns:
             if is_nominal(kind) and is_identifier(values):
                 self.identifiers.append(name)
@@ -184,12 +221,15 @@ class Profile:
                 self.lines += _lines(
                     Column(name, values[kept], kind), labels[kept], weights[kept], model
                 )
+        self.lines.sort(key=lambda line: -round(line.explained, 12))
+        totals = {line.column: line for line in self.lines if line.statistic == "total"}
+        self.amounts = [totals[name] for name in amounts_among(list(totals), amount)]
 
     def to_dict(self) -> dict[str, list[Any]]:
         """One entry for each statistic of each column. A cluster's list is under its number."""
         fields: dict[str, list[Any]] = {
             name: [getattr(line, name) for line in self.lines]
-            for name in ("column", "statistic", "level")
+            for name in ("column", "statistic", "level", "explained")
         }
         fields["used"] = [line.column in self.used for line in self.lines]
         for j, name in enumerate([*map(str, range(self.model.k)), "all"]):
@@ -199,39 +239,58 @@ class Profile:
     @property
     def shown(self) -> list[Statistic]:
         """The lines that are worth reading."""
-        return [line for line in self.lines if (line.style, line.statistic) != ("flags", "median")]
+        amounts = {line.column for line in self.amounts}
+        return [
+            line
+            for line in self.lines
+            if (line.style, line.statistic) != ("flags", "median")
+            and (line.statistic != "total" or line.column in amounts)
+        ]
+
+    def shares(self, j: int) -> str:
+        """A cluster's share of the rows, and of the chief amount."""
+        rows = f"{percentage(self.sizes[j] / self.sizes.sum())} of rows"
+        return ", ".join([rows, *(f"{x.texts()[j]} of {x.column}" for x in self.amounts[:1])])
 
     def _columns(self) -> list[tuple[str, list[str]]]:
+        shown = self.shown
         titles = [
             f"{shortened(line.column, 24)}{'*' * (line.column not in self.used)}: {line.title}"
-            for line in self.shown
+            for line in shown
         ]
         rows = [
             [f"{size:,}" for size in (*self.sizes, self.sizes.sum())],
-            *(line.texts() for line in self.shown),
+            *(line.texts() for line in shown),
         ]
         names = [shortened(name, 16) for name in (*cluster_names(self.model), "all")]
+        explained = [
+            "" if before and before.column == line.column else percentage(line.explained)
+            for before, line in zip([None, *shown], shown, strict=False)
+        ]
         return [
             ("cluster", ["rows", *titles]),
             *zip(names, map(list, zip(*rows, strict=True)), strict=True),
+            ("explained", ["", *explained]),
         ]
 
     @property
-    def sampling_note(self) -> list[str]:
-        note = f"All but the numbers of rows is from a sample of {self.sampled:,}."
-        return [note] * bool(self.sampled)
+    def caveats(self) -> list[str]:
+        """What the figures leave out."""
+        sample = f"All but the numbers of rows is from a sample of {self.sampled:,}."
+        outliers = "Outliers count in the numbers of rows, and in nothing else."
+        identifiers = f"Left out of the profile as identifiers: {', '.join(self.identifiers)}."
+        needed = self.sampled, self.outliers.any(), self.identifiers
+        return list(itertools.compress([sample, outliers, identifiers], needed))
 
     def _notes(self) -> list[str]:
-        notes = ["* played no part in the clustering."] * any(
-            line.column not in self.used for line in self.lines
-        )
-        notes += self.sampling_note
-        return notes + [f"Left out as identifiers: {', '.join(self.identifiers)}."] * bool(
-            self.identifiers
-        )
+        has_unused = any(line.column not in self.used for line in self.lines)
+        return [RANKING, *["* played no part in the clustering."] * has_unused, *self.caveats]
 
     def __repr__(self) -> str:
-        return "\n\n".join([text_table(self._columns(), [0]), *map(wrapped, self._notes())])
+        names = cluster_names(self.model) if self.amounts else []
+        shares = [wrapped(f"{name}: {self.shares(j)}", "   ") for j, name in enumerate(names)]
+        parts = [text_table(self._columns(), [0])], shares, map(wrapped, self._notes())
+        return "\n\n".join(filter(None, map("\n".join, parts)))
 
     def _repr_html_(self) -> str:
         return html_table(" ".join(self._notes()), self._columns())

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..base.arrays import Floats, tally_by
+from ..base.arrays import Array, Floats, tally_by
 from ..base.times import DURATION, TIME
 from ..data.table import Table
 from ..fit.dataset import Dataset
@@ -25,10 +25,11 @@ from ..selection.verdict import Verdict
 from .colors import colors_of
 from .pages import bullets, check_reportable, escaped, page_table, paragraphs, section, write_page
 from .profile import Profile, Statistic
-from .summary import LEAST_TRAIT, distance_columns, outlier_hints, size_columns
-from .text import cluster_names, feature_names, shown_values
+from .summary import LEAST_TRAIT, distance_columns, outlier_hint, size_columns
+from .text import cluster_names, feature_names, percentage, shown_values
 
 MOST_FINDINGS = 4
+PICTURES = "The rows, coloured by segment", "Each segment&#39;s centre, column by column"
 
 
 def _finding(line: Statistic, j: int) -> str:
@@ -65,9 +66,9 @@ def _card(profile: Profile, j: int, color: str) -> str:
         )
     title, size = f"{j} · {model.names[j]}" if model.names else f"Segment {j}", profile.sizes[j]
     return (
-        f'<div class="card" style="border-top-color:{color}"><h3>{escaped(title)}</h3>'
-        f'<div class="soft">{size:,} row{"s" * int(size != 1)}, '
-        f"{size / profile.sizes.sum():.1%}</div>"
+        f'<div class="card" style="border-top-color:{color}"><h3>{escaped(title)} '
+        f'<span class="soft">{size:,} row{"s" * int(size != 1)}</span></h3>'
+        f"<div>{escaped(profile.shares(j))}</div>"
         f"{bullets(findings)}</div>"
     )
 
@@ -91,9 +92,9 @@ def _sizes(model: Model, fitted: Model, stability: Floats, colors: list[str]) ->
     columns.append(
         ("stability", [f"{s:.2f} {_steadiness(s)}" if s == s else "" for s in stability] + [""])
     )
-    widths = 10 * model.sizes / model.sizes.max()
+    widths = model.sizes / model.sizes.max()
     bars = [
-        f'<div class="bar" style="width:{w:.2f}rem;background:{c}"></div>'
+        f'<div class="bar" style="--size:{w:.3f};background:{c}"></div>'
         for w, c in zip(widths, colors, strict=True)
     ]
     columns.insert(1, ("relative size", [*bars, ""]))
@@ -123,25 +124,34 @@ def _shaded(text: str, score: float) -> str:
     )
 
 
-def _profile(profile: Profile) -> str:
-    def body(lines: list[Statistic]) -> str:
-        name = f'<th rowspan="{len(lines)}">{escaped(lines[0].column)}</th>'
-        return "".join(
-            f'<tr>{name * (not i)}<th class="soft">{escaped(line.title)}</th>'
-            f"{''.join(map(_shaded, line.texts(), [*line.scores, 0]))}</tr>"
-            for i, line in enumerate(lines)
-        )
+def _profile_table(groups: list[list[Statistic]], names: list[str]) -> str:
+    """A column's name has a line of its own, which leaves a phone's width to the numbers."""
+    bodies = []
+    for lines in groups:
+        explained = escaped(f"{percentage(lines[0].explained)} explained")
+        rows = [
+            f'<th colspan="{len(names) + 1}">{escaped(lines[0].column)} '
+            f'<span class="soft">{explained}</span></th>'
+        ]
+        for line in lines:
+            cells = "".join(map(_shaded, line.texts(), [*line.scores, 0]))
+            rows.append(f'<th class="soft">{escaped(line.title)}</th>{cells}')
+        bodies.append("".join(f"<tr>{row}</tr>" for row in rows))
+    return page_table(["segment", *names], bodies, "profile")
 
+
+def _profile(profile: Profile) -> str:
     groups = [
         list(lines) for _, lines in itertools.groupby(profile.shown, lambda line: line.column)
     ]
-    titles, parts = ["column", "", *cluster_names(profile.model), "all"], []
+    names, parts = [*cluster_names(profile.model), "all"], list[str]()
+    key = paragraphs(
+        "Columns are ranked by how much of their variance the segments explain. "
+        "Orange is above the whole and blue is below; the deeper, the further."
+    )
     for is_used, title in (True, "Profile"), (False, "Columns that played no part"):
-        if own := [body(lines) for lines in groups if (lines[0].column in profile.used) == is_used]:
-            key = paragraphs(
-                "Orange is above the whole and blue is below; the deeper, the further."
-            )
-            parts.append(section(title, key, page_table(titles, own, "profile")))
+        if own := [lines for lines in groups if (lines[0].column in profile.used) == is_used]:
+            parts.append(section(title, key * (not parts), _profile_table(own, names)))
     return "".join(parts)
 
 
@@ -175,13 +185,51 @@ def _verdict_on(new: NewRows, seed: int) -> Verdict:
     return fit_range(Dataset(Table(points, False, names), weights, options), ks)[1]
 
 
-def _picture(new: NewRows) -> str:
+def _pictures(new: NewRows) -> str:
     try:
-        from .plots import picture_of
+        from .pictures import pictures_of
     except ImportError:
         return paragraphs("There is no picture, as the plot extra is not installed.")
-    image = base64.b64encode(picture_of(new.model, new.source)).decode()
-    return f'<img alt="The rows, coloured by segment" src="data:image/png;base64,{image}">'
+    images, texts = pictures_of(new.model, new.source)
+    tags = (
+        f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(image).decode()}">'
+        for description, image in zip(PICTURES, images, strict=False)
+    )
+    keys = (
+        f'<span><i style="background:{color}"></i>{escaped(text)}</span>'
+        for color, text in zip(colors_of(new.model), texts, strict=True)
+    )
+    return f"<figure>{''.join(tags)}<figcaption>{''.join(keys)}</figcaption></figure>"
+
+
+def _outliers(profile: Profile, row_numbers: Array | None) -> str:
+    if not (furthest := profile.furthest):
+        return ""
+    count, names = int(profile.outliers.sum()), cluster_names(profile.model)
+    columns = {
+        "row": [f"{1 + (x.row if row_numbers is None else row_numbers[x.row]):,}" for x in furthest]
+        * (not profile.sampled),
+        "name": [x.name for x in furthest],
+        "odd in": [x.column for x in furthest],
+        "value": [x.value for x in furthest],
+        "usual": [x.usual for x in furthest],
+        "segment": [names[x.label] for x in furthest],
+        "km" if profile.model.spec.objective.globe else "distance": shown_values(
+            [x.distance for x in furthest], "", True
+        ),
+    }
+    columns = {title: texts for title, texts in columns.items() if any(texts)}
+    rows = (
+        f"<tr>{''.join(f'<td>{escaped(text)}</td>' for text in texts)}</tr>"
+        for texts in zip(*columns.values(), strict=True)
+    )
+    meaning = (
+        f"{count:,} row{'s lie' if count > 1 else ' lies'} too far from every segment to shape it"
+        f"{' in the sample' * bool(profile.sampled)}. "
+        f"{f'These are the furthest {len(furthest)}. ' * (count > len(furthest))}"
+        "Rows count from 1, and the usual value is that of the nearest segment."
+    )
+    return section("Outliers", paragraphs(meaning), page_table(columns, rows))
 
 
 def _quick_proof(new: NewRows) -> Proof | str:
@@ -197,6 +245,8 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
     model, spec = profile.model, profile.model.spec
     names, log = spec.names(model.d), spec.transform.log
     logged = "every column" if log is True else ", ".join(names[f] for f in log or ())
+    factors = () if spec.transform.importance is None else spec.transform.importance
+    emphases = [f"{name} × {x:g}" for name, x in zip(names, factors, strict=False) if x != 1]
     facts = [
         (
             f"The segments are k-means clusters of {', '.join(names[:60])}"
@@ -204,7 +254,10 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         ),
         f"The log was taken of {logged}. Means and medians here are of the plain values."
         * bool(log),
-        "Columns were standardised, so each counts alike." * (spec.transform.mean is not None),
+        f"Columns were standardised{', so each counts alike' * (not emphases)}."
+        * (spec.transform.mean is not None),
+        f"Some columns were given more or less importance: {', '.join(emphases[:60])}."
+        * bool(emphases),
         "Columns were not standardised, so those with larger numbers count for more."
         * (spec.transform.mean is None and model.d > 1 and bool(spec.objective.power)),
         f"Missing cells were given their column's mean{', after any log' * bool(log)}."
@@ -212,10 +265,8 @@ def _method(profile: Profile, notes: Sequence[str]) -> str:
         "The segments were held to limits on their size." * (model.size_limits is not None),
         "No other division has a lower cost." * bool(model.optimal),
         f"Rows skipped for missing values: {profile.skipped:,}." * bool(profile.skipped),
-        f"Left out of the profile as identifiers: {', '.join(profile.identifiers)}."
-        * bool(profile.identifiers),
-        *profile.sampling_note,
-        *outlier_hints(model),
+        *profile.caveats,
+        *outlier_hint(model, None),
         *notes,
     ]
     return section("Method, and what was left out", bullets(facts))
@@ -230,17 +281,20 @@ def write_report(
     notes: Sequence[str] = (),
     seed: int = 0,
     proof: Proof | None = None,
+    row_numbers: Array | None = None,
 ) -> None:
+    """`row_numbers` are the rows' places in the user's table, if they are only some of it."""
     model, colors, (_, weights, _) = new.model, colors_of(new.model), new.source.whole()
     check_reportable(model.k)
     stability = stability_of(model, new.source.header, weights, ROUNDS, seed, new.threads)
     masses = (
-        model.weights
+        model.all_weights
         if weights is None and np.array_equal(profile.sizes, model.sizes)
         else tally_by(new.labels() + 1, weights, model.k + 1)[1:]
         * (profile.sizes.sum() / (profile.sampled or profile.sizes.sum()))
     )
     masses = profile.sizes.astype(float) if profile.sampled and weights is None else masses
+    as_profiled = replace(model, sizes=profile.sizes, weights=masses, trimming=None)
     is_by_need = verdict is None and model.size_limits is not None  # as for a number of vans
     parts = [
         section(
@@ -249,9 +303,10 @@ def write_report(
             *map(partial(_card, profile), range(model.k), colors),
             "</div>",
         ),
-        _sizes(replace(model, sizes=profile.sizes, weights=masses), model, stability, colors),
-        section("Picture", _picture(new)),
+        _sizes(as_profiled, model, stability, colors),
+        section("Picture", _pictures(new)),
         _profile(profile),
+        _outliers(profile, row_numbers),
         ""
         if is_by_need
         else _why_this_k(model.k, verdict or _verdict_on(new, seed), verdict is not None),

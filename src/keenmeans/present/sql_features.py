@@ -158,8 +158,10 @@ def point_stages(model: Model, dialect: Dialect, factor: float) -> list[Stage]:
         value, at = earlier(f), column.features.start
         if column.offset:
             value = f"LN(1 + {value} / {number(column.offset)})"
-        if transform.mean is not None and transform.deviation is not None:
-            value = f"({value} - {number(transform.mean[at])}) / {number(transform.deviation[at])}"
+        if transform.mean is not None:
+            value = f"({value} - {number(transform.mean[at])})"
+        if transform.deviation is not None:
+            value = f"{value} / {number(transform.deviation[at])}"
         value = dialect.coordinate.format(value if factor == 1 else f"{value} * {number(factor)}")
         stage.append(earlier(f) if is_nominal(column.kind) else value)
     return [stage]

@@ -1,12 +1,13 @@
 """`Summary`: each cluster in a line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..base.arrays import Array, Floats
+from ..base.errors import Setting
 from ..base.times import DURATION, TIME
 from ..data.levels import Category, is_nominal
 from ..fit.means import are_means
@@ -28,6 +29,10 @@ MOST_COLUMNS_SHOWN = 12
 MOST_TRAITS = 3
 LEAST_TRAIT = 0.3  # standard deviations from the overall mean
 OUTLYING = 5  # standard deviations, for a cluster of under a hundredth of the rows
+OUTLIER_SHARES = 0.01, 0.02, 0.05, 0.1  # that a hint may suggest
+MOST_SPENT_NAMED = 8
+
+Spelling: TypeAlias = Callable[[Setting], str]  # of an option, by the interface in use
 
 
 def standard_scores(model: Model) -> Floats:
@@ -59,12 +64,32 @@ def outlying(model: Model) -> Array:
     return is_outlying
 
 
-def outlier_hints(model: Model) -> list[str]:
-    return [
-        f"Cluster {j} is {model.sizes[j]:,} outlying row{'s' * int(model.sizes[j] > 1)}; "
-        "check them, or take the log of skewed columns."
-        for j in np.flatnonzero(outlying(model))[:3].tolist()
-    ]
+def outlier_hint(model: Model, spell: Spelling | None = str) -> list[str]:
+    """If clusters are spent on a few far rows. Without a way to `spell` options, it names none."""
+    if not len(spent := np.flatnonzero(outlying(model))):
+        return []
+    rows, names = int(model.sizes[spent].sum()), ", ".join(map(str, spent[:MOST_SPENT_NAMED]))
+    names += " and more" * (len(spent) > MOST_SPENT_NAMED)
+    subject = f"Clusters {names} are" if len(spent) > 1 else f"Cluster {names} is"
+    finding = f"{subject} only {rows:,} outlying row{'s' * (rows > 1)}."
+    advice = f"{finding} Check them, or take the log of skewed columns"
+    if spell is None or model.size_limits is not None:
+        return [f"{advice}."]
+    left_out = 0.0 if model.trimming is None else model.trimming.weights.sum()
+    share = (model.weights[spent].sum() + left_out) / model.all_weights.sum()
+    enough = next((x for x in OUTLIER_SHARES if x >= 2 * share), OUTLIER_SHARES[-1])
+    return [f"{advice}. To spend no cluster on them, pass {spell(Setting('outliers', enough))}"]
+
+
+def outlier_note(model: Model) -> list[str]:
+    if model.trimming is None:
+        return []
+    count = int(model.trimming.sizes.sum())
+    if count == 1:
+        return ["The outlier counts in the sizes, but not in the means or the cost."]
+    return [f"The {count:,} outliers count in the sizes, but not in the means or the cost."] * bool(
+        count
+    )
 
 
 def telling_columns(scores: Floats, most: int) -> Array:
@@ -102,12 +127,14 @@ def traits_of(model: Model, allowed: Array | None = None) -> list[list[str]]:
 
 
 def is_weighted(model: Model) -> bool:
-    return not np.array_equal(model.weights, model.sizes)
+    return not np.array_equal(model.all_weights, model.sizes)
 
 
 def size_columns(model: Model) -> list[tuple[str, list[str]]]:
     """Each cluster's name and size, and then those of all the rows."""
-    sizes, weights = (np.append(each, sum(each.tolist())) for each in (model.sizes, model.weights))
+    sizes, weights = (
+        np.append(each, sum(each.tolist())) for each in (model.sizes, model.all_weights)
+    )
     columns = [
         ("cluster", [*cluster_names(model), "all"]),
         ("size", [f"{size:,}" for size in sizes]),
@@ -122,6 +149,9 @@ def size_columns(model: Model) -> list[tuple[str, list[str]]]:
             ),
             ("weight share", shares),
         ]
+    if model.trimming is not None:
+        counts = model.trimming.sizes.tolist()
+        columns.append(("outliers", [f"{count:,}" for count in (*counts, sum(counts))]))
     return columns
 
 
@@ -157,8 +187,8 @@ def _typical_level(category: Category, features: Floats) -> str:
 class Summary:
     """Print it, show it in a notebook, or export it with `to_dict`."""
 
-    def __init__(self, model: Model, comparison: dict[str, Array]) -> None:
-        self._model, self._comparison = model, comparison
+    def __init__(self, model: Model, comparison: dict[str, Array], spell: Spelling = str) -> None:
+        self._model, self._comparison, self._spell = model, comparison, spell
         self._means = model.centers if model.means is None else model.means
         self._has_means = model.means is not None or are_means(model)
 
@@ -187,11 +217,13 @@ class Summary:
         fields |= {
             "size": model.sizes.tolist(),
             "share": (model.sizes / model.sizes.sum()).tolist(),
-            "weight": model.weights.tolist(),
+            "weight": model.all_weights.tolist(),
             "cost": model.costs.tolist(),
             "center": entries(model.centers),
             "mean": entries(self._means) if self._has_means else [None] * model.k,
         }
+        if model.trimming is not None:
+            fields["outliers"] = model.trimming.sizes.tolist()
         if isinstance(model, CutModel):
             fields |= {"min": entries(model.lows[:, None]), "max": entries(model.highs[:, None])}
         else:
@@ -201,6 +233,7 @@ class Summary:
     def _caption(self) -> str:
         model, transform = self._model, self._model.spec.transform
         steps = ["log"] * bool(transform.log) + ["scale"] * (transform.mean is not None)
+        steps += ["importance"] * (transform.importance is not None)
         return (
             f"{model.k} cluster{'s' * (model.k > 1)} of {model.sizes.sum():,} rows"
             + f", cost {shown_values([model.cost])[0]}" * (not transform.globe)
@@ -216,7 +249,7 @@ class Summary:
             notes.append(
                 f"{hidden:,} of the {model.d:,} columns, which differ least, are not shown."
             )
-        return notes + outlier_hints(model)
+        return notes + outlier_note(model) + outlier_hint(model, self._spell)
 
     def _value_columns(self) -> Iterator[tuple[str, list[str]]]:
         model, spec = self._model, self._model.spec
@@ -282,18 +315,21 @@ class Summary:
         )
 
 
-def summarise(model: Model, new_data: Any) -> Summary:
+def summarise(model: Model, new_data: Any = None, spell: Spelling = str) -> Summary:
     if new_data is None:
-        return Summary(model, {})
-    labels, costs = NewRows(model, new_data, None).costs()
+        return Summary(model, {}, spell)
+    labels, costs, is_outlier = NewRows(model, new_data, None).costs()
     placed, k = labels >= 0, len(model.sizes)
     sizes = np.bincount(labels[placed], minlength=k)
     totals = np.bincount(labels[placed], costs[placed], k)
+    outliers = np.bincount(labels[is_outlier], minlength=k)
     with np.errstate(invalid="ignore"):
         comparison = {
             "new_size": sizes,
             "new_share": sizes / sizes.sum(),
             "mean_cost": model.costs / model.weights,
-            "new_mean_cost": totals / sizes,
+            "new_mean_cost": totals / (sizes - outliers),
         }
-    return Summary(model, comparison)
+    if model.trimming is not None:
+        comparison["new_outliers"] = outliers
+    return Summary(model, comparison, spell)

@@ -16,6 +16,7 @@ from ..data.levels import Category
 from ..model.models import Model
 
 _JOINERS = "\u200c\u200d"  # part of the spelling of Persian, of Indic scripts and of emoji
+_OPTIONS = re.compile(r"""\S+( --[\w-]+( (?!--)('[^']*'|"[^"]*"|\S)+)?)+""")
 _UNITS = ("d", 86400), ("h", 3600), ("min", 60), ("s", 1)
 
 
@@ -114,6 +115,10 @@ def shown_values(values: Sequence[float], time: str = "", is_rough: bool = False
     return [next(shown) if math.isfinite(v) else "" if v != v else str(v) for v in values]
 
 
+def percentage(share: float) -> str:
+    return "" if share != share else "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
 def shortened(text: str, width: int) -> str:
     text = printable(text)
     return text if len(text) <= width else text[: width - 1] + "…"
@@ -124,12 +129,14 @@ def terminal_width() -> int:
 
 
 def wrapped(text: str, indent: str = "") -> str:
-    """An option stays on one line with the words beside it."""
-    glued = re.sub(
-        r"\S+ --[\w-]+( \S+)?", lambda match: match[0].replace(" ", "\0"), printable(text)
-    )
+    """Options are never broken, so that they can be pasted."""
+    glued = _OPTIONS.sub(lambda match: match[0].replace(" ", "\0"), printable(text))
     return textwrap.fill(
-        glued, terminal_width(), subsequent_indent=indent, break_on_hyphens=False
+        glued,
+        terminal_width(),
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words="--" not in glued,
     ).replace("\0", " ")
 
 

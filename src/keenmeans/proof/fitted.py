@@ -25,6 +25,7 @@ def _totals(model: Model, piece: Piece) -> Floats:
     labels = np.minimum(labels, 0) if model.size_limits and model.spec.objective.lloyd else labels
     distances = model.distances(rows_of(piece.values, model.spec.transform, 1), labels)
     weights = np.ones(len(labels)) if piece.weights is None else piece.weights
+    weights = np.where(model.is_outlier(distances), 0.0, weights)
     costs = weights * np.where(weights > 0, model.spec.objective.row_costs(distances), 0)
     amounts = None, weights, costs
     return np.array([np.bincount(labels + 1, amount, model.k + 1)[1:] for amount in amounts])

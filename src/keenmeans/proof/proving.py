@@ -44,7 +44,7 @@ class Points(NamedTuple):
 
 def _points_of(new: NewRows, effort: str) -> Points:
     some, columns = new.some(), MOST_COLUMNS[effort]
-    if (distinct := some.distinct(some.labels())) is None:
+    if (distinct := some.distinct(some.kept_labels())) is None:
         return Points(np.zeros((1, 1)), np.ones(1), 0, False)
     picked = slice(
         None, None, math.ceil(distinct.n / max(MOST_CELLS[effort] // distinct.rows.d, 1))
@@ -159,9 +159,10 @@ def _bound_for(new: NewRows, gap: float, options: Options) -> Bound:
 def prove_fitted(new: NewRows, gap: float, effort: str) -> Proof:
     """For rows that are known to be the fitted ones."""
     model, had_limits = new.model, new.model.size_limits is not None
+    had_outliers = model.trimming is not None
     is_free = model.cost == 0 and np.abs(model.points).max() > 1e-100  # and no underflow
     if is_free or (model.optimal and not had_limits):
-        return Proof(model.k, model.cost, _about_true_means(model))
+        return Proof(model.k, model.cost, _about_true_means(model), had_outliers=had_outliers)
     if not has_plain_cost(model):
         raise ValueError(
             f"a cost of {model.cost:.3g} is out of range for a proof; scale the rows or weights"
@@ -170,7 +171,7 @@ def prove_fitted(new: NewRows, gap: float, effort: str) -> Proof:
     with progress_bar(None):
         lower, reason = _bound_for(new, float(gap), on_points(options))
     reason = "" if lower >= model.cost * (1 - gap) else reason or "Rounding allows no closer bound."
-    return Proof(model.k, model.cost, min(lower, model.cost), reason, had_limits)
+    return Proof(model.k, model.cost, min(lower, model.cost), reason, had_limits, had_outliers)
 
 
 def prove(new: NewRows, gap: float, effort: str) -> Proof:

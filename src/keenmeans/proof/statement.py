@@ -29,6 +29,7 @@ class Proof:
     lower: float
     reason: str = ""  # why the gap is wider than was asked, if it is
     had_limits: bool = False  # on the fit's sizes, which the bound does not assume
+    had_outliers: bool = False  # in which case the bound is for the other rows
 
     @property
     def gap(self) -> float:
@@ -39,9 +40,8 @@ class Proof:
         return {"lower": self.lower, "gap": self.gap, "reason": self.reason, "text": str(self)}
 
     def __str__(self) -> str:
-        rivals = (
-            f"No clustering into {self.k:,}" + ", with or without size limits," * self.had_limits
-        )
+        rivals = f"No clustering{' of the rows that were kept' * self.had_outliers} into {self.k:,}"
+        rivals += ", with or without size limits," * self.had_limits
         if not self.gap:
             return f"{rivals} costs less than this one."
         if self.gap > 0.999:

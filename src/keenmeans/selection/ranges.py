@@ -70,6 +70,15 @@ def _fit_each(dataset: Dataset, wanted: list[int], judge: Judge | None = None) -
     return judge
 
 
+def without_outliers(dataset: Dataset, ks: Iterable[Any] | None) -> Dataset:
+    """Every k is judged on the same rows: all but the outliers of a fit with the greatest."""
+    outliers, rows = dataset.options.outliers, int(np.count_nonzero(counted_weights(dataset)))
+    k = min(_checked(dataset, DEFAULT_KS if ks is None else ks)[-1], (rows - int(outliers)) // 4)
+    model, labels = fit_dataset(dataset, max(k, 1))
+    is_outlier = model.outlier_flags(len(labels))
+    return dataset.refilled(is_outlier).without(is_outlier)
+
+
 def _note_the_end(verdict: Verdict, wanted: list[int]) -> None:
     if len(verdict.ks) > 1 and (verdict.k == wanted[-1] or verdict.k == wanted[0] > 1):
         advice = "a wider range may find a better one"

@@ -25,7 +25,7 @@ MOST_RESAMPLED = 20_000  # distinct rows; every cluster keeps some
 
 def sampled_points(new: NewRows) -> tuple[Any, Floats, Indices, Labels]:
     """Some distinct rows after the transform, with their weights, repeats and labels."""
-    labels = new.labels()
+    labels = new.kept_labels()
     if (distinct := new.distinct(labels)) is None:
         raise nothing_to_cluster(int(np.count_nonzero(labels >= 0)))
     rows, labels = distinct.rows, labels[distinct.picks]

@@ -5,9 +5,9 @@ import datetime
 import decimal
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -21,6 +21,7 @@ from .spellings import is_number
 
 MOST_SHEET_ROWS, MOST_SHEET_COLUMNS, MOST_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 SAMPLED_ROWS = 1000
+SUMMARY_SHEET = "Cluster summary"  # which is never taken for the data, unless it is asked for
 Merged: TypeAlias = tuple[tuple[int, int], tuple[int, int]]  # the first and last row and column
 _FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
@@ -28,6 +29,14 @@ _FORMATS = {
     datetime.time: "hh:mm:ss",
     datetime.timedelta: "[h]:mm:ss",
 }
+
+
+class Styled(NamedTuple):
+    """A cell to write."""
+
+    value: Any
+    form: str = "General"  # as Excel's number formats go
+    is_bold: bool = False
 
 
 def _text(cell: Any) -> str:
@@ -49,6 +58,7 @@ def _pick_sheet(book: Any, wanted: str | None, visible: Any) -> Any:
     sheet_of = partial(book.get_sheet_by_name, load_merged_cells=True)
     if wanted is None:
         shown = [each.name for each in book.sheets_metadata if each.visible == visible]
+        shown = [name for name in shown if name != SUMMARY_SHEET] or shown
         return max(map(sheet_of, shown or book.sheet_names), key=_count_numbers)
     by_key = {str(i): name for i, name in enumerate(book.sheet_names, 1)}
     by_key |= {folded(name): name for name in book.sheet_names}
@@ -76,7 +86,11 @@ def _cells(path: Path, wanted: str | None) -> tuple[list[list[Any]], list[Merged
     rows = [[x.value if type(x) is calamine.CellError else x for x in row] for row in rows]
     listing = ", ".join(map(repr, book.sheet_names))
     note = f"Read the sheet {sheet.name!r} of {listing}; --sheet picks another."
-    return rows, merged, [note] * (wanted is None and len(book.sheet_names) > 1)
+    return (
+        rows,
+        merged,
+        [note] * (wanted is None and len({*book.sheet_names} - {SUMMARY_SHEET}) > 1),
+    )
 
 
 def _spread_across(rows: list[list[Any]], merged: list[Merged]) -> None:
@@ -187,31 +201,37 @@ def _is_exact_in_excel(cell: Any) -> bool:
     )
 
 
-def write_workbook(rows: Iterable[Sequence[Any]], stream: Any) -> None:
+def _write_sheet(book: Any, name: str | None, rows: Iterable[Sequence[Any]], width: int) -> Any:
     """Text stays text, never a formula, and so does what Excel would round."""
+    sheet = book.add_worksheet(name)
+    sheet.set_column(0, width - 1, 18)
+
+    @cache
+    def style(form: str, is_bold: bool = False) -> Any:
+        return book.add_format({"num_format": form, "bold": is_bold})
+
+    for line, row in enumerate(rows):
+        for f, given in enumerate(row):
+            cell, own = (given[0], style(*given[1:])) if type(given) is Styled else (given, None)
+            if cell is None or cell == "" or cell != cell:
+                continue
+            if isinstance(cell, bool) or _is_exact_in_excel(cell):
+                forms = (style(form) for kind, form in _FORMATS.items() if isinstance(cell, kind))
+                sheet.write(line, f, cell, next(forms, own))
+            elif sheet.write_string(line, f, text := as_text(cell), own):
+                raise ValueError(
+                    f"row {line} has a cell of {len(text):,} characters, more than a "
+                    f"workbook's {MOST_CELL_CHARACTERS:,}"
+                )
+    return sheet
+
+
+def write_workbook(
+    rows: Iterable[Sequence[Any]], width: int, summary: Sequence[Sequence[Any]], stream: Any
+) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(stream, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        formats = {kind: book.add_format({"num_format": form}) for kind, form in _FORMATS.items()}
-        sheet.freeze_panes(1, 0)
-        for line, row in enumerate(rows):
-            if not line:
-                sheet.set_column(0, len(row) - 1, 18)
-            for f, cell in enumerate(row):
-                if cell is None or cell == "" or cell != cell:
-                    continue
-                if isinstance(cell, bool) or _is_exact_in_excel(cell):
-                    sheet.write(
-                        line,
-                        f,
-                        cell,
-                        next(
-                            (form for kind, form in formats.items() if isinstance(cell, kind)), None
-                        ),
-                    )
-                elif sheet.write_string(line, f, text := as_text(cell)):
-                    raise ValueError(
-                        f"row {line} has a cell of {len(text):,} characters, more than a "
-                        f"workbook's {MOST_CELL_CHARACTERS:,}"
-                    )
+        _write_sheet(book, None, rows, width).freeze_panes(1, 0)
+        if summary:
+            _write_sheet(book, SUMMARY_SHEET, summary, max(map(len, summary)))

@@ -11,13 +11,13 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 
-from ...base.arrays import Labels
+from ...base.arrays import Array, Floats, Labels
 from ...base.files import replacing
 from ...data.arrow import is_numeric
 from ...native.threads import parallel_map
@@ -33,29 +33,44 @@ _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _TEXT_ENDINGS, _LINE_ENDINGS = (".csv", ".tsv", ".txt"), (".jsonl", ".ndjson")
 
 
-def _added_names(sheet: Sheet, count: int) -> list[str]:
-    """For the labels and, if `count` is 2, their clusters' names."""
-    taken = set(map(folded, sheet.names))
-    stems = itertools.chain(["cluster"], (f"cluster_{number}" for number in itertools.count(2)))
-    return next(
-        names for stem in stems if not taken.intersection(names := [stem, f"{stem}_name"][:count])
-    )
+class Added(NamedTuple):
+    """What is written beside the input's rows."""
+
+    labels: Labels
+    names: Sequence[str] | None = None  # of the clusters
+    outliers: Array | None = None
+    distances: Floats | None = None
+    summary: Sequence[Sequence[Any]] = ()  # the rows of a workbook's second sheet
+
+    def titles(self, sheet: Sheet) -> list[str]:
+        """Those of the new columns, none of which the sheet has."""
+        present = True, self.names, self.outliers is not None, self.distances is not None
+        endings = [*itertools.compress(["", "_name", "_outlier", "_distance"], present)]
+        taken = set(map(folded, sheet.names))
+        stems = itertools.chain(["cluster"], (f"cluster_{number}" for number in itertools.count(2)))
+        offers = ([stem + ending for ending in endings] for stem in stems)
+        return next(titles for titles in offers if not taken.intersection(titles))
+
+    def columns(self, span: slice) -> list[Any]:
+        """They are empty for a skipped row."""
+        is_skipped = (labels := np.asarray(self.labels[span])) < 0
+        columns = [pa.array(labels, mask=is_skipped)]
+        columns += [pa.array(self.names).take(columns[0])] if self.names else []
+        more = (own for own in (self.outliers, self.distances) if own is not None)
+        return columns + [pa.array(own[span], mask=is_skipped) for own in more]
 
 
 def _heading(sheet: Sheet, added: list[str]) -> list[list[str]]:
     return [[*line, *([""] * len(added) if at else added)] for at, line in enumerate(sheet.heading)]
 
 
-def _labelled(
-    tables: Iterable[Any], labels: Labels, names: Sequence[str] | None
-) -> Iterator[tuple[Any, list[Any]]]:
+def _labelled(tables: Iterable[Any], added: Added) -> Iterator[tuple[Any, list[Any]]]:
     """Batches of the rows, each with the columns to add."""
     start = 0
     for table in tables:
         for batch in table.to_batches(max((1 << 20) // table.num_columns, 1)):
-            own, start = np.asarray(labels[start : start + batch.num_rows]), start + batch.num_rows
-            numbers = pa.array(own, mask=own < 0)
-            yield batch, [numbers] if names is None else [numbers, pa.array(names).take(numbers)]
+            yield batch, added.columns(slice(start, start + batch.num_rows))
+            start += batch.num_rows
 
 
 def _as_cells(cells: Any, separator: str, is_guarded: bool, is_quoted: bool) -> Any:
@@ -172,17 +187,16 @@ def _workbook_rows(first: CellReader, used: Collection[int]) -> Iterator[Sequenc
 def _write(
     cells: CellReader,
     used: Collection[int],
-    labels: Labels,
-    names: Sequence[str] | None,
+    results: Added,
     stream: BinaryIO,
     ending: str,
     threads: int,
 ) -> None:
-    sheet, added = cells.sheet, _added_names(cells.sheet, 2 if names else 1)
-    batches = _labelled(sheet.tables(), labels, names)
-    typed = _labelled(typed_tables(cells, used), labels, names)
+    sheet, added = cells.sheet, results.titles(cells.sheet)
+    batches = _labelled(sheet.tables(), results)
+    typed = _labelled(typed_tables(cells, used), results)
     if ending == ".npy":
-        np.save(stream, labels)
+        np.save(stream, results.labels)
     elif ending in (".parquet", ".pq"):
         _write_parquet(sheet, typed, added, stream)
     elif ending == ".xlsx":
@@ -190,7 +204,10 @@ def _write(
         rows = (
             [*own, *extra] for own, extra in zip(_workbook_rows(cells, used), extras, strict=True)
         )
-        write_workbook(itertools.chain(_heading(sheet, added), rows), book := io.BytesIO())
+        lines_of_cells = itertools.chain(_heading(sheet, added), rows)
+        write_workbook(
+            lines_of_cells, sheet.width + len(added), results.summary, book := io.BytesIO()
+        )
         stream.write(book.getbuffer())  # a zip archive is not written in order, as gzip needs
     elif ending in _LINE_ENDINGS or (sheet.kind == "json" and ending not in _TEXT_ENDINGS):
         lines = _objects(sheet, batches if sheet.kind == "json" else typed, added)
@@ -205,19 +222,14 @@ def _write(
 
 
 def write_labelled(
-    cells: CellReader,
-    used: Collection[int],
-    labels: Labels,
-    names: Sequence[str] | None,
-    target: str,
-    threads: int,
+    cells: CellReader, used: Collection[int], results: Added, target: str, threads: int
 ) -> None:
     """Write to standard output, or to a file in the format that its name implies."""
     if target == "-":
-        return _write(cells, used, labels, names, sys.stdout.buffer, "", threads)
+        return _write(cells, used, results, sys.stdout.buffer, "", threads)
     with replacing(target) as draft, draft.open("wb") as file:
         zipped: Any = (
             gzip.GzipFile("", "wb", 4, file, 0) if target.lower().endswith(".gz") else file
         )
         with zipped as stream:
-            return _write(cells, used, labels, names, stream, ending_of(target), threads)
+            return _write(cells, used, results, stream, ending_of(target), threads)
