@@ -19,6 +19,7 @@ SUITES = [
     "serving",
     "cores",
     "limits",
+    "outliers",
     "proofs",
     "streams",
     "mixed",
