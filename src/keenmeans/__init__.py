@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .result import Clustering
     from .stream import Stream
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "Choice": "choice",
