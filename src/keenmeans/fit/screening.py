@@ -58,11 +58,12 @@ class Scaler:
         return self._scaled(self.dataset.refilled(np.zeros(self.dataset.source.rows, bool)))
 
     def ignoring(self, is_outlier: Array) -> Dataset:
-        """A column that only outliers vary in keeps its last scale, or they would come back."""
+        """A column that only outliers vary in is never divided by more, or they might return."""
         dataset = self.dataset.refilled(is_outlier)
         if self.scaling.deviation is not None:
             kept = dataset.merged.only(~is_outlier[dataset.merged.picks])
-            self.scaling = standardising(self.scaling, moments_of_all(kept), self.scaling.deviation)
+            blank = np.minimum(self.scaling.deviation, 1.0)
+            self.scaling = standardising(self.scaling, moments_of_all(kept), blank)
         return self._scaled(dataset)
 
 

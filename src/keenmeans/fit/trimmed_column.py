@@ -1,5 +1,6 @@
 """One column with outliers: the optimum of the rows that are kept, and then trimming, in turn."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ from ..transform import Transform
 from .column import fit_column
 from .dataset import Dataset
 
-MOST_TURNS = 200
+FEWEST_TURNS, MOST_TURNS, SETTLING_WORK = 8, 200, 500_000  # the last is values times turns
+CREEPING = 1e-4  # the share of the cost that a turn saves when it only creeps
+MOST_REFILLS = 20
 
 
 class Turns(NamedTuple):
@@ -50,7 +53,7 @@ class Column:
         )
         if not len(counts):
             raise nothing_to_cluster(len(rows))
-        self.weights, self.is_weighted = counts, weights is not None
+        self.weights = counts
         if weights is not None:
             self.exponent = weight_exponent(weights.max(), weights[weights > 0].min(), len(rows))
             weights = shrink_weights(weights, self.exponent)
@@ -64,30 +67,60 @@ class Column:
         rows = DenseRows(self.values[:, None], Transform(), self.threads)
         return self._within_reach(isolation(unmerged_rows(rows, None), self.quota, self.k))
 
+    def _distances(self, table: Floats) -> Floats:
+        ends = np.searchsorted(self.values, table[LIMIT], "right")
+        centers = np.repeat(table[CENTER], np.diff(ends, prepend=0))
+        if divergence := self.objective.divergence:
+            return divergence(self.values, centers)
+        gaps: Floats = np.abs(self.values - centers)
+        return gaps
+
+    def _about_centres(self, table: Floats, is_kept: Array, distances: Floats) -> Floats | None:
+        """The table of other rows about the same centres, if each still lies within its class."""
+        values, weights = self.values[is_kept], self.weights[is_kept]
+        ends = np.searchsorted(values, table[LIMIT], "right")
+        starts, table = np.append(0, ends[:-1]), table.copy()
+        if (starts == ends).any():
+            return None
+        table[LOW], table[HIGH] = values[starts], values[ends - 1]
+        table[WEIGHT] = np.add.reduceat(weights, starts)
+        table[COST] = np.add.reduceat(
+            weights * self.objective.row_costs(distances[is_kept]), starts
+        )
+        is_within = (table[LOW] <= table[CENTER]) & (table[CENTER] <= table[HIGH])
+        return table if is_within.all() else None
+
     @np.errstate(over="ignore")
     def settled(self, is_kept: Array) -> Turns:
-        divergence, count = self.objective.divergence, 0
-        while True:
+        """A long column without groups can creep, so it may stop short of a fixed point."""
+        before, patience = np.inf, max(SETTLING_WORK // len(self.values), FEWEST_TURNS)
+        for steps in itertools.count(1):
             values, weights = self.values[is_kept], self.weights[is_kept]
             cuts = optimal_cuts(self.objective, values, weights, self.k)
-            table, count = tabulate(self.objective, values, weights, cuts), count + 1
-            ends = np.searchsorted(self.values, table[LIMIT], "right")
-            centers = np.repeat(table[CENTER], np.diff(ends, prepend=0))
-            nearest = self._within_reach(
-                divergence(self.values, centers) if divergence else np.abs(self.values - centers)
-            )
-            if count > MOST_TURNS or np.array_equal(nearest, is_kept):
-                return Turns(table, is_kept, count)
-            is_kept = nearest
+            found = Turns(tabulate(self.objective, values, weights, cuts), is_kept, steps)
+            is_kept = self._within_reach(distances := self._distances(found.table))
+            if np.array_equal(is_kept, found.is_kept):
+                break
+            is_creeping = steps > patience and not found.cost < before * (1 - CREEPING)
+            if is_creeping or steps >= MOST_TURNS:
+                if (table := self._about_centres(found.table, is_kept, distances)) is not None:
+                    return Turns(table, is_kept, steps)
+                if steps > MOST_TURNS:
+                    break
+            before = found.cost
+        return found
 
     def proven(self, found: Turns) -> tuple[Turns, bool]:
         """The optimum of a short column, unless it spends a class on what were outliers."""
         counts, outliers = self.weights, int(self.quota.most)
         if self.quota.most < self.quota.amounts.min() or self.values[found.is_kept].size <= self.k:
             return found, True
-        if self.is_weighted or self.objective != SQUARED:
+        are_repeats = not (self.exponent or (counts % 1).any())
+        if not (are_repeats and np.array_equal(counts, self.quota.amounts)):
             return found, False
-        if not is_affordable(n := int(counts.sum()), self.k, outliers):
+        if not (
+            is_affordable(n := int(counts.sum()), self.k, outliers) and self.objective == SQUARED
+        ):
             return found, False
         places = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
         least, is_kept = best_trimming(self.values[places], self.k, min(outliers, n - self.k))
@@ -121,11 +154,12 @@ def _fit_as_filled(dataset: Dataset, k: int) -> tuple[CutModel, Labels, Array]:
 
 def fit_trimmed_column(dataset: Dataset, k: int) -> tuple[CutModel, Labels]:
     model, labels, is_outlier = _fit_as_filled(filled := dataset, k)
-    for _ in range(MOST_TURNS * (dataset.spec.fill is not None)):
-        model, labels, found = _fit_as_filled(filled := dataset.refilled(is_outlier), k)
-        if np.array_equal(found, is_outlier):
+    for _ in range(MOST_REFILLS * (dataset.spec.fill is not None)):
+        before, filled = is_outlier, dataset.refilled(is_outlier)
+        model, labels, is_outlier = _fit_as_filled(filled, k)
+        if np.array_equal(is_outlier, before):
             break
-        is_outlier = found
+        model.optimal = False  # as the imputed value has yet to settle
     (values, weights, _), transform = filled.source.whole(), model.spec.transform
     ends = DenseRows(np.append(model.lows, model.highs)[:, None], transform, 1)
     classes = np.tile(np.arange(model.k, dtype=np.int32), 2)
