@@ -68,3 +68,9 @@ def test_curves_are_in_the_columns_own_units():
     pyplot.close(figure)
     curves = [line.get_ydata() for line in figure.axes[1].lines]
     np.testing.assert_allclose(curves, frame.groupby(fit.labels).mean())
+
+
+def test_a_column_of_times_is_drawn(tmp_path):
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=30)})
+    km.cluster(frame, 3).report(frame, tmp_path / "r.html")
+    assert "data:image/png" in (tmp_path / "r.html").read_text("utf-8")

@@ -120,7 +120,8 @@ def _histogram(
     is_inside = (ends[1:-1] > low) & (ends[1:-1] < high)
     inside, texts = breaks[is_inside][:MOST_NAMED_CLUSTERS], endings[is_inside]
     ax.vlines(shown(inside), 0, 1, transform=ax.get_xaxis_transform(), **DASHED)
-    for place, text in zip(shown(inside), texts if len(texts) < 13 else (), strict=False):
+    places = dates.date2num(shown(inside)) if time == TIME else inside  # type: ignore[no-untyped-call]
+    for place, text in zip(places, texts if len(texts) < 13 else (), strict=False):
         ax.annotate(
             text,
             (place, 1),
