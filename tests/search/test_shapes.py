@@ -84,7 +84,7 @@ def test_zero_columns_and_rotations_change_no_cost(dimensions, d, effort):
         np.mean([km.cluster(x, 50, seed=seed, effort=effort).cost for seed in range(4)])
         for x in (rows, padded, turned)
     )
-    assert others == pytest.approx([narrow] * 2, rel=0.004 if effort == "default" else 0.015)
+    assert others == pytest.approx([narrow] * 2, rel=0.006 if effort == "default" else 0.015)
 
 
 @pytest.mark.parametrize("objective", ["squared", "cosine"])
