@@ -138,7 +138,7 @@ def cluster_dataset(
     warn_about(model, k)
     if isinstance(init, Clustering) and init.k == model.k and not getattr(model, "restarted", ()):
         model.names = init.names
-    source, model = dataset.source, with_means(model, dataset.source, labels)
+    model = with_means(model, source := dataset.as_filled_by(model.spec), labels)
     if init is not None and source.in_memory:
         model = with_surcharges(model, dataset.given, source.whole().weights, labels)
     return Clustering(model, labels if source.has_fixed_order else UNORDERED)

@@ -63,7 +63,7 @@ class Choice(Mapping[int, Clustering]):
         if (whole := self._whole) is not None:
             model, labels = fit_dataset(whole, k)
             model, labels = (
-                with_means(model, whole.source, labels),
+                with_means(model, whole.as_filled_by(model.spec), labels),
                 labels if whole.source.has_fixed_order else UNORDERED,
             )
             return Clustering(model, labels, self._verdict)

@@ -63,7 +63,7 @@ def test_a_workbook_gets_a_summary_that_is_never_read_as_data(run, table, more):
     table[:6].to_csv("few.csv", index=False)
     assert run(f"cluster few.csv -k 2 -o out.xlsx --names =1+1,b {more}").status == 0
     book = calamine.CalamineWorkbook.from_path("out.xlsx")
-    rows = book.get_sheet_by_name("Cluster summary").to_python()
+    rows = book.get_sheet_by_name("Cluster summary", load_merged_cells=False).to_python()
     book.close()
     assert rows[1][:4] == ["cluster", "rows", "share", "share of Total spend"]
     assert rows[2][:2] == ["0 =1+1", 2 if more else 4]
@@ -77,6 +77,7 @@ def test_a_workbook_gets_a_summary_that_is_never_read_as_data(run, table, more):
 def test_hints_can_be_pasted(run, table, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
     table["a rather long name, of a category code"] = np.arange(200) % 3
+    table["code"] = np.arange(200) % 4
     table.to_csv("t.csv", index=False)
     lines = run("cluster t.csv -k 3").out.splitlines()
     options = [shlex.split(line[line.index(" --") :]) for line in lines if " --" in line]
@@ -87,3 +88,37 @@ def test_hints_can_be_pasted(run, table, monkeypatch, width):
 def test_warnings_follow_the_result(run, monkeypatch):
     monkeypatch.setattr("sys.stderr", sys.stdout)
     assert run("cluster in -k 3", given="1 1 2 2").out.splitlines()[-1].startswith("keenmeans: k=3")
+
+
+@pytest.mark.parametrize("by", ["", "--by region"])
+def test_every_output_imputes_as_the_model_does(run, table, by):
+    table.loc[7, "Total spend"], table.loc[20:40, "Total spend"] = 1e9, np.nan
+    table.assign(kind=np.arange(200) % 3 == 0).to_csv("t.csv", index=False)
+    options = "--scale --missing impute --outliers 1 --prove --profile --distances -o out.csv"
+    done = run(f"cluster t.csv -k 2 {options} {by}", "-c", "Total spend,age,kind")
+    assert done.status == 0, done.err
+    assert np.flatnonzero(pd.read_csv("out.csv").cluster_distance > 10).tolist() == [7]
+
+
+def test_rows_that_are_all_outliers_are_still_written_and_listed(run, table):
+    run("cluster t.csv -k 2 --outliers 1 --save m.json")
+    table.assign(age=table.age * 1000).to_csv("far.csv", index=False)
+    assert run("predict m.json far.csv --report r.html --profile -o out.xlsx").status == 0
+    assert "Every row is an outlier" in Path("r.html").read_text("utf-8")
+    assert "every row is an outlier" in run("predict m.json far.csv --stability").error
+
+
+def test_a_group_may_lack_the_amount(run, table):
+    table.loc[table.region == "n", "Total spend"] = np.nan
+    table.to_csv("t.csv", index=False)
+    text = run("cluster t.csv -k 2 -c age --by region --profile --amount", "total spend").out
+    assert text.count("% of Total spend") == 2
+    assert "--amount needs" in run("cluster t.csv -k 2 --amount age").error
+
+
+def test_lent_importance_lets_a_column_go(run, table):
+    table.assign(other=np.arange(200) % 17 / 3).to_csv("t.csv", index=False)
+    run("cluster t.csv -k 2 --importance age=2 --save m.json")
+    assert run("cluster t.csv -k 2 --init m.json --exclude age").status == 0
+    rows = pd.read_csv("t.csv").iloc[:, 2:].dropna().to_numpy()
+    assert km.cluster(rows, 2, init=km.load("m.json")).cost == pytest.approx(km.load("m.json").cost)

@@ -53,6 +53,8 @@ def check_trimmed(fit, data, weights=None, **options):
     )
     np.testing.assert_allclose(fit.centers, rest.centers, 1e-6, 1e-9)
     np.testing.assert_allclose(fit.costs, rest.costs, 1e-6)
+    means = (pd.DataFrame(each.summary().to_dict()["mean"]) for each in (fit, rest))
+    np.testing.assert_allclose(*means, 1e-6)
 
 
 @pytest.mark.parametrize("mistakes", MISTAKES)
@@ -180,6 +182,32 @@ def test_a_short_column_is_optimal_only_when_it_is():
         assert fit.optimal == (fit.cost == pytest.approx(least))
         proven += fit.optimal
     assert proven > 45
+
+
+def test_a_short_column_takes_whole_weights_as_repeats():
+    values, repeats = np.array([16, 14, 30, 30, 18, 26, 29]), [2, 1, 1, 2, 2, 2, 2]
+    fit = km.cluster(values, 2, outliers=0.2, weights=repeats)
+    assert fit.cost == pytest.approx(km.cluster(values.repeat(repeats), 2, outliers=0.2).cost)
+    values, weights = [37, 25, 27, 35, 23, 31, 33, 9, 50], [1] * 8 + [0]
+    assert km.cluster(values, 2, outliers=2, weights=weights).cost == 16
+
+
+def test_a_column_that_stops_short_is_still_true_to_its_centres():
+    values = np.random.default_rng(0).lognormal(size=100_000)
+    fit = km.cluster(values, 10, outliers=0.3)
+    np.testing.assert_array_equal(fit.is_outlier(values), fit.outliers)
+    assert fit.cost == pytest.approx(np.square(fit.distances(values)[~fit.outliers]).sum())
+
+
+def test_an_imputed_value_that_never_settles_is_not_called_optimal():
+    values = [34, 25, 20, 10, 12, 1, 3, 0, np.nan]
+    assert not km.cluster(values, 2, outliers=2, missing="impute").optimal
+
+
+def test_sentinels_do_not_scale_a_constant_column():
+    rows = dirty(7, count=0)[0]
+    rows[:, 3] = np.where(np.arange(len(rows)) % 100, 1, 1e30)
+    assert km.cluster(rows, 5, scale=True, outliers=20).is_outlier([[*rows[1, :3], 1e6]])
 
 
 def test_a_column_spends_no_class_on_a_sentinel_even_where_that_costs_less():

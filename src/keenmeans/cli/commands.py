@@ -14,6 +14,7 @@ from ..api import classes_of, cluster_dataset
 from ..base.arrays import Labels
 from ..base.errors import InputError, warn
 from ..choice import choose_among
+from ..data.importance import Lent
 from ..data.keys import as_keys, places_among
 from ..data.spec import Spec
 from ..fit.dataset import Dataset
@@ -31,7 +32,6 @@ from ..present.text import cluster_names, printable, text_table, wrapped
 from ..result import Clustering
 from . import reports
 from .groups import cluster_groups
-from .messages import flag_of
 from .picking import Picked
 from .running import check_outputs, names_in, opened, save_picture, write_outputs
 from .settings import Outputs, Picking
@@ -57,7 +57,7 @@ def _in_sheet_terms(options: Options, picked: Picked) -> Options:
     sheet, (log, importance) = picked.sheet, (options.log, options.importance)
     if isinstance(log, tuple):
         log = tuple(sheet.names[i] for i in sheet.find_all(list(log)))
-    if isinstance(importance, dict):
+    if isinstance(importance, dict) and not isinstance(importance, Lent):
         used = picked.source.header.columns or ()
         importance = {
             name if name in used else sheet.names[sheet.find(name)]: factor
@@ -92,14 +92,15 @@ def cluster(
             return cluster_groups(picked, picking.by, k, options, earlier, outputs, init)
         dataset = Dataset(picked.source, None, options, earlier=spec)
         fit = _named(cluster_dataset(dataset, k, earlier, outputs.table is not None), outputs)
-        text, fields = write_outputs(outputs, picked, dataset.source, fit, options)
+        text, fields = write_outputs(outputs, picked, dataset.holed, fit, options)
         hints = reports.hints(fit._model, picked, picking.columns is not None)
-        hints += outlier_hint(fit._model, flag_of) * outputs.as_json  # or the summary has it
+        if outputs.as_json:  # or else the summary has it
+            hints += outlier_hint(fit._model, reports.spelling_for(picked))
         return reports.report(
             outputs,
             picked,
             fit.sizes.sum(),
-            f"{reports.summary_of(fit._model)}{text}",
+            f"{reports.summary_of(fit._model, picked)}{text}",
             reports.fit_fields(fit._model) | fields,
             hints,
         )
@@ -206,11 +207,11 @@ def predict(
             saved.save(outputs.model)
         sizes = np.sum([np.bincount(part, minlength=fit.k + 1) for part in parts], axis=0)[1:]
         if picked.source.in_memory:
-            text = reports.summary_of(model, picked.source)
+            text = reports.summary_of(model, picked, picked.source)
         else:
-            text = text_table(
-                [("cluster", cluster_names(model)), ("new size", [f"{size:,}" for size in sizes])]
-            )
+            counts = {"size": sizes.tolist(), **outliers}
+            shown = [(f"new {title}", [f"{x:,}" for x in own]) for title, own in counts.items()]
+            text = text_table([("cluster", cluster_names(model)), *shown])
         picked = picked if outputs.as_json else picked._replace(left_out={})
         fields |= {"k": fit.k, "sizes": sizes.tolist(), **outliers} | (
             {"names": list(model.names)} if model.names else {}
@@ -270,7 +271,12 @@ def update(
         used, note = fit.sizes.sum() - old.sizes.sum(), f"The model is saved in {target}."
         picked = picked if outputs.as_json else picked._replace(left_out={})
         reports.report(
-            outputs, picked, used, reports.summary_of(model), reports.fit_fields(model), [note]
+            outputs,
+            picked,
+            used,
+            reports.summary_of(model, picked),
+            reports.fit_fields(model),
+            [note],
         )
 
 

@@ -110,7 +110,7 @@ class _Fitter:
                 earlier = self.init._model.spec if self.init else None
                 dataset = Dataset(source, None, options, earlier=earlier)
                 fit = cluster_dataset(dataset, k, self.init if k == self.k else None)
-                source = dataset.source
+                source = dataset.holed
             except ValueError as error:
                 raise _in_group(error, title, rows) from None
         self.labels[rows] = fit.labels
@@ -205,7 +205,7 @@ def cluster_groups(
             if outputs.as_json:
                 fields.append({"group": name, **fit_fields(fit._model), **more})
             elif number < MOST_GROUPS_SHOWN:
-                texts.append(f"{printable(title)}: {summary_of(fit._model)}{text}")
+                texts.append(f"{printable(title)}: {summary_of(fit._model, picked)}{text}")
     if (hidden := len(groups) - MOST_GROUPS_SHOWN) > 0:
         texts.append(f"{hidden:,} more groups are not shown; --json and -o have them all.")
     if outputs.table is not None:

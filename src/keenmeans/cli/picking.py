@@ -78,14 +78,14 @@ def _unwanted(cells: CellReader, picking: Picking) -> dict[int, str]:
     return reasons
 
 
-def _note_sparse_columns(found: Iterable[Column]) -> None:
+def _note_sparse_columns(found: Iterable[Column], can_exclude: bool) -> None:
     """Name the columns that alone would cost most of the rows."""
     shares = {name: float(np.isnan(values).mean()) for name, values, _ in found}
     for name, share in shares.items():
         if share > 0.5 and min(shares.values()) < 0.5:
             warn(
-                f"column {name!r} is missing in {share:.0%} of the rows, which are skipped; "
-                "--exclude it to keep them"
+                f"column {name!r} is missing in {share:.0%} of the rows, which are skipped"
+                + "; --exclude it to keep them" * can_exclude
             )
 
 
@@ -145,6 +145,7 @@ def pick(
     if not chosen:
         raise _no_numbers(sheet, left_out)
     kinds: dict[int, Kind | None] = dict.fromkeys(chosen)
+    can_exclude = wanted is None  # a model needs all its columns
     if wanted is not None:
         fitted = dict(zip(wanted.names or (), wanted.kinds or (), strict=False))
         by_place = wanted.kinds if wanted.kinds and len(wanted.kinds) == len(chosen) else None
@@ -166,7 +167,7 @@ def pick(
     )
     table = table_of(list(found.values()), cells.rows, wanted, threads)
     if not picking.is_imputed and len(found) > 1 and not sheet.is_large:
-        _note_sparse_columns(found.values())
+        _note_sparse_columns(found.values(), can_exclude)
     unnamed = {i for i, name in enumerate(sheet.header or ()) if not name.strip()}
     reasons_by_name = {
         names[i]: why

@@ -16,7 +16,7 @@ from ..base.places import as_place
 from ..model.models import CentreModel, CutModel, Model
 from ..objectives import SQUARED
 from ..present.legends import class_ranges
-from ..present.summary import distance_fields, goodness_of_fit, size_columns, summarise
+from ..present.summary import Spelling, distance_fields, goodness_of_fit, size_columns, summarise
 from ..present.text import feature_kinds, feature_names, plain_value, text_table, wrapped
 from .messages import flag_of
 from .picking import NOT_ASKED, Picked
@@ -41,14 +41,25 @@ def shell_word(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def summary_of(model: Model, new_data: Any = None) -> str:
-    return str(summarise(model, new_data, flag_of))
+def spelling_for(picked: Picked) -> Spelling | None:
+    """Of the option in a hint on outliers, which data too large for the memory cannot take."""
+    return flag_of if picked.source.in_memory else None
+
+
+def summary_of(model: Model, picked: Picked, new_data: Any = None) -> str:
+    return str(summarise(model, new_data, spelling_for(picked)))
+
+
+def _excluding(names: list[str]) -> str:
+    """A name with a comma must be given alone."""
+    lists = [",".join(name for name in names if "," not in name), *(x for x in names if "," in x)]
+    return " ".join(f"--exclude {shell_word(own)}" for own in lists if own)
 
 
 def hints(model: Model, picked: Picked, chosen_by_user: bool) -> list[str]:
     found = _hints_on_the_fit(model, picked, chosen_by_user)
     if names := picked.suspects:
-        option = f"--exclude {shell_word(','.join(names[:MOST_NAMES]))}"
+        option = _excluding(names[:MOST_NAMES])
         found.insert(0, f"Hint: {_listed(names)} may only name the rows; if so, pass {option}")
     return found
 
@@ -105,7 +116,7 @@ def _hints_on_the_fit(model: Model, picked: Picked, chosen_by_user: bool) -> lis
             codes.append(name)
     if codes and len(codes) < min(len(names), MOST_NAMES):
         subject = "looks like a category code" if len(codes) == 1 else "look like category codes"
-        option = f"--exclude {shell_word(','.join(codes))}"
+        option = _excluding(codes)
         found.append(f"Hint: {', '.join(codes)} {subject}; if so, pass {option}")
     return found
 

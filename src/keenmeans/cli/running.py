@@ -22,7 +22,7 @@ from ..data.table import Wanted
 from ..fit.options import Options
 from ..fit.refusals import GROUPING, refuse
 from ..model.queries import NewRows, count_labels
-from ..present.profile import Profile
+from ..present.profile import NothingToProfileError, Profile
 from ..present.report import write_report
 from ..present.text import cluster_names, text_table, wrapped
 from ..proof.proving import GAP, prove
@@ -56,6 +56,9 @@ def check_outputs(reading: Reading, outputs: Outputs, model: Path | None) -> Non
     )
     refuse_to_overwrite([model], [outputs.table, outputs.plot, outputs.report])
     refuse_foreign_format(outputs.table or "")
+    is_profiled = outputs.profile or outputs.report or ending_of(outputs.table or "") == ".xlsx"
+    if outputs.amount and not is_profiled:
+        raise ValueError("--amount needs --profile, --report or a workbook from -o")
     if outputs.distances and (outputs.table is None or ending_of(outputs.table) == ".npy"):
         raise ValueError("--distances adds a column to a table, so it needs -o, and not .npy")
     if outputs.report and outputs.report.suffix.lower() not in (".html", ".htm"):
@@ -206,10 +209,12 @@ def summary_for(
     group: Group | None = None,
 ) -> list[list[Any]]:
     """The rows of a workbook's second sheet."""
-    new = NewRows(fit._model, source, options.threads)
-    if fit.k > MOST_CLUSTERS or (source.in_memory and new.distinct(new.kept_labels()) is None):
+    if fit.k > MOST_CLUSTERS:
         return []
-    profile = _profiled(picked, source, fit, options.threads, outputs.amount, group)[1]
+    try:
+        profile = _profiled(picked, source, fit, options.threads, outputs.amount, group)[1]
+    except NothingToProfileError:
+        return []
     return sheet_rows(profile, group.title if group else "")
 
 
@@ -226,7 +231,7 @@ def write_outputs(
     if outputs.table is not None:
         added = Added(fit.labels, fit.names, fit.outliers if fit._model.trimming else None)
         if outputs.distances:
-            new = NewRows(fit._model, picked.source, options.threads)
+            new = NewRows(fit._model, source, options.threads)
             added = added._replace(distances=new.every_distance(np.asarray(fit.labels)))
         if ending_of(outputs.table) == ".xlsx":
             added = added._replace(summary=summary_for(outputs, picked, source, fit, options))

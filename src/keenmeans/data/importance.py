@@ -15,6 +15,10 @@ Importance: TypeAlias = dict[str, float] | tuple[float, ...]  # by name, or for 
 LEAST, MOST = 1e-30, 1e30
 
 
+class Lent(dict[str, float]):
+    """An earlier model's, for all its columns, of which the new data need not have every one."""
+
+
 def _factor(given: Any) -> float:
     if isinstance(given, bool) or not isinstance(given, Real):
         raise TypeError(f"an importance must be a number, not {given!r}")
@@ -40,13 +44,15 @@ def importance_of(earlier: Spec) -> Importance | None:
         return None
     if earlier.columns is None or len(factors) == 1:
         return tuple(factors.tolist())
-    return {name: x for name, x in zip(earlier.columns, factors.tolist(), strict=True) if x != 1}
+    return Lent(zip(earlier.columns, factors.tolist(), strict=True))
 
 
 def factors_for(header: Table, importance: Importance | None) -> Floats | None:
     """One for each column, unless all are 1. The name of a column of vectors covers its parts."""
     d, names = header.values.shape[1], list(header.columns or ())
     factors = np.ones(d)
+    if isinstance(importance, Lent):
+        importance = tuple([importance.get(name, 1.0) for name in names] or importance.values())
     if isinstance(importance, tuple):
         if len(importance) != d:
             setting = Setting("importance", list(importance[:12]))

@@ -16,7 +16,7 @@ from ..data.levels import is_nominal
 from ..data.opening import open_data, rows_of
 from ..data.reading import read_table
 from ..data.sampling import describing_share, enough_rows, usable_rows
-from ..data.sources import ArraySource, Piece, weightless
+from ..data.sources import ArraySource, Piece, Source, weightless
 from ..data.sparse_rows import Narrowing, SparseRows, dense_rows, narrowed
 from ..data.spec import Place, Spec, find_missing
 from ..data.table import Table, Wanted, is_sparse
@@ -159,7 +159,7 @@ class Dataset:
         if header.has_categories:
             self._settle_levels(earlier if earlier and earlier.has_categories else None)
         self.spec = self.spec._replace(transform=with_offsets(self.spec, self.source, earlier))
-        self._holed = self.source  # before any cell is filled in
+        self.holed = self.source  # before any cell is filled in
         self._complete()
 
     def _settle_levels(self, earlier: Spec | None) -> None:
@@ -201,17 +201,21 @@ class Dataset:
             kept.distinct = self.distinct.only(~is_left_out[self.distinct.picks])
         return kept
 
+    def as_filled_by(self, spec: Spec) -> Source:
+        """The rows as a model of them has them, whose outliers had no say in what is imputed."""
+        if spec.fill is self.spec.fill:
+            return self.source
+        return self.holed.converted(lambda table: spec.completed(table._replace(unseen=())))
+
     def refilled(self, is_left_out: Array) -> "Dataset":
         """A copy in which missing cells are imputed from the other rows alone."""
         fresh = copy.copy(self)
         if self.spec.fill is not None:
             spec = self.spec._replace(fill=None)
-            others = weightless(self._holed, is_left_out, self.options.threads)
+            others = weightless(self.holed, is_left_out, self.options.threads)
             fill = column_means(others, spec, self.spec.fill)
             fresh.spec = spec._replace(fill=fill)
-            fresh.source = self._holed.converted(
-                lambda table: fresh.spec.completed(table._replace(unseen=()))
-            )
+            fresh.source = self.as_filled_by(fresh.spec)
             for name in "merged", "distinct":
                 vars(fresh).pop(name, None)
         return fresh

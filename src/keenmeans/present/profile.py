@@ -34,6 +34,10 @@ YEARS = 1500, 2200  # whole numbers in this range are shown without a comma
 RANKING = "Columns are ranked by how much of their variance the clusters explain."
 
 
+class NothingToProfileError(ValueError):
+    """No row has both a label and a weight."""
+
+
 class Statistic(NamedTuple):
     """One statistic of one column."""
 
@@ -199,11 +203,12 @@ class Profile:
             np.ones(len(labels)) if weights is None else weights / (weights.max(initial=0) or 1)
         )
         is_outlier = new.costs()[2] if model.trimming else np.zeros(len(labels), bool)
-        kept = (labels >= 0) & (weights > 0) & ~is_outlier
+        kept = (labels >= 0) & (weights > 0)
         if not kept.any():
-            raise ValueError(
-                "there is nothing to profile: the data is empty, or all is missing or outlying"
+            raise NothingToProfileError(
+                "there is nothing to profile: the data is empty or every row is missing"
             )
+        kept &= ~is_outlier
         self.model, self.lines, self.identifiers = model, list[Statistic](), list[str]()
         self.sizes = np.bincount(labels[labels >= 0], minlength=model.k)
         self.skipped, self.sampled = int(np.count_nonzero(labels < 0)), 0
@@ -217,13 +222,14 @@ class Profile:
         for name, values, kind in columns:
             if is_nominal(kind) and is_identifier(values):
                 self.identifiers.append(name)
-            else:
+            elif kept.any():
                 self.lines += _lines(
                     Column(name, values[kept], kind), labels[kept], weights[kept], model
                 )
         self.lines.sort(key=lambda line: -round(line.explained, 12))
         totals = {line.column: line for line in self.lines if line.statistic == "total"}
-        self.amounts = [totals[name] for name in amounts_among(list(totals), amount)]
+        is_nil = any(x.name == amount and not np.nan_to_num(x.values[kept]).any() for x in columns)
+        self.amounts = [] if is_nil else [totals[x] for x in amounts_among(list(totals), amount)]
 
     def to_dict(self) -> dict[str, list[Any]]:
         """One entry for each statistic of each column. A cluster's list is under its number."""
@@ -250,7 +256,10 @@ class Profile:
     def shares(self, j: int) -> str:
         """A cluster's share of the rows, and of the chief amount."""
         rows = f"{percentage(self.sizes[j] / self.sizes.sum())} of rows"
-        return ", ".join([rows, *(f"{x.texts()[j]} of {x.column}" for x in self.amounts[:1])])
+        amounts = (
+            f"{'about ' * bool(self.sampled)}{x.texts()[j]} of {x.column}" for x in self.amounts
+        )
+        return ", ".join([rows, *amounts][:2])
 
     def _columns(self) -> list[tuple[str, list[str]]]:
         shown = self.shown

@@ -227,7 +227,7 @@ def _outliers(profile: Profile, row_numbers: Array | None) -> str:
         f"{count:,} row{'s lie' if count > 1 else ' lies'} too far from every segment to shape it"
         f"{' in the sample' * bool(profile.sampled)}. "
         f"{f'These are the furthest {len(furthest)}. ' * (count > len(furthest))}"
-        "Rows count from 1, and the usual value is that of the nearest segment."
+        f"{'Rows count from 1. ' * (not profile.sampled)}The usual value is the nearest segment's."
     )
     return section("Outliers", paragraphs(meaning), page_table(columns, rows))
 
@@ -286,6 +286,9 @@ def write_report(
     """`row_numbers` are the rows' places in the user's table, if they are only some of it."""
     model, colors, (_, weights, _) = new.model, colors_of(new.model), new.source.whole()
     check_reportable(model.k)
+    if not profile.lines and profile.outliers.any():
+        subtitle = "Every row is an outlier, so the segments do not suit this data."
+        return write_page(path, title, subtitle, [_outliers(profile, row_numbers)])
     stability = stability_of(model, new.source.header, weights, ROUNDS, seed, new.threads)
     masses = (
         model.all_weights

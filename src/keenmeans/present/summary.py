@@ -187,7 +187,9 @@ def _typical_level(category: Category, features: Floats) -> str:
 class Summary:
     """Print it, show it in a notebook, or export it with `to_dict`."""
 
-    def __init__(self, model: Model, comparison: dict[str, Array], spell: Spelling = str) -> None:
+    def __init__(
+        self, model: Model, comparison: dict[str, Array], spell: Spelling | None = str
+    ) -> None:
         self._model, self._comparison, self._spell = model, comparison, spell
         self._means = model.centers if model.means is None else model.means
         self._has_means = model.means is not None or are_means(model)
@@ -315,7 +317,7 @@ class Summary:
         )
 
 
-def summarise(model: Model, new_data: Any = None, spell: Spelling = str) -> Summary:
+def summarise(model: Model, new_data: Any = None, spell: Spelling | None = str) -> Summary:
     if new_data is None:
         return Summary(model, {}, spell)
     labels, costs, is_outlier = NewRows(model, new_data, None).costs()

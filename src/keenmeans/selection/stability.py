@@ -27,6 +27,8 @@ def sampled_points(new: NewRows) -> tuple[Any, Floats, Indices, Labels]:
     """Some distinct rows after the transform, with their weights, repeats and labels."""
     labels = new.kept_labels()
     if (distinct := new.distinct(labels)) is None:
+        if (new.labels() != labels).any():
+            raise ValueError("there is nothing to resample: every row is an outlier")
         raise nothing_to_cluster(int(np.count_nonzero(labels >= 0)))
     rows, labels = distinct.rows, labels[distinct.picks]
     odds = np.minimum(np.maximum(MOST_RESAMPLED / distinct.n, 50 / np.bincount(labels).clip(1)), 1)
