@@ -121,7 +121,12 @@ def test_unique_codes_change_only_what_clashes():
     plain, unique = (km.codebook(rows, 32, levels=2, unique=flag) for flag in (False, True))
     _, places, counts = np.unique(plain.codes, axis=0, return_inverse=True, return_counts=True)
     assert np.array_equal(plain.codes[:, 0], unique.codes[:, 0])
-    assert np.mean(plain.codes[counts[places] == 1] == unique.codes[counts[places] == 1]) > 0.9
+    assert (
+        np.mean(
+            plain.codes[counts[places.ravel()] == 1] == unique.codes[counts[places.ravel()] == 1]
+        )
+        > 0.9
+    )
     assert plain.error < unique.error < 1.1 * plain.error
 
 

@@ -74,7 +74,9 @@ def test_seeded_shapes_keep_their_limits_and_labels(seed):
         assert np.abs(fit.sizes - fit.sizes.mean()).max() <= max(slack, 0.9999)
     dense = rows.toarray() if sparse.issparse(rows) else rows
     _, places, counts = np.unique(dense, axis=0, return_inverse=True, return_counts=True)
-    assert np.array_equal(*(own[counts[places] == 1] for own in (fit.predict(rows), fit.labels)))
+    assert np.array_equal(
+        *(own[counts[places.ravel()] == 1] for own in (fit.predict(rows), fit.labels))
+    )
 
 
 @pytest.mark.parametrize("limits", [{"balance": True}, {"max_size": 30}, {"min_size": 24}])
