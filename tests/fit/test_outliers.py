@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 
 import keenmeans as km
 from keenmeans.exact.trimmed import best_trimming
 from keenmeans.fit import screening, trimmed
+from keenmeans.fit.dataset import Dataset
+from keenmeans.fit.options import read_options
 from keenmeans.lloyd.trimmed import Quota
 
 MISTAKES = "sentinels", "wrong units", "far clumps"
@@ -241,11 +244,12 @@ def test_small_groups_are_not_taken_for_far_clumps():
     assert finds(km.cluster(rows, 100, outliers=0.03).labels, groups)
 
 
-def test_a_rare_flag_settles_as_outliers():
-    rows = dirty(7, count=0)[0]
-    rows[:, 3] = np.arange(len(rows)) < 2
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_flag_settles_as_outliers(seed):
+    rows = dirty(seed, count=0)[0]
+    rows[:, 3] = (np.arange(len(rows)) < 2) / 100
     fit = km.cluster(rows, 5, scale=True, outliers=2)
-    assert fit.outliers[:2].all() and fit.is_outlier(rows)[:2].all()
+    assert fit.outliers[:2].all() and fit.distances(rows)[:2].min() > 10
 
 
 @pytest.mark.parametrize("d", [1, 4])
@@ -316,3 +320,38 @@ def test_the_summary_names_the_option_and_then_counts_them():
 def test_refusals(options, cause, d):
     with pytest.raises((TypeError, ValueError), match=cause):
         km.cluster(np.arange(5 * d).reshape(5, d), 2, **options)
+
+
+def hard(seed):
+    """Unequal groups in any units, with mistakes of many sizes, and perhaps gaps or a rare flag."""
+    rng = np.random.default_rng(seed)
+    n, d, k = 2000, rng.integers(2, 6), rng.choice([3, 6, 15, 40])
+    sizes, count = rng.uniform(1, 6, k), rng.choice([4, 20, 60])
+    groups = rng.choice(k, n, p=sizes / sizes.sum())
+    middles = np.column_stack([12 * rng.permutation(k) for _ in range(d)])
+    rows, bad = middles[groups] + rng.normal(size=(n, d)), rng.choice(n, count, False)
+    if rng.random() < 0.3:
+        rows[:, 0] = np.where(groups == 0, rows[:, 0] + 12, 0)
+    rows[bad, rng.integers(d, size=count)] = 30 * k * 10.0 ** rng.choice([0, 1, 4, 9], count)
+    rows *= 10.0 ** rng.integers(-3, 4, d)
+    is_good = ~np.isin(np.arange(n), bad)
+    if rng.random() < 0.3:
+        rows[np.flatnonzero(is_good)[:100], -1] = np.nan
+    options = {"scale": True, "missing": "impute"}
+    fit = km.cluster(rows, k, outliers=int(count * rng.choice([1, 2])), **options)
+    labels = km.cluster(rows[is_good], k, **options).labels
+    return adjusted_rand_score(labels, fit.labels[is_good]) if fit.outliers[bad].all() else 0
+
+
+@pytest.mark.parametrize("seed", [1, 11, 155, 267, 426, 439])
+def test_hard_tables(seed):
+    """Between them, they need every second look at the scale, and the rule for small groups."""
+    assert hard(seed) > 0.98
+
+
+def test_the_first_scale_is_near_that_of_the_clean_rows():
+    """Or the screening would have to be done again."""
+    rows, _, is_bad = dirty(12, "sentinels", count=60)
+    dataset = Dataset(rows, None, read_options(scale=True, outliers=60))
+    deviation = screening.Scaler(dataset, 5).scaling.deviation
+    np.testing.assert_allclose(deviation, rows[~is_bad].std(axis=0), 0.2)

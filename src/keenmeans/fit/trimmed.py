@@ -22,7 +22,6 @@ from .screening import Scaler, furthest_from, is_stretched, quota_of, screened
 from .several import MOST_STEPS, PATIENCE, centre_model
 
 MOST_SEARCHES = 3
-MISLED = 0.75  # a cost after trimming over that before, below which the search saw the wrong rows
 APART = 2  # reaches from any other centre, for a small cluster to be taken for outliers
 SETTLING_WORK, FEWEST_SETTLING = 2e7, 3  # n · d · k of all the steps to a fixed point; steps
 
@@ -97,14 +96,9 @@ def _searched(dataset: Dataset, is_outlier: Array, start: Start | None, fit: Fit
         if best is not None and not found.model.cost < best.model.cost:
             break
         best = found
-        if start is not None:
+        if start is not None or (points := _without_far_clusters(dataset, found)) is None:
             break
-        if (points := _without_far_clusters(dataset, found)) is not None:
-            is_outlier = furthest_from(points, dataset, quota_of(dataset, model.k))
-        elif found.model.cost < MISLED * model.cost:
-            is_outlier = found.is_outlier
-        else:
-            break
+        is_outlier = furthest_from(points, dataset, quota_of(dataset, model.k))
     assert best is not None
     return best
 
