@@ -9,8 +9,10 @@ from pathlib import Path
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 CHOICES = "host", "all", "none"
+# Not by PYTHONPATH, from which pip drops the sources if they are also installed as editable.
 COMPILE = """
 import sys
+sys.path.insert(0, sys.argv[3])
 from keenmeans.warmup import compile_for_wheel
 compile_for_wheel(sys.argv[1], sys.argv[2] == "all")
 """
@@ -24,10 +26,8 @@ class KernelHook(BuildHookInterface):
         if version == "editable" or choice == "none":
             return
         self.scratch = tempfile.TemporaryDirectory()
-        paths = [str(Path(self.root, "src")), *filter(None, [os.environ.get("PYTHONPATH")])]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-        command = [sys.executable, "-B", "-c", COMPILE, self.scratch.name, choice]
-        subprocess.run(command, env=environment, check=True)
+        arguments = self.scratch.name, choice, str(Path(self.root, "src"))
+        subprocess.run([sys.executable, "-B", "-c", COMPILE, *arguments], check=True)
         if (shipped := Path(self.scratch.name, "shipped")).is_dir():
             build_data["force_include"][str(shipped)] = "keenmeans/shipped"
             build_data.update(pure_python=False, infer_tag=True)
