@@ -12,7 +12,7 @@ from keenmeans.exact.trimmed import best_trimming
 from keenmeans.fit import screening, trimmed
 from keenmeans.fit.dataset import Dataset
 from keenmeans.fit.options import read_options
-from keenmeans.lloyd.trimmed import Quota
+from keenmeans.lloyd.trimmed import Quota, TrimmedStep
 
 MISTAKES = "sentinels", "wrong units", "far clumps"
 
@@ -235,6 +235,17 @@ def test_the_first_guess_needs_no_second_search(monkeypatch):
         rows[small, 0], groups[small] = rows[small, 0] + 1e5, 4
         fit = km.cluster(rows, 5, outliers=20)
         np.testing.assert_array_equal(fit.outliers, is_bad)
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": True, "importance": [1, 2, 1, 1]}], ids=str)
+def test_the_rim_spares_passes_and_changes_nothing(monkeypatch, options):
+    rows, passes, assign = dirty(13, n=30_000)[0], [], TrimmedStep.assign
+    monkeypatch.setattr(TrimmedStep, "assign", lambda *given: passes.append(1) or assign(*given))
+    fit = km.cluster(rows, 5, outliers=0.05, **options)
+    assert len(passes) == 2
+    monkeypatch.setattr(trimmed, "foreseen", lambda _: None)
+    assert km.cluster(rows, 5, outliers=0.05, **options).cost == pytest.approx(fit.cost, 1e-4)
+    assert len(passes) > 4
 
 
 def test_small_groups_are_not_taken_for_far_clumps():

@@ -51,6 +51,13 @@ class Distinct(NamedTuple):
         weights *= 2.0**-excess
         return Distinct(self.rows, picks, weights, members, starts, self.exponent + excess)
 
+    def flagged(self, flags: Array) -> Array:
+        """For each input row, its distinct row's flag. One without weight has none."""
+        found = np.zeros(self.rows.n, bool)
+        is_plain = self.n == len(self.members)
+        found[self.members[flags if is_plain else np.repeat(flags, np.diff(self.starts))]] = True
+        return found
+
     def spread(self, labels: Labels, numbers: Labels) -> tuple[Labels, Indices]:
         """The number of each input row's label, or -1 if it has no weight, and their counts."""
         n, members = self.rows.n, self.members

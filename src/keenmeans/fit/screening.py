@@ -79,8 +79,7 @@ def _is_refilled(before: Floats | None, after: Floats | None) -> bool:
 
 def _furthest(distinct: Distinct, quota: Quota, distances: Floats) -> Array:
     """Which of the input's rows are beyond the reach, given those of the distinct rows."""
-    is_far = (distances > quota.reach(distances)).astype(np.int32)
-    return distinct.spread(is_far, np.arange(2, dtype=np.int32))[0] > 0
+    return distinct.flagged(distances > quota.reach(distances))
 
 
 def furthest_from(points: Floats, dataset: Dataset, quota: Quota) -> Array:

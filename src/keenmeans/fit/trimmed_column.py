@@ -118,9 +118,8 @@ class Column:
         are_repeats = not (self.exponent or (counts % 1).any())
         if not (are_repeats and np.array_equal(counts, self.quota.amounts)):
             return found, False
-        if not (
-            is_affordable(n := int(counts.sum()), self.k, outliers) and self.objective == SQUARED
-        ):
+        n = int(counts.sum())
+        if self.objective != SQUARED or not is_affordable(n, self.k, outliers):
             return found, False
         places = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
         least, is_kept = best_trimming(self.values[places], self.k, min(outliers, n - self.k))

@@ -56,7 +56,7 @@ def quota_for(outliers: float, weights: Floats, counts: Array, k: int) -> Quota:
 
 
 class TrimmedStep(Step):
-    """Its `labels` and `is_outlier` are of the input's rows."""
+    """Its `labels` and `is_outlier` are of the input's rows; `distances`, of the distinct ones."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class TrimmedStep(Step):
         distances = self.surcharged(assigner.own_distances(rows, nearest))
         self.labels: Labels = np.append(order, -1).astype(np.int32)[nearest]
         labels, own = placed(self.labels[picks]), distances[picks]
-        self.reach = self.quota.reach(own)
+        self.distances, self.reach = own, self.quota.reach(own)
         is_outlier, is_kept = (distances > self.reach) & (nearest >= 0), own <= self.reach
         if not np.array_equal(is_outlier, self.is_outlier):
             self.is_outlier, self.kept = is_outlier, self.step_for(self.distinct.only(is_kept))
