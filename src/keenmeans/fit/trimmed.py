@@ -15,6 +15,7 @@ from ..lloyd.rim import foreseen
 from ..lloyd.trimmed import TrimmedStep
 from ..model.models import CentreModel, Model
 from ..model.trimming import trimming_of
+from ..search.anneal.front import TOLERANCE
 from ..transform import Transform
 from .chunked import ROUNDING
 from .dataset import Dataset, step_for
@@ -112,8 +113,9 @@ def _settled(dataset: Dataset, k: int, start: Start | None, fit: Fit) -> Trimmed
     found = _searched(scaled, is_outlier, start, fit)
     searched_under, patience = found.step.transform, _patience(scaled, k)
     learns = dataset.options.scale or dataset.spec.fill is not None  # from the kept rows
-    stopping = start.stopping if start else Stopping(MOST_STEPS, patience=patience)
-    stopping = stopping._replace(gain=ROUNDING)
+    gain = ROUNDING if patience > FEWEST_SETTLING else TOLERANCE  # as annealing stops on large data
+    stopping = Stopping(MOST_STEPS, gain, patience=patience)
+    stopping = start.stopping._replace(gain=ROUNDING) if start else stopping
     for _ in range(patience if learns else 1):
         if np.array_equal(found.step.is_outlier, is_outlier):
             break
