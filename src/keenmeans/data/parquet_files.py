@@ -44,7 +44,7 @@ def _refusing(path: Path | str) -> Iterator[None]:
 def _merged(schemas: list[Any]) -> Any:
     """Every column, in a type that holds all its values."""
     fields = dict[str, Any]()
-    for schema, _ in itertools.groupby(schemas):  # Arrow 17 cannot hash one that has metadata
+    for schema, _ in itertools.groupby(schemas):  # an old Arrow cannot hash one that has metadata
         for own in schema:
             if schema.get_field_index(own.name) < 0:
                 raise pa.ArrowInvalid(f"several columns are named {own.name!r}")
