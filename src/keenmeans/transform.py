@@ -57,6 +57,12 @@ class Transform(NamedTuple):
         deviation = 1.0 if self.deviation is None else self.deviation
         return self._replace(deviation=deviation / np.repeat(np.sqrt(self.importance), widths))
 
+    def is_stretched_from(self, before: "Transform", factor: float) -> bool:
+        """Whether one feature's scale has changed by more than this against another's."""
+        if before.deviation is None or self.deviation is None:
+            return False
+        return bool(np.ptp(np.log(before.deviation / self.deviation)) > np.log(factor))
+
     def starts(self, d: int) -> list[int]:
         """Where each of d columns' features start, and then their number."""
         counts = [1 if own is None else len(own) for own in self.shares] or [1] * d

@@ -195,7 +195,7 @@ def predict(
         new = NewRows(model, picked.source, options.threads)
         labels, outliers = new.labels(), dict[str, list[int]]()
         if model.trimming is not None:
-            rows = np.flatnonzero(model.is_outlier(new.every_distance()))
+            rows = np.flatnonzero(model.is_outlier(new.every_distance(labels)))
             model = replace(model, trimming=model.trimming._replace(rows=rows))
             outliers["outliers"] = np.bincount(labels[rows], minlength=model.k).tolist()
         fit = Clustering(model, labels)

@@ -24,9 +24,8 @@ from ..present.text import printable
 from ..result import Clustering
 from .picking import Picked, described_columns, groups_of
 from .reports import fit_fields, report, summary_of
-from .running import Group, check_outputs, describe, names_in, summary_for
+from .running import Group, check_outputs, describe, names_in, summary_for, writes_a_workbook
 from .settings import Outputs
-from .tables.targets import ending_of
 from .tables.writing import Added, write_labelled
 
 MOST_GROUPS = 100_000
@@ -170,7 +169,7 @@ def cluster_groups(
     is_described = any(
         [outputs.plot, outputs.report, outputs.profile, outputs.stability, outputs.prove]
     )
-    is_workbook = ending_of(outputs.table or "") == ".xlsx"
+    is_workbook = writes_a_workbook(outputs)
     columns = described_columns(picked) if outputs.report or outputs.profile or is_workbook else []
     needs_each = is_described or outputs.as_json or outputs.model or outputs.distances
     texts, fields, fits, summary = [], [], [], list[list[Any]]()

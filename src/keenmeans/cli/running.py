@@ -50,13 +50,17 @@ class Group(NamedTuple):
     columns: list[Column]  # its rows of those that a profile shows
 
 
+def writes_a_workbook(outputs: Outputs) -> bool:
+    return ending_of(outputs.table or "") == ".xlsx"
+
+
 def check_outputs(reading: Reading, outputs: Outputs, model: Path | None) -> None:
     refuse_to_overwrite(
         [reading.path], [outputs.table, outputs.model, outputs.plot, outputs.report]
     )
     refuse_to_overwrite([model], [outputs.table, outputs.plot, outputs.report])
     refuse_foreign_format(outputs.table or "")
-    is_profiled = outputs.profile or outputs.report or ending_of(outputs.table or "") == ".xlsx"
+    is_profiled = outputs.profile or outputs.report or writes_a_workbook(outputs)
     if outputs.amount and not is_profiled:
         raise ValueError("--amount needs --profile, --report or a workbook from -o")
     if outputs.distances and (outputs.table is None or ending_of(outputs.table) == ".npy"):
@@ -101,7 +105,7 @@ def opened(
         needs_every_column = outputs.report or outputs.profile
         if sheet.cells and needs_every_column:
             sheet.is_large &= not fits_in_memory(sheet.rows, sheet.cells / sheet.rows, LOADED_BYTES)
-        if ending_of(outputs.table or "") == ".xlsx":
+        if writes_a_workbook(outputs):
             check_fits_a_workbook(sheet.rows, sheet.width + 4)
         picked = pick(sheet, reading, picking, threads, wanted)
         refuse("chunks", GROUPING, picking.by and not picked.source.in_memory and "--by")
@@ -233,7 +237,7 @@ def write_outputs(
         if outputs.distances:
             new = NewRows(fit._model, source, options.threads)
             added = added._replace(distances=new.every_distance(np.asarray(fit.labels)))
-        if ending_of(outputs.table) == ".xlsx":
+        if writes_a_workbook(outputs):
             added = added._replace(summary=summary_for(outputs, picked, source, fit, options))
         write_labelled(picked.cells, picked.columns, added, outputs.table, options.threads)
     if outputs.model is not None:

@@ -124,6 +124,10 @@ class Assigner:
     def nearest(self, rows: Rows) -> Labels:
         return self.ranked(rows, 1).reshape(-1)
 
+    def nearest_with_distances(self, rows: Rows) -> tuple[Labels, Floats]:
+        labels = self.nearest(rows)
+        return labels, self.own_distances(rows, labels)
+
     def visit_distances(
         self, rows: Rows, visit: Callable[[slice, Array], None], table: Array | None = None
     ) -> None:

@@ -232,7 +232,7 @@ class KMeans(*_MIXINS, base.BaseEstimator):  # type: ignore[misc]
     def is_outlier(self, X: Any) -> Array:
         """Whether each row is further from its centre than any that `fit` kept."""
         (rows := self._rows(X)).source.check_order()
-        return rows.costs()[2]
+        return rows.model.is_outlier(rows.placed()[1])
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).labels_

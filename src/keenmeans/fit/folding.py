@@ -59,9 +59,7 @@ def _is_reshaped(clumps: Coreset, scaling: Transform) -> bool:
     """Whether the columns now weigh so differently that the guide's clusters no longer suit."""
     if not clumps.weights.any():
         return True
-    before = scaling_of(clumps).deviation
-    assert before is not None and scaling.deviation is not None
-    return bool(np.ptp(np.log(before / scaling.deviation)) > np.log(MOST_STRETCH))
+    return scaling.is_stretched_from(scaling_of(clumps), MOST_STRETCH)
 
 
 def _is_like(rows: Rows, clumps: Coreset) -> bool:

@@ -1,5 +1,7 @@
 """A first guess at the outliers, and a scale and imputed values that they play no part in."""
 
+import copy
+
 import numpy as np
 
 from ..base.arrays import Array, Floats
@@ -55,7 +57,7 @@ class Scaler:
         return dataset
 
     def roughly(self) -> Dataset:
-        return self._scaled(self.dataset.refilled(np.zeros(self.dataset.source.rows, bool)))
+        return self._scaled(copy.copy(self.dataset))
 
     def ignoring(self, is_outlier: Array) -> Dataset:
         """A column that only outliers vary in is never divided by more, or they might return."""
@@ -68,9 +70,7 @@ class Scaler:
 
 
 def is_stretched(before: Transform, after: Transform) -> bool:
-    if before.deviation is None or after.deviation is None:
-        return False
-    return bool(np.ptp(np.log(before.deviation / after.deviation)) > np.log(MOST_STRETCH))
+    return after.is_stretched_from(before, MOST_STRETCH)
 
 
 def _is_refilled(before: Floats | None, after: Floats | None) -> bool:
@@ -83,10 +83,10 @@ def _furthest(distinct: Distinct, quota: Quota, distances: Floats) -> Array:
 
 
 def furthest_from(points: Floats, dataset: Dataset, quota: Quota) -> Array:
-    (rows, picks), assigner = dataset.distinct[:2], Assigner(points)
-    labels = assigner.nearest(rows)
-    placed(labels[picks])
-    return _furthest(dataset.distinct, quota, assigner.own_distances(rows, labels)[picks])
+    distinct = dataset.distinct
+    labels, distances = Assigner(points).nearest_with_distances(distinct.rows)
+    placed(labels[distinct.picks])
+    return _furthest(distinct, quota, distances[distinct.picks])
 
 
 def screened(scaler: Scaler, k: int, start: Start | None) -> tuple[Dataset, Array]:

@@ -85,7 +85,7 @@ def _without_far_clusters(dataset: Dataset, found: Trimmed) -> Floats | None:
         return None
     others = Assigner(np.delete(model.points, small, axis=0))
     rows = DenseRows(model.points[small], Transform(), 1)
-    far = small[others.own_distances(rows, others.nearest(rows)) > APART * found.step.reach]
+    far = small[others.nearest_with_distances(rows)[1] > APART * found.step.reach]
     far = far[np.argsort(amounts[far], kind="stable")]
     far = far[np.cumsum(amounts[far]) <= quota.most]
     return np.delete(model.points, far, axis=0) if len(far) else None

@@ -73,8 +73,8 @@ class TrimmedStep(Step):
     def assign(self, centers: Floats, order: Array) -> Array:
         rows, picks = self.distinct[:2]
         assigner = assigner_for(in_order(centers, order), self.routing, rows.threads)
-        nearest = assigner.nearest(rows)
-        distances = self.surcharged(assigner.own_distances(rows, nearest))
+        nearest, distances = assigner.nearest_with_distances(rows)
+        distances = self.surcharged(distances)
         self.labels: Labels = np.append(order, -1).astype(np.int32)[nearest]
         labels, own = placed(self.labels[picks]), distances[picks]
         self.distances, self.reach = own, self.quota.reach(own)

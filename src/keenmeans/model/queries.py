@@ -85,10 +85,8 @@ class NewRows:
             distances[labels < 0] = np.nan
         return labels, distances
 
-    def every_distance(self, labels: Labels | None = None) -> Floats:
-        """Each row's, wherever it is stored, to its centre. Any `labels` say which that is."""
-        labels = np.asarray(self.labels()) if labels is None else labels
-
+    def every_distance(self, labels: Labels) -> Floats:
+        """Each row's, wherever it is stored, to the centre of its label."""
         spec = self.model.spec
 
         def measure(piece: Piece) -> Floats:

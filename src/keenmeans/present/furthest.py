@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.arrays import Array
+from ..base.arrays import Array, Floats, Labels
 from ..data.columns import Column
 from ..data.levels import Category, is_nominal
 from ..fit.encoding import is_identifier
@@ -43,10 +43,12 @@ def _oddity(model: Model, values: Array, point: Array, label: int) -> tuple[str,
     return name, value, usual
 
 
-def furthest_rows(new: NewRows, columns: list[Column], is_outlier: Array) -> list[FarRow]:
-    if not is_outlier.any() or not isinstance(values := new.source.whole().values, np.ndarray):
+def furthest_rows(
+    new: NewRows, columns: list[Column], labels: Labels, distances: Floats
+) -> list[FarRow]:
+    rows = np.flatnonzero(new.model.is_outlier(distances))
+    if not len(rows) or not isinstance(values := new.source.whole().values, np.ndarray):
         return []
-    (labels, distances), rows = new.placed(), np.flatnonzero(is_outlier)
     rows = rows[np.argsort(-distances[rows], kind="stable")[:MOST_LISTED]]
     names = [""] * len(rows)
     for _, codes, kind in columns:

@@ -202,7 +202,8 @@ class Profile:
         weights = (
             np.ones(len(labels)) if weights is None else weights / (weights.max(initial=0) or 1)
         )
-        is_outlier = new.costs()[2] if model.trimming else np.zeros(len(labels), bool)
+        distances = new.placed()[1] if model.trimming else np.zeros(len(labels))
+        is_outlier = model.is_outlier(distances)
         kept = (labels >= 0) & (weights > 0)
         if not kept.any():
             raise NothingToProfileError(
@@ -215,10 +216,8 @@ class Profile:
         if sizes is not None and sizes.sum() > self.sizes.sum():
             self.sizes, self.sampled, self.skipped = sizes, int(self.sizes.sum()), 0
         self.outliers = np.bincount(labels[is_outlier], minlength=model.k)
-        self.used, self.furthest = (
-            set(model.spec.names(model.d)),
-            furthest_rows(new, columns, is_outlier),
-        )
+        self.used = set(model.spec.names(model.d))
+        self.furthest = furthest_rows(new, columns, labels, distances)
         for name, values, kind in columns:
             if is_nominal(kind) and is_identifier(values):
                 self.identifiers.append(name)

@@ -10,7 +10,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices, Labels, tally_by
 from ..data.distinct import Distinct
 from ..data.opening import rows_of
-from ..data.rows import DenseRows, Rows
+from ..data.rows import DenseRows
 from ..distance.assigner import Assigner, placed
 from ..lloyd.trimmed import Quota
 from ..transform import Transform
@@ -29,12 +29,6 @@ def drawn(amounts: Floats, count: int) -> Indices:
     return places
 
 
-def _nearest(landmarks: Floats, rows: Rows) -> tuple[Labels, Floats]:
-    assigner = Assigner(landmarks)
-    labels = assigner.nearest(rows)
-    return labels, assigner.own_distances(rows, labels)
-
-
 def _placed_among_landmarks(
     distinct: Distinct, quota: Quota, k: int
 ) -> tuple[Floats, Labels, Floats]:
@@ -46,14 +40,15 @@ def _placed_among_landmarks(
     count = min(LANDMARKS_EACH * k, MOST_LANDMARKS, MOST_LANDMARK_CELLS // rows.d)
     count = max(count, FEWEST_LANDMARKS)
     first = distinct.read(np.unique(drawn(amounts, count))).astype(np.float64)
-    labels, distances = _nearest(first, rows)
+    labels, distances = Assigner(first).nearest_with_distances(rows)
     labels, distances = placed(labels[picks]), distances[picks]
     wider = quota._replace(most=LOOKED_AT_AGAIN * quota.most, fewest_kept=1)
     far = np.flatnonzero(distances > wider.reach(distances))
     if not len(far):
         return first, labels, distances
     second = distinct.read(far[np.unique(drawn(amounts[far], count))]).astype(np.float64)
-    others, gaps = _nearest(second, rows_of(rows.values[picks[far]], rows.transform, rows.threads))
+    far_rows = rows_of(rows.values[picks[far]], rows.transform, rows.threads)
+    others, gaps = Assigner(second).nearest_with_distances(far_rows)
     is_nearer = gaps < distances[far]
     labels[far[is_nearer]] = len(first) + others[is_nearer]
     distances[far[is_nearer]] = gaps[is_nearer]
